@@ -26,6 +26,16 @@ func FailsCheck(tx Tx, t *schema.Table, key []any, check, node string) (bool, er
 	return rowMeets(tx, t, key, "NOT ("+check+"\n)", map[string]any{"node": node})
 }
 
+// ValueOf returns the value of an expression of the user's that reads no table's row, with each :name bound from args.
+func ValueOf(tx Tx, expression string, args map[string]any) (any, error) {
+	var result any
+	_, err := tx.Run("SELECT ("+expression+"\n)", args, func(row []any) error {
+		result = row[0]
+		return nil
+	})
+	return result, err
+}
+
 // LacksParent reports whether the row of t with the key refers, by r, to a row that is not there.
 func LacksParent(tx Tx, t *schema.Table, key []any, r schema.Reference) (bool, error) {
 	parent := quote(r.Table)

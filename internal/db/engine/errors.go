@@ -1,6 +1,9 @@
 package engine
 
-import "errors"
+import (
+	"errors"
+	"strings"
+)
 
 var (
 	// ErrMissed says that a Write found no row, or other values than it
@@ -47,6 +50,18 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Detail }
+
+// NamesCheck reports whether the Detail of a Check refusal, from any engine, names that constraint.
+func NamesCheck(detail, constraint string) bool {
+	firstLine, _, _ := strings.Cut(detail, "\n")
+	return strings.HasSuffix(firstLine, `"`+constraint+`"`) || strings.HasSuffix(firstLine, ": "+constraint)
+}
+
+// NamesColumn reports whether the Detail of a NotNull refusal, from any engine, names that column.
+func NamesColumn(detail, column string) bool {
+	firstLine, _, _ := strings.Cut(detail, "\n")
+	return strings.HasSuffix(firstLine, "."+column) || strings.Contains(firstLine, `column "`+column+`"`)
+}
 
 // Trouble returns nil for a Refusal, and any other error unchanged.
 func Trouble(err error) error {

@@ -17,12 +17,13 @@ type catalog struct {
 	plan   *plan.Plan
 	types  engine.Types
 	tables map[txfile.TableID]*table
-	shape  *depend.Schema
+	// shape says how changes to those tables depend on each other.
+	shape *depend.Schema
 }
 
 func newCatalog(p *plan.Plan, types engine.Types) *catalog {
-	tables, shape := prepareTables(p)
-	return &catalog{plan: p, types: types, tables: tables, shape: shape}
+	tables, dependencies := prepareTables(p)
+	return &catalog{plan: p, types: types, tables: tables, shape: dependencies}
 }
 
 // tableOf returns the table of a well-formed change to a row, if the key fits that table. For any other
@@ -39,16 +40,25 @@ func (cat *catalog) tableOf(c txfile.Change) *table {
 func (cat *catalog) canonicalKey(t *table, key []any) ([]any, error) {
 	canonical := make([]any, len(key))
 	for i, column := range t.Key {
-		var err error
-		canonical[i], err = cat.types.Canonical(&t.Columns[column], key[i])
+		v, err := cat.types.Canonical(&t.Columns[column], key[i])
 		if err != nil {
 			return nil, err
 		}
+		canonical[i] = v
 	}
 	return canonical, nil
 }
 
-// baseValue returns what a node saw, in the hub's spelling if the hub has one.
+// canonicalRow names a row by its canonical key, or by the key as it is if the hub's columns cannot hold that.
+func (cat *catalog) canonicalRow(t *table, key []any) schema.Row {
+	canonical, err := cat.canonicalKey(t, key)
+	if err != nil {
+		return t.Row(key)
+	}
+	return t.Row(canonical)
+}
+
+// baseValue returns a value that a node saw, in the hub's spelling if the hub's column can hold it.
 func (cat *catalog) baseValue(t *table, f *plan.Field, seen any) (any, error) {
 	if seen == (correct.Unseen{}) {
 		return seen, nil
@@ -81,7 +91,7 @@ func (cat *catalog) Table(name string) *schema.Table {
 func (cat *catalog) Column(described *schema.Table, name string) int {
 	t := cat.tables[described.ID]
 	atHub := t.Column(name)
-	if atHub >= 0 && t.field(t.Columns[atHub].ID) != nil {
+	if atHub >= 0 && t.fieldAt(atHub) != nil {
 		return atHub
 	}
 	if atNode := cat.plan.Node.Table(t.ID); atNode != nil {
@@ -90,7 +100,7 @@ func (cat *catalog) Column(described *schema.Table, name string) int {
 		}
 	}
 	if atHub >= 0 && t.Columns[atHub].Unusable == "" {
-		return atHub // it stays at the hub, which may require it
+		return atHub // nodes lack the column, but the hub may require it
 	}
 	return -1
 }

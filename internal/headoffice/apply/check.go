@@ -1,72 +1,54 @@
 package apply
 
 import (
-	"fmt"
-	"strings"
-
-	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
-// rowCheck is a change whose row is checked at the end of its transaction.
+// rowCheck is what must be checked about one changed row at the end of its transaction.
 type rowCheck struct {
-	table  *table
-	key    []any
-	number int
-	// links are the foreign keys that it may have broken, unnoticed so far.
-	links []schema.Link
-	// outward are those to unlisted tables, for a probe.
-	outward []schema.Reference
-	// vacated is what others may have referred to, for a probe.
-	vacated []vacated
+	table *table
+	key   []any
+	// number is that of the change.
+	number  int
 	deleted bool
+	// links are the deferred foreign keys that the change may have broken.
+	links []schema.Link
+	// unlistedParents has, in a probe, the row's foreign keys that lead to unlisted tables.
+	unlistedParents []schema.Reference
+	// removedTargets has, in a probe, the values that the change took away, and that others may refer to.
+	removedTargets []removedTarget
 }
 
+// runsTableCheck reports whether the row must pass its table's `check`.
+func (c *rowCheck) runsTableCheck() bool { return c.table.Check != "" && !c.deleted }
+
+// queueChecks notes what must be checked later about the row of the current change, which now has that key.
 func (a *attempt) queueChecks(t *table, key []any, c txfile.Change) {
-	w := rowCheck{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
-	if a.stepwise || a.work.policy.level >= checkDeferredEarly {
-		links := t.links()
-		if w.deleted {
-			links = t.children
-		}
-		for _, l := range links {
-			if !l.Undeclared && (l.Deferred || a.session.mode == deferredMode) && (w.deleted && l.ToKey || t.Writes(c, l.Columns)) {
-				w.links = append(w.links, l)
-			}
+	check := rowCheck{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
+	switch {
+	case a.stepwise:
+		check.links = a.deferredLinks(t, c)
+	case a.work.policy.level >= checkDeferredEarly:
+		for _, l := range a.deferredLinks(t, c) {
+			a.queueForeignKeyCheck(l, check.deleted, key)
 		}
 	}
-	if !a.stepwise {
-		a.queueLinkChecks(w)
-		w.links = nil
+	if a.tx.probe && !check.deleted {
+		check.unlistedParents = t.unlistedReferences(c)
 	}
-	if a.tx.probe && !w.deleted {
-		w.outward = t.unlistedReferences(c)
-	}
-	if len(w.links)+len(w.outward) > 0 || t.Check != "" && !w.deleted {
-		a.rowChecks = append(a.rowChecks, w)
+	if len(check.links)+len(check.unlistedParents) > 0 || check.runsTableCheck() {
+		a.progress.rowChecks = append(a.progress.rowChecks, check)
 	}
 }
 
-// checkWritten tests the rows as the transaction leaves them.
-func (a *attempt) checkWritten() error {
-	for _, w := range a.rowChecks {
-		a.number = w.number
-		err := a.flush()
-		if err == nil && w.table.Check != "" && !w.deleted {
-			err = a.checkTableRule(w.table, w.key)
-		}
-		for i := 0; err == nil && i < len(w.links); i++ {
-			err = a.checkLink(w, w.links[i])
-		}
-		for i := 0; err == nil && i < len(w.outward); i++ {
-			err = a.checkOutward(w, w.outward[i])
-		}
-		for i := 0; err == nil && i < len(w.vacated); i++ {
-			err = a.checkVacated(w, w.vacated[i])
-		}
-		if err != nil {
+// checkWrittenRows checks the rows as the current transaction leaves them.
+func (a *attempt) checkWrittenRows() error {
+	for _, check := range a.progress.rowChecks {
+		a.number = check.number
+		if err := a.checkRow(check); err != nil {
 			return err
 		}
 	}
@@ -77,40 +59,53 @@ func (a *attempt) checkWritten() error {
 	return nil
 }
 
-// checkTableRule runs the table's `check`. As in a CHECK constraint, NULL passes.
-func (a *attempt) checkTableRule(t *table, key []any) error {
+func (a *attempt) checkRow(check rowCheck) error {
+	if err := a.flush(); err != nil {
+		return err
+	}
+	if check.runsTableCheck() {
+		if err := a.runTableCheck(check.table, check.key); err != nil {
+			return err
+		}
+	}
+	for _, l := range check.links {
+		if err := a.checkForeignKey(check, l); err != nil {
+			return err
+		}
+	}
+	for _, r := range check.unlistedParents {
+		if err := a.checkUnlistedParent(check, r); err != nil {
+			return err
+		}
+	}
+	for _, removed := range check.removedTargets {
+		if err := a.checkNoOrphans(check, removed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runTableCheck fails a row that does not pass its table's `check`.
+func (a *attempt) runTableCheck(t *table, key []any) error {
+	fails, err := engine.FailsCheck(a.ledger.Tx, t.Table.Table, key, t.Check, a.node.Name)
+	if err != nil || !fails {
+		return refused(err, t, key)
+	}
 	f := t.fail(rejects.Constraint, key, "it fails the table's check")
 	f.detail = "check: " + t.Check
-	return a.failIfMatches(t, key, "NOT ("+t.Check+"\n)", f)
+	return f
 }
 
-// failIfMatches returns f if the hub's row meets a condition in SQL.
-func (a *attempt) failIfMatches(t *table, key []any, condition string, f *failure) error {
-	from := sqlite.Quote(t.Name)
-	if t.Namespace != "" {
-		from = sqlite.Quote(t.Namespace) + "." + from
-	}
-	args := map[string]any{"node": a.node.Name}
-	var tests []string
-	for i, name := range t.Names(t.Key) {
-		test := sqlite.Quote(name) + " IS NULL"
-		if key[i] != nil {
-			test = fmt.Sprintf("%s = :key%d", sqlite.Quote(name), i)
-			args[fmt.Sprint("key", i)] = key[i]
-		}
-		tests = append(tests, test)
-	}
-	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s", from, strings.Join(tests, " AND "), condition)
-	_, err := a.ledger.Tx.Run(sql, args, func([]any) error { return f })
-	return refused(err, t, key)
-}
-
-// validate asks the embedding program.
+// validate fails a change that the embedding program's Validate refuses. before or after is nil for no row.
 func (a *attempt) validate(t *table, op txfile.Op, key []any, columns []int, before, after *row) error {
 	if a.session.validator == nil {
 		return nil
 	}
-	err := a.session.validator(Change{a.node.Name, t.Label, op.String(), key, t.named(columns, before), t.named(columns, after)})
+	err := a.session.validator(Change{
+		Node: a.node.Name, Table: t.Label, Op: op.String(), Key: key,
+		Old: t.valuesByName(columns, before), New: t.valuesByName(columns, after),
+	})
 	if err == nil {
 		return nil
 	}
@@ -119,8 +114,8 @@ func (a *attempt) validate(t *table, op txfile.Op, key []any, columns []int, bef
 	return f
 }
 
-// named returns some values of a row by their columns' names, or nil for no row.
-func (t *table) named(columns []int, r *row) map[string]any {
+// valuesByName returns some values of a row by their columns' names, or nil for no row.
+func (t *table) valuesByName(columns []int, r *row) map[string]any {
 	if r == nil {
 		return nil
 	}

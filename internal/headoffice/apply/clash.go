@@ -1,36 +1,32 @@
 package apply
 
 import (
-	"cmp"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
-	"github.com/satchel/satchel/internal/headoffice/rules"
-	"github.com/satchel/satchel/internal/model/correct"
 	"github.com/satchel/satchel/internal/model/merge"
-	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
+// This file finds the columns of an update that clash with other writers' changes. clash_decide.go resolves them.
+
 // cell is one column of an update. Its values are canonical.
 type cell struct {
 	field *plan.Field
 	merge.Values
-	// chosen is set if Incoming is the operator's.
-	chosen bool
+	// byOperator is set if Incoming comes from an operator's correction.
+	byOperator bool
 }
 
 // differs reports whether the hub has another value than the node saw.
 func (c *cell) differs() bool { return !value.Same(c.Hub, c.Base) }
 
-// needsHistory reports whether it matters to the outcome who has changed the column.
+// needsHistory reports whether the outcome depends on who has changed the column.
 func (c *cell) needsHistory(t *table) bool {
 	if len(t.partners[c.field.ID]) > 0 {
 		return true
@@ -41,7 +37,7 @@ func (c *cell) needsHistory(t *table) bool {
 	case merge.Node, merge.SQL:
 		return !c.differs()
 	case merge.Max, merge.Min:
-		// The hub's own order may cost a query, and nearly always agrees with a node's.
+		// The hub's own order of values may cost a query, and nearly always agrees with a node's.
 		column := &t.Columns[c.field.Column]
 		result, _ := c.Decide(rule, column.Kind().Compare)
 		return !c.differs() && (column.Decimal || !value.Same(result, c.Incoming))
@@ -49,9 +45,9 @@ func (c *cell) needsHistory(t *table) bool {
 	return true
 }
 
-// cells appends those of an update to a list. r is the hub's row, or nil. A value that
-// the node only spelled anew is no change, and is left out.
-func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *row) (_ []cell, err error) {
+// appendCells appends the cells of an update to a list. r is the hub's row, or nil. A value that
+// the node only spelled differently is no change, and is left out.
+func (a *attempt) appendCells(cells []cell, t *table, key []any, c txfile.Change, r *row) ([]cell, error) {
 	for i, id := range c.Columns {
 		f := a.fieldOf(t, id)
 		if f == nil {
@@ -60,29 +56,19 @@ func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *r
 			}
 			continue
 		}
-		if f.Column < 0 || t.Columns[f.Column].Generated {
-			return nil, t.fail(rejects.Denied, key, "nodes may not set %s", f.Name)
-		}
-		next := cell{field: f, chosen: a.tx.patch.Sets(a.number, id)}
-		next.Base, err = a.catalog.baseValue(t, f, c.Old[i])
+		next, err := a.newCell(t, key, f, c.Old[i], c.New[i])
 		if err != nil {
 			return nil, err
 		}
-		next.Incoming, err = a.canonical(t, key, f.Column, c.New[i])
-		if err != nil {
-			return nil, err
-		}
-		if r != nil {
-			next.Hub = r.values[f.Column]
-		}
-		if !next.chosen && value.Same(next.Base, next.Incoming) {
+		next.Hub = r.valueOf(f.Column)
+		if !next.byOperator && value.Same(next.Base, next.Incoming) {
 			continue
 		}
 		if f.Merge.Rule != merge.Add && t.Columns[f.Column].Form.Approximates(next.Base, next.Hub) {
 			next.Base = next.Hub
 		}
-		if f.Readonly && !next.chosen {
-			if err := a.deny(t, key, "nodes may not set %s", f.Name); err != nil {
+		if f.Readonly && !next.byOperator {
+			if err := a.deny(t, key, causeNotSettable, f.Name); err != nil {
 				return nil, err
 			}
 		}
@@ -91,49 +77,79 @@ func (a *attempt) cells(cells []cell, t *table, key []any, c txfile.Change, r *r
 	return cells, nil
 }
 
-// fieldOf is table.field for the change in hand, in which an operator may have set a column that stays at the hub.
-func (a *attempt) fieldOf(t *table, id txfile.ColumnID) *plan.Field {
-	f := t.field(id)
-	if f == nil && a.tx.patch.Sets(a.number, id) {
-		column := t.ColumnByID(id)
-		f = &plan.Field{ID: id, Name: t.Columns[column].Name, Column: column, Merge: rules.Merge{Rule: merge.Reject}}
+// newCell returns a cell of the current change with what the node saw and wrote, but not yet the hub's value.
+func (a *attempt) newCell(t *table, key []any, f *plan.Field, saw, wrote any) (cell, error) {
+	if t.isComputed(f) {
+		return cell{}, t.fail(rejects.Denied, key, causeNotSettable, f.Name)
 	}
-	return f
+	base, err := a.catalog.baseValue(t, f, saw)
+	if err != nil {
+		return cell{}, err
+	}
+	incoming, err := a.canonicalValue(t, key, f.Column, wrote)
+	if err != nil {
+		return cell{}, err
+	}
+	values := merge.Values{Base: base, Incoming: incoming}
+	return cell{field: f, Values: values, byOperator: a.tx.patch.Sets(a.number, f.ID)}, nil
 }
 
-// clashKind is how a cell stands to what others have done.
+// clashKind is how a cell relates to what other writers have done. A reject reports the highest kind in its row.
 type clashKind int
 
 const (
 	noClash clashKind = iota
-	// sameColumn is for a column that another writer has changed too.
+	// sameColumn is for a column that another writer has changed too, and that its merge rule may decide.
 	sameColumn
-	// sameGroup is for one whose group has, in a way that its merge rule cannot settle.
+	// sameGroup is for a column whose `together` group another writer has changed, in a way that
+	// merge rules cannot decide.
 	sameGroup
-	// unknownClash is for one that looks unchanged, where history does not reach.
+	// unknownClash is for a column that looks unchanged, where history does not reach far enough to be sure.
 	unknownClash
 )
 
+// clashOf says how one of the cells of an update clashes with the row's news.
 func (t *table) clashOf(c *cell, cells []cell, n news) clashKind {
 	id, rule := c.field.ID, c.field.Merge.Rule
-	ruled := merge.Commutes(rule) || rule == merge.SQL
-	var doubt bool
-	for _, partner := range t.partners[id] {
-		if n.changed.Has(partner) && !t.mergesAsOne(c, cells, n) {
-			return sameGroup
-		}
-		if n.changed.Has(partner) && !merge.Commutes(rule) {
-			return sameColumn
-		}
-		doubt = doubt || n.unlogged || n.unsure.Has(partner) && !n.made || n.purged&engine.Bit(partner) != 0
-	}
+	inGroup := t.groupClashOf(c, cells, n)
 	switch {
-	case c.differs() && (ruled || !n.explains(id)), rule != merge.Add && (n.changed.Has(id) || n.inserted && c.Hub != nil):
+	case inGroup == sameGroup || inGroup == sameColumn:
+		return inGroup
+	case c.changedByOthers(n):
 		return sameColumn
-	case doubt, n.purged&engine.Bit(id) != 0 && rule != merge.Node && !merge.Commutes(rule):
+	case n.purged&engine.Bit(id) != 0 && rule != merge.Node && !merge.Commutes(rule):
 		return unknownClash
 	}
-	return noClash
+	return inGroup
+}
+
+// groupClashOf is clashOf for the other columns of a cell's `together` groups.
+func (t *table) groupClashOf(c *cell, cells []cell, n news) clashKind {
+	kind := noClash
+	for _, partner := range t.partners[c.field.ID] {
+		changed := n.changed.Has(partner)
+		switch {
+		case changed && !t.mergesAsOne(c, cells, n):
+			return sameGroup
+		case changed && !merge.Commutes(c.field.Merge.Rule):
+			return sameColumn
+		case n.unlogged, n.unsure.Has(partner) && !n.made, n.purged&engine.Bit(partner) != 0:
+			kind = unknownClash
+		}
+	}
+	return kind
+}
+
+// changedByOthers reports whether the cell's own column has a change that the node's value must be merged with.
+func (c *cell) changedByOthers(n news) bool {
+	id, rule := c.field.ID, c.field.Merge.Rule
+	// These rules work on the hub's value even where the node's own earlier work has caused it.
+	usesHubValue := merge.Commutes(rule) || rule == merge.SQL
+	if c.differs() && (usesHubValue || !n.explains(id)) {
+		return true
+	}
+	// A value that was changed and changed back still clashes, except in a sum.
+	return rule != merge.Add && (n.changed.Has(id) || n.inserted && c.Hub != nil)
 }
 
 // mergesAsOne reports whether merge rules leave a cell's groups as some writer meant them:
@@ -145,14 +161,14 @@ func (t *table) mergesAsOne(c *cell, cells []cell, n news) bool {
 		if !written && !n.changed.Has(partner) {
 			continue
 		}
-		other := merge.Reject
+		partnerRule := merge.Reject
 		if f := t.field(partner); f != nil {
-			other = f.Merge.Rule
+			partnerRule = f.Merge.Rule
 		}
 		switch {
-		case merge.Commutes(rule) && merge.Commutes(other):
-		case rule == merge.Hub && (!written || other == merge.Hub):
-		case rule == merge.Node && written && other == merge.Node:
+		case merge.Commutes(rule) && merge.Commutes(partnerRule):
+		case rule == merge.Hub && (!written || partnerRule == merge.Hub):
+		case rule == merge.Node && written && partnerRule == merge.Node:
 		default:
 			return false
 		}
@@ -160,30 +176,26 @@ func (t *table) mergesAsOne(c *cell, cells []cell, n news) bool {
 	return true
 }
 
-// mergeRow merges cells into the hub's row, and returns the columns that it changed.
+// mergeRow merges cells into the hub's row r, and returns the columns that it changed.
 func (a *attempt) mergeRow(t *table, key []any, cells []cell, n news, r *row) (columns []int, err error) {
 	var undecided, agreed []*plan.Field
 	var worst clashKind
 	for i := range cells {
 		c := &cells[i]
-		result := c.Incoming
-		if how := t.clashOf(c, cells, n); how != noClash {
-			result, err = a.decide(t, key, c, how, n)
-			switch open := errors.Is(err, merge.ErrUndecided); {
-			case open && how != unknownClash && value.Same(c.Hub, c.Incoming) && !t.isNumber(c.field.Column, c.Incoming):
-				agreed = append(agreed, c.field)
-				continue
-			case open:
-				undecided, worst = append(undecided, c.field), max(worst, how)
-				continue
-			case err != nil:
-				return nil, err
-			}
-		} else if c.differs() && t.isNumber(c.field.Column, c.Hub) && !value.Same(result, c.Hub) {
-			a.logCell(t, key, c, "own", result) // a trigger may have been counting
-		}
-		if !value.Same(result, c.Hub) {
-			r.values[c.field.Column], columns = result, append(columns, c.field.Column)
+		kind := t.clashOf(c, cells, n)
+		result, err := a.mergeCell(t, key, c, kind, n)
+		isUndecided := errors.Is(err, merge.ErrUndecided)
+		switch {
+		case isUndecided && kind != unknownClash && t.bothWroteSame(c):
+			agreed = append(agreed, c.field)
+		case isUndecided:
+			undecided = append(undecided, c.field)
+			worst = max(worst, kind)
+		case err != nil:
+			return nil, err
+		case !value.Same(result, c.Hub):
+			r.values[c.field.Column] = result
+			columns = append(columns, c.field.Column)
 		}
 	}
 	if len(undecided) > 0 {
@@ -195,17 +207,23 @@ func (a *attempt) mergeRow(t *table, key []any, cells []cell, n news, r *row) (c
 	return columns, nil
 }
 
-// noteAgreement notes a change that another writer has made already. That is agreement only if
-// the transaction as a whole changes nothing. Otherwise it did more on the strength of
-// what it saw, as when two sites honour one voucher, and fails with f.
-func (a *attempt) noteAgreement(f *failure) {
-	if a.agreed == nil && a.tx.correction.Prefer == "" {
-		f.change = a.number
-		a.agreed = f
+// mergeCell returns the value that a cell's column is to have, or merge.ErrUndecided.
+func (a *attempt) mergeCell(t *table, key []any, c *cell, kind clashKind, n news) (any, error) {
+	if kind != noClash {
+		return a.decide(t, key, c, kind, n)
 	}
+	if c.differs() && t.isNumber(c.field.Column, c.Hub) && !value.Same(c.Incoming, c.Hub) {
+		a.logCell(t, key, c, ruleOwn, c.Incoming) // a trigger may have been counting
+	}
+	return c.Incoming, nil
 }
 
-// isNumber reports whether a value may come of counting. Two writers who arrive at
+// bothWroteSame reports whether the hub has the node's value already, and that value is no number.
+func (t *table) bothWroteSame(c *cell) bool {
+	return value.Same(c.Hub, c.Incoming) && !t.isNumber(c.field.Column, c.Incoming)
+}
+
+// isNumber reports whether a value may be the result of counting. Two writers who arrive at
 // the same number may each have added to it.
 func (t *table) isNumber(column int, v any) bool {
 	switch v.(type) {
@@ -215,6 +233,27 @@ func (t *table) isNumber(column int, v any) bool {
 	return v != nil && t.Columns[column].Decimal
 }
 
+// failClash returns the failure of an update whose clashes in some fields are undecided.
+func (a *attempt) failClash(t *table, key []any, fields []*plan.Field, worst clashKind, n news) error {
+	names, columns := t.namesOf(fields)
+	f := t.failChanged(key, fields)
+	switch worst {
+	case unknownClash:
+		f = t.failUnknown(key, names)
+	case sameGroup:
+		changed, err := a.showChanged(t, key, n.changed)
+		if err != nil {
+			return err
+		}
+		f = t.fail(rejects.Conflict, key, "%s goes together with what was changed at the hub", names)
+		f.detail = changed +
+			"; --prefer node leaves those of them that the node did not change, unless --set gives them values"
+	}
+	f.columns = columns
+	return f
+}
+
+// failChanged returns the failure of an update of fields that another writer has changed too.
 func (t *table) failChanged(key []any, fields []*plan.Field) *failure {
 	names, columns := t.namesOf(fields)
 	f := t.fail(rejects.Conflict, key, "%s was changed at the hub too", names)
@@ -222,198 +261,30 @@ func (t *table) failChanged(key []any, fields []*plan.Field) *failure {
 	return f
 }
 
-// namesOf returns the names of fields: at nodes for a message, and at the hub.
+// namesOf returns the names that some fields have at nodes, joined for a message, and their names at the hub.
 func (t *table) namesOf(fields []*plan.Field) (atNode string, atHub []string) {
 	var names []string
 	for _, f := range fields {
-		names, atHub = append(names, f.Name), append(atHub, t.Columns[f.Column].Name)
+		names = append(names, f.Name)
+		atHub = append(atHub, t.Columns[f.Column].Name)
 	}
 	return strings.Join(names, ", "), atHub
 }
 
-func (a *attempt) failClash(t *table, key []any, fields []*plan.Field, worst clashKind, n news) (err error) {
-	names, columns := t.namesOf(fields)
-	f := t.failChanged(key, fields)
-	switch worst {
-	case unknownClash:
-		f = t.failUnknown(key, names)
-	case sameGroup:
-		f = t.fail(rejects.Conflict, key, "%s goes together with what was changed at the hub", names)
-		f.detail, err = a.showChanged(t, key, n.changed)
-		f.detail += "; --prefer node leaves those of them that the node did not change, unless --set gives them values"
-	}
-	f.columns = columns
-	if err != nil {
-		return err
-	}
-	return f
-}
-
-// showChanged tells an operator what the hub has in some columns of a row.
+// showChanged returns a sentence that tells an operator what the hub has in the changed columns of a row.
 func (a *attempt) showChanged(t *table, key []any, changed engine.Columns) (string, error) {
 	r, err := a.wholeRow(t, key)
+	if err != nil {
+		return "", err
+	}
 	var shown []string
 	for i, c := range t.Columns {
-		if err == nil && changed.Has(c.ID) && !c.Generated && c.Unusable == "" && !slices.Contains(t.Key, i) {
+		if changed.Has(c.ID) && !c.Generated && c.Unusable == "" && !slices.Contains(t.Key, i) {
 			shown = append(shown, c.Name+" = "+value.Show(r.values[i]))
 		}
 	}
 	if len(shown) == 0 {
-		return "", err
+		return "", nil
 	}
-	return "others changed the row to " + strings.Join(shown, ", "), err
-}
-
-const causeNoDifference = "%s was changed at the hub too, and how much the node added while capture had lapsed " +
-	"is not known; give the right sum with --set"
-
-// decide settles a clash, and logs how. The column's rule has the first word,
-// then the embedding program, then the operator.
-func (a *attempt) decide(t *table, key []any, c *cell, how clashKind, n news) (result any, err error) {
-	f, v := c.field, c.Values
-	rule := f.Merge.Rule
-	_, unlogged := protocol.UnknownSum(v.Base)
-	switch {
-	case a.losesNothing(t, c, how):
-		return v.Hub, nil
-	case c.chosen:
-		rule, result = "set", v.Incoming
-	case rule == merge.Add && a.tx.adopted:
-		err = merge.ErrUndecided
-	case rule == merge.Add && unlogged:
-		err = t.fail(rejects.Conflict, key, causeNoDifference, f.Name)
-	case how == sameColumn:
-		result, err = a.byRule(t, key, f, v, n)
-	default:
-		err = merge.ErrUndecided
-	}
-	if errors.Is(err, merge.ErrUndecided) && a.session.resolver != nil && how != unknownClash {
-		resolved, decided := a.session.resolver(Clash{a.node.Name, t.Label, t.Columns[f.Column].Name, key, v.Base, v.Hub, v.Incoming})
-		if decided {
-			rule = "handler"
-			result, err = value.Of(resolved)
-			if err != nil {
-				return nil, refused(&engine.Refusal{Detail: "the conflict handler: " + err.Error()}, t, key)
-			}
-		}
-	}
-	if side := a.tx.correction.Prefer; side != "" && (errors.Is(err, merge.ErrUndecided) || asFailure(err) != nil && rule == merge.Add) {
-		rule = "prefer " + string(side)
-		result, err = v.Decide(string(side), nil)
-	}
-	if err != nil {
-		return nil, err
-	}
-	result, err = a.canonical(t, key, f.Column, result)
-	if err != nil {
-		return nil, err
-	}
-	a.logCell(t, key, c, rule, result)
-	return result, nil
-}
-
-// losesNothing reports whether the hub's value can stay with nothing to decide or log.
-func (a *attempt) losesNothing(t *table, c *cell, how clashKind) bool {
-	rule, column := c.field.Merge.Rule, &t.Columns[c.field.Column]
-	if value.Same(c.Hub, c.Incoming) {
-		hasRule := rule != merge.Reject && rule != merge.Priority && how == sameColumn
-		return c.Base == correct.Unseen{} || hasRule && (rule == merge.Max || rule == merge.Min || !t.isNumber(c.field.Column, c.Incoming))
-	}
-	if c.chosen || !t.isNumber(c.field.Column, c.Base) || !t.isNumber(c.field.Column, c.Incoming) || c.Base == (correct.Unseen{}) {
-		return false
-	}
-	// 1.0 for 1 is the same number.
-	order, err := a.session.DB.Compare(column, c.Base, c.Incoming)
-	return err == nil && order == 0
-}
-
-func (a *attempt) byRule(t *table, key []any, f *plan.Field, v merge.Values, n news) (result any, err error) {
-	switch f.Merge.Rule {
-	case merge.Priority:
-		winner, err := a.priorityWinner(f, n)
-		if err != nil {
-			return nil, err
-		}
-		return v.Decide(winner, nil)
-	case merge.SQL:
-		args := map[string]any{"base": v.Base, "hub": v.Hub, "incoming": v.Incoming, "node": a.node.Name}
-		if err := a.flush(); err != nil {
-			return nil, err
-		}
-		_, err = a.ledger.Tx.Run("SELECT ("+f.Merge.SQL+"\n)", args, func(row []any) error {
-			result = row[0]
-			return nil
-		})
-		return result, refused(err, t, key)
-	}
-	var unordered error
-	result, err = v.Decide(f.Merge.Rule, func(x, y any) (order int) {
-		order, unordered = a.session.DB.Compare(&t.Columns[f.Column], x, y)
-		return order
-	})
-	if unordered != nil {
-		return nil, refused(unordered, t, key)
-	}
-	if err != nil && !errors.Is(err, merge.ErrUndecided) {
-		return nil, t.fail(rejects.Conflict, key, "%s was changed at the hub too, and %v", f.Name, err)
-	}
-	return result, err
-}
-
-// priorityWinner returns the rule that `priority` comes to for a column: merge.Node or
-// merge.Hub, or for two nodes of one rank, merge.Reject.
-func (a *attempt) priorityWinner(f *plan.Field, n news) (_ string, err error) {
-	if a.session.priorities == nil {
-		a.session.priorities, err = a.ledger.Params().Priorities()
-		if err != nil {
-			return "", err
-		}
-	}
-	rank := func(node int64) float64 {
-		n, _ := strconv.ParseFloat(a.session.priorities[node], 64) // a node without one ranks as 0
-		return n
-	}
-	for _, e := range slices.Backward(n.edits) {
-		switch {
-		case !e.Changed.Has(f.ID):
-		case e.Writer.Node == 0:
-			return merge.Hub, nil
-		case a.visibilityOf(a.tx, e.Writer) == seen:
-			return merge.Node, nil
-		default:
-			return [...]string{merge.Hub, merge.Reject, merge.Node}[1+cmp.Compare(rank(a.node.ID), rank(e.Writer.Node))], nil
-		}
-	}
-	return merge.Hub, nil
-}
-
-// logCell logs a decision over a cell with the value that the node wrote, and never the operator's in its place.
-func (a *attempt) logCell(t *table, key []any, c *cell, rule string, result any) {
-	v, untouched := c.Values, false
-	if c.chosen {
-		at := slices.Index(a.uncorrected.Columns, c.field.ID)
-		untouched = at < 0 || c.Base == correct.Unseen{}
-		if untouched {
-			v.Base, v.Incoming = v.Hub, result
-		} else {
-			v.Incoming, _ = a.catalog.baseValue(t, c.field, a.uncorrected.New[at]) // failing that, the node's spelling will do
-		}
-	}
-	a.logConflict(t, key, t.Columns[c.field.Column].Name, rule, v, result)
-	a.conflicts[len(a.conflicts)-1].Untouched = untouched
-}
-
-func (a *attempt) logConflict(t *table, key []any, column, rule string, v merge.Values, result any) {
-	literal := func(v any) rejects.Literal { return rejects.Literal{Value: v} }
-	entry := ledger.Conflict{
-		At: a.session.Now(), Node: a.node.Name, Table: t.Label, Key: literals(key), Column: column, Rule: rule,
-		Base: literal(v.Base), Hub: literal(v.Hub), Incoming: literal(v.Incoming), Result: literal(result), Lost: []rejects.Literal{},
-	}
-	for _, side := range []any{v.Hub, v.Incoming} {
-		if rule != merge.Add && !value.Same(side, result) {
-			entry.Lost = append(entry.Lost, literal(side))
-		}
-	}
-	a.conflicts = append(a.conflicts, entry)
-	a.traceDecision(t, key)
+	return "others changed the row to " + strings.Join(shown, ", "), nil
 }

@@ -7,12 +7,13 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// delete applies a node's delete.
 func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	r, err := a.heldRow(t, key, c)
 	if err != nil {
 		return err
 	}
-	differs, err := a.differsFrom(t, c, r)
+	differs, err := a.catalog.differsFromOld(t, c, r)
 	if err != nil {
 		return err
 	}
@@ -20,15 +21,16 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	if n.moved && a.tx.correction.Prefer != rejects.PreferHub {
+	preferHub := a.tx.correction.Prefer == rejects.PreferHub
+	if n.moved && !preferHub {
 		return t.fail(rejects.Conflict, key, rejects.CauseMoved)
 	}
 	if r == nil || n.ended {
-		a.deletedAlready(t, key, n)
+		a.noteDeletedAlready(t, key, n)
 		return nil
 	}
 	if err := a.tx.checkSame(t, key, n); err != nil {
-		if a.tx.correction.Prefer != rejects.PreferHub {
+		if !preferHub {
 			return err
 		}
 		a.tx.revise().overruled[a.number] = true
@@ -38,65 +40,76 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	a.authority.RecordPastRow(t.Table, t.routed(r))
-	if _, replaced := t.Instead[txfile.Delete]; replaced {
-		return a.runInstead(t, txfile.Delete, key, nil, r)
+	if t.hasInstead(txfile.Delete) {
+		return a.changeInstead(t, txfile.Delete, key, nil, r)
 	}
-	var unseen []loss
-	if f, err := a.judgeDeleted(t, key, differs, n); err != nil {
+	losses, err := a.unseenInDeleted(t, key, r, differs, n)
+	if err != nil {
 		return err
-	} else if f != nil {
-		unseen = []loss{{table: t, row: r, why: f}}
 	}
-	if kept, err := a.judgeActions(t, key, effect{before: r}, nil, unseen); kept || err != nil {
+	return a.writeDelete(t, key, c, r, losses)
+}
+
+// writeDelete judges what the delete of r destroys, beginning with the given losses, and then writes it.
+func (a *attempt) writeDelete(t *table, key []any, c txfile.Change, r *row, losses []loss) error {
+	leftOut, err := a.judgeActions(t, key, transition{before: r}, nil, losses)
+	if err != nil || leftOut {
 		return err
 	}
 	a.rows[t.Row(key)] = nil
 	a.queueChecks(t, key, c)
-	if err := a.noteVacated(t, key, t, r, nil); err != nil {
+	if err := a.queueOrphanChecks(t, key, t, r, nil); err != nil {
 		return err
 	}
 	return a.write(t, key, engine.Write{Op: txfile.Delete, Key: key})
 }
 
-// deletedAlready takes the delete of a row that the hub no longer has. Any row that
-// has its key now is another, and stays.
-func (a *attempt) deletedAlready(t *table, key []any, n news) {
-	// The SQL that stands in for an insert may have made no row.
-	_, replaced := t.Instead[txfile.Insert]
-	if n.ended || !n.deleted && !replaced {
+// noteDeletedAlready handles the delete of a row that the hub no longer has. Any row that has the key
+// now is another row, and stays.
+func (a *attempt) noteDeletedAlready(t *table, key []any, n news) {
+	// It is no other writer's delete if the node's own work removed the row, or if an `instead` never made it.
+	if n.ended || !n.deleted && !t.hasInstead(txfile.Insert) {
 		a.noteAgreement(t.fail(rejects.Conflict, key, "the row was deleted at the hub too"))
 	}
 }
 
-// differsFrom reports whether the hub's row, if any, has other values than a delete saw.
-func (a *attempt) differsFrom(t *table, c txfile.Change, r *row) (bool, error) {
+// differsFromOld reports whether the hub's row, if there is one, has other values than a delete saw.
+func (cat *catalog) differsFromOld(t *table, c txfile.Change, r *row) (bool, error) {
+	if r == nil {
+		return false, nil
+	}
 	for i, id := range c.Columns {
 		f := t.field(id)
-		if r == nil || f == nil || f.Column < 0 || t.Columns[f.Column].Generated {
+		if f == nil || t.isComputed(f) {
 			continue
 		}
-		saw, err := a.catalog.baseValue(t, f, c.Old[i])
+		base, err := cat.baseValue(t, f, c.Old[i])
 		if err != nil {
 			return false, err
 		}
-		if held := r.values[f.Column]; !value.Same(saw, held) && !t.Columns[f.Column].Form.Approximates(saw, held) {
+		atHub := r.values[f.Column]
+		if !value.Same(base, atHub) && !t.Columns[f.Column].Form.Approximates(base, atHub) {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-// judgeDeleted returns why a row may hold something that the node which deletes it had
-// not seen, or nil.
-func (a *attempt) judgeDeleted(t *table, key []any, differs bool, n news) (f *failure, err error) {
-	// What the hub made of the node's own changes is not news to it.
+// unseenInDeleted returns the row as a loss, if it may hold something that the node which deletes it had not seen.
+func (a *attempt) unseenInDeleted(t *table, key []any, r *row, differs bool, n news) ([]loss, error) {
+	// What the hub made of the node's own changes is not news to the node.
 	explained := n.own.Mask != 0 && n.unsure.Mask == 0 && !n.reloaded && !n.unlogged
 	switch {
 	case n.changed.Mask != 0 || n.inserted || differs && !explained:
-		f = t.fail(rejects.Conflict, key, "the row was changed at the hub before this node deleted it")
-		f.detail, err = a.showChanged(t, key, n.changed)
+		detail, err := a.showChanged(t, key, n.changed)
+		if err != nil {
+			return nil, err
+		}
+		f := t.fail(rejects.Conflict, key, "the row was changed at the hub before this node deleted it")
+		f.detail = detail
+		return []loss{{table: t, row: r, why: f}}, nil
 	case n.mayHaveEnded || n.purged != 0 || n.unlogged && t.omits:
-		f = t.failUnknown(key, "the row")
+		return []loss{{table: t, row: r, why: t.failUnknown(key, "the row")}}, nil
 	}
-	return f, err
+	return nil, nil
 }

@@ -12,54 +12,60 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// failure is the reason to reject a transaction.
+// failure is the reason to reject a transaction. Judging returns it as an error; any other error
+// is about the hub, and says nothing against the transaction.
 type failure struct {
 	kind  rejects.Kind
 	table string
-	// message is for the node too, so it quotes only the node's own values.
+	// message goes to the node too, so it quotes only the node's own values.
 	message string
 	// cause is the message without what differs from row to row.
-	cause  string
+	cause string
+	// detail is for the operator alone.
 	detail string
-	// change numbers the one that failed, from 1.
+	// change is the number of the change that failed, from 1. It is 0 if that is not known.
 	change int
-	// columns are those at fault in it, where they are known.
+	// columns are the columns at fault in that change, where they are known.
 	columns []string
+	// blocker is the reject that the transaction builds on, if that is why it fails.
 	blocker *depend.Blocker
 	// approval names the cause, if an operator can set it aside.
 	approval string
-	// mayNeedRemoval is set if it may come of a row that the transaction had deleted for a while.
+
+	// The rest tells applyTransaction whether another try may help.
+
+	// mayNeedRemoval is set if the transaction might pass with its reinserted rows really deleted meanwhile.
 	mayNeedRemoval bool
 	// mayPassDeferred is set if the transaction might pass with constraints checked at its end.
 	mayPassDeferred bool
-	// locked is the engine's error if it is no failure of the transaction's, which only
-	// needs a row that someone else has locked.
+	// locked is the engine's error if the transaction has not failed, but needs a row that someone has locked.
 	locked error
 	// inconclusive is set by startAgain: the attempt has shown nothing against its transaction.
 	inconclusive bool
-	// rolledBackAll is set if the database rolled back more than the transaction.
+	// rolledBackAll is set if the database rolled back more than the attempt.
 	rolledBackAll bool
 }
 
 func (f *failure) Error() string { return f.message }
 
-// startAgain returns the failure of an attempt that has shown nothing against its transaction, which applyTransaction
-// tries again: with what the attempt has added to its revision, or else step by step.
+// startAgain returns the failure of an attempt that has shown nothing against its transaction. applyTransaction
+// then tries again: with what the attempt has added to the transaction's revision, or else step by step.
 func startAgain() *failure { return &failure{inconclusive: true} }
 
+// asFailure returns the failure that an error is or wraps, or nil.
 func asFailure(err error) *failure {
-	var f *failure
-	errors.As(err, &f)
+	f, _ := errors.AsType[*failure](err)
 	return f
 }
 
-// fail returns a failure in a row. Its cause must hold no values.
+// fail returns a failure in the row with that key. The formatted cause must hold none of the row's values.
 func (t *table) fail(kind rejects.Kind, key []any, cause string, args ...any) *failure {
 	cause = fmt.Sprintf(cause, args...)
 	return &failure{kind: kind, table: t.Label, message: t.rowName(key) + ": " + cause, cause: cause}
 }
 
-var refusals = map[engine.Cause]string{
+// refusalMessages has what a node is told about each kind of refusal.
+var refusalMessages = map[engine.Cause]string{
 	engine.Other:      "a trigger or other SQL at the hub refused it",
 	engine.Unique:     "another row at the hub has the same value where values must be unique",
 	engine.ForeignKey: "it breaks a foreign key at the hub",
@@ -68,63 +74,62 @@ var refusals = map[engine.Cause]string{
 	engine.BadValue:   "it has a value that the hub's column cannot hold",
 }
 
-// numberPattern is what differs from row to row in a trigger's own message.
+// numberPattern matches what differs from row to row in a trigger's own message.
 var numberPattern = regexp.MustCompile(`\b[0-9]+\b`)
 
-// refused turns the database's verdict into a failure, and passes on any other
-// error. t is nil where the row is not known.
+// refused turns the database's refusal into a failure, and returns any other error, or nil, unchanged.
+// t is nil where the row is not known.
 func refused(err error, t *table, key []any) error {
-	var refusal *engine.Refusal
+	refusal, isRefusal := errors.AsType[*engine.Refusal](err)
 	switch {
 	case errors.Is(err, engine.ErrMissed):
 		refusal = &engine.Refusal{Detail: "a trigger skipped the change"}
-	case !errors.As(err, &refusal):
+	case !isRefusal:
 		return err
 	}
-	f := &failure{kind: rejects.Constraint, message: refusals[refusal.Cause]}
+	f := &failure{kind: rejects.Constraint, message: refusalMessages[refusal.Cause]}
 	if t != nil {
 		f = t.fail(rejects.Constraint, key, "%s", f.message)
 	}
-	f.detail, f.mayPassDeferred = refusal.Detail, refusal.Cause == engine.ForeignKey || refusal.Reorder
+	f.detail = refusal.Detail
+	f.mayPassDeferred = refusal.Cause == engine.ForeignKey || refusal.Reorder
 	f.mayNeedRemoval = refusal.Cause == engine.Unique && !refusal.Reorder
 	f.cause, _, _ = strings.Cut(refusal.Detail, "\n")
-	switch refusal.Cause {
-	case engine.BadValue:
-		f.cause = refusals[refusal.Cause]
-	case engine.Other:
+	switch {
+	case refusal.Cause == engine.BadValue:
+		f.cause = refusalMessages[refusal.Cause]
+	case refusal.Cause == engine.Other:
 		f.cause = numberPattern.ReplaceAllString(f.cause, "N")
-	case engine.Check:
+	case refusal.Cause == engine.Check && t != nil:
 		f.detail = t.withCondition(f.detail)
 	}
 	return f
 }
 
-// withCondition adds its condition to the error of a CHECK constraint that gives only a name. t may be nil.
+// withCondition adds the condition of a CHECK constraint to a refusal's detail that gives only the constraint's name.
 func (t *table) withCondition(detail string) string {
-	if t == nil {
-		return detail
-	}
-	said, _, _ := strings.Cut(detail, "\n")
+	firstLine, _, _ := strings.Cut(detail, "\n")
 	for _, check := range t.Checks {
-		if check.Name != "" && (strings.HasSuffix(said, `"`+check.Name+`"`) || strings.HasSuffix(said, ": "+check.Name)) {
-			return said + "\n" + rejects.Requires + check.Expression + detail[len(said):]
+		if check.Name != "" && engine.NamesCheck(detail, check.Name) {
+			return firstLine + "\n" + rejects.Requires + check.Expression + detail[len(firstLine):]
 		}
 	}
 	return detail
 }
 
-// failValue is the failure of a value that a column cannot hold. Its message names the type, which is the limit.
+// failValue returns the failure of a value that a column cannot hold. Its message names the column's type.
 func (t *table) failValue(key []any, column int, refusal error) *failure {
 	name := t.Columns[column].Name
-	if f := t.field(t.Columns[column].ID); f != nil {
+	if f := t.fieldAt(column); f != nil {
 		name = f.Name
 	}
 	f := t.fail(rejects.Constraint, key, "the hub's column cannot hold that value of %s", name)
-	f.detail, f.columns = refusal.Error(), []string{t.Columns[column].Name}
+	f.detail = refusal.Error()
+	f.columns = []string{t.Columns[column].Name}
 	if declared := t.typeOf(column); declared != "" {
 		f.message += " (" + declared + ")"
 	}
-	// Only Satchel's own reasons follow these words. The database's are not for nodes.
+	// Only Satchel's own reasons follow these words. The database's reasons are not for nodes.
 	if _, why, found := strings.Cut(f.detail, " cannot hold the value: "); found {
 		f.message += ": " + why
 	}
@@ -137,18 +142,23 @@ func (t *table) typeOf(column int) string {
 	return strings.TrimPrefix(cmp.Or(c.Native, c.Type), "strict ")
 }
 
-// blocked returns the failure of a transaction that builds on another.
+// blocked returns the failure of a transaction that builds on a reject.
 func blocked(b *depend.Blocker, table string) *failure {
-	f := &failure{kind: b.Kind, table: table, blocker: b, cause: "it waits behind another reject"}
-	f.message = fmt.Sprintf("it builds on reject %d, and waits until that is settled", b.ID)
-	if b.Values {
-		f.kind, f.cause = rejects.Conflict, rejects.CauseTogether
+	f := &failure{kind: b.Kind, table: table, blocker: b}
+	switch {
+	case b.Values:
+		f.kind = rejects.Conflict
+		f.cause = rejects.CauseTogether
 		f.message = fmt.Sprintf("it goes together with changes in reject %d that were not applied", b.ID)
-	} else if b.Final {
-		f.message, f.cause = fmt.Sprintf("it builds on a row in reject %d that was not applied", b.ID), rejects.CauseOrphaned
+	case b.Final:
 		if f.kind != rejects.Fork {
 			f.kind = rejects.Conflict
 		}
+		f.cause = rejects.CauseOrphaned
+		f.message = fmt.Sprintf("it builds on a row in reject %d that was not applied", b.ID)
+	default:
+		f.cause = "it waits behind another reject"
+		f.message = fmt.Sprintf("it builds on reject %d, and waits until that is settled", b.ID)
 	}
 	return f
 }

@@ -12,41 +12,38 @@ import (
 )
 
 // canonicalizeForms gives the values of a node's transactions the hub's spelling, wherever nodes have
-// a form of their own. So they compare with the hub's rows, and with work in an earlier form.
+// a form of their own. The values then compare with the hub's rows, and with work in an earlier form.
 // A value that its column cannot hold stays as it is, to be refused in its turn.
 func (cat *catalog) canonicalizeForms(txs []*Transaction) {
-	if !slices.ContainsFunc(cat.plan.Tables, func(t *plan.Table) bool { return t.HasForms() }) {
+	if !slices.ContainsFunc(cat.plan.Tables, (*plan.Table).HasForms) {
 		return
 	}
-	canonical := func(column *schema.Column, v any) any {
-		if canonical, err := cat.types.Canonical(column, v); err == nil {
-			return canonical
+	respell := func(column *schema.Column, v any) any {
+		canonical, err := cat.types.Canonical(column, v)
+		if err != nil {
+			return v
 		}
-		return v
+		return canonical
 	}
 	for _, tx := range txs {
 		tx.convert(func(c txfile.Change) txfile.Change {
 			if t := cat.tables[c.Table]; t != nil {
-				return t.Respell(c, canonical)
+				return t.Respell(c, respell)
 			}
 			return c
 		})
 	}
 }
 
-// requestRunner returns what runs the SQL of requests, whose arguments and results are in the nodes' forms.
-func (s *Session) requestRunner() protocol.Runner {
-	if former, ok := s.ledger.Tx.(engine.Former); ok {
-		return formedRunner{former, s.Plan.Forms}
-	}
-	return s.ledger.Tx
-}
+// requestRunner returns what runs the SQL of requests in the open transaction.
+func (s *Session) requestRunner() protocol.Runner { return formRunner{s.ledger.Tx, s.Plan.Forms} }
 
-type formedRunner struct {
-	tx    engine.Former
+// formRunner runs SQL whose arguments and results are in the nodes' forms.
+type formRunner struct {
+	tx    engine.Tx
 	forms []form.Form
 }
 
-func (r formedRunner) Run(sql string, args map[string]any, each engine.Each) ([]string, error) {
+func (r formRunner) Run(sql string, args map[string]any, each engine.Each) ([]string, error) {
 	return r.tx.RunIn(r.forms, sql, args, each)
 }

@@ -3,35 +3,40 @@ package apply
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/history"
-	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 
-// pastEdits holds what has been read of one table's edits in past cycles.
-type pastEdits struct {
-	// after is the cycle after which rows is complete.
-	after uint64
-	rows  map[value.Key][]history.Edit
-	// last is the latest cycle in rows.
-	last uint64
-}
+// This file reads who has edited a row, and so makes the row's news. The edits of past cycles are in the
+// ledger's history. Recent edits, which no cycle has distributed yet, are still in the log.
 
 // tableHistory is what a session has read of a table's history.
 type tableHistory struct {
+	// all has every edit, and ends has only the edits with which a row may have ended.
 	all, ends pastEdits
 	purged    *history.PurgeSummary
 }
 
-// readPastEdits returns a table's edits since a cycle: all, or those with which a row may have ended.
-func (s *Session) readPastEdits(t *table, onlyEnds bool, after uint64) (*pastEdits, error) {
+// pastEdits holds what has been read of one table's edits in past cycles.
+type pastEdits struct {
+	// after is the cycle after which rows is complete.
+	after txfile.Cycle
+	rows  map[value.Key][]history.Edit
+	// last is the latest cycle in rows.
+	last txfile.Cycle
+}
+
+// readPastEdits returns at least a table's edits after a cycle: all, or only those with which a row may have ended.
+func (s *Session) readPastEdits(t *table, onlyEnds bool, after txfile.Cycle) (*pastEdits, error) {
 	past := &t.history.all
 	if onlyEnds {
 		past = &t.history.ends
 	}
 	if past.rows == nil {
-		past.after, past.rows = s.State.Cycle, map[value.Key][]history.Edit{}
+		past.after = s.State.Cycle
+		past.rows = map[value.Key][]history.Edit{}
 	}
 	if after >= past.after {
 		return past, nil
@@ -55,47 +60,83 @@ func (s *Session) readPastEdits(t *table, onlyEnds bool, after uint64) (*pastEdi
 	return past, nil
 }
 
-// purgedSince returns what purged history may have held of a table after the cycle that was seen.
-func (s *Session) purgedSince(t *table, seen uint64) (n news, err error) {
-	if seen >= s.State.Horizon {
-		return n, nil
+// purgedSince returns the news that purged history may have held for any row of a table, after a cycle.
+func (s *Session) purgedSince(t *table, after txfile.Cycle) (news, error) {
+	if after >= s.State.Horizon {
+		return news{}, nil
 	}
 	if t.history.purged == nil {
 		forgotten, err := s.ledger.History().Purged(t.ID)
 		if err != nil {
-			return n, err
+			return news{}, err
 		}
 		t.history.purged = forgotten
 	}
-	f := t.history.purged
-	return news{mayHaveEnded: f.Ended > seen, mayBeNew: f.Edited > seen, purged: f.ChangedAfter(seen)}, nil
+	purged := t.history.purged
+	return news{
+		mayHaveEnded: purged.Ended > after,
+		mayBeNew:     purged.Edited > after,
+		purged:       purged.ChangedAfter(after),
+	}, nil
 }
 
-// newsOf returns the news of rows for a transaction. recent has their edits in the log.
-func (a *attempt) newsOf(tx *Transaction, t *table, keys [][]any, recent map[value.Key][]history.Edit) ([]news, error) {
+// editsByKey has some rows' edits, oldest first.
+type editsByKey = map[value.Key][]history.Edit
+
+// editsAfter returns a row's edits in the cycles after one, followed by its recent edits.
+func (s *Session) editsAfter(t *table, key []any, cycle txfile.Cycle, recent editsByKey) ([]history.Edit, error) {
+	past, err := s.readPastEdits(t, false, cycle)
+	if err != nil {
+		return nil, err
+	}
+	id := t.Row(key).Key
+	edits := slices.DeleteFunc(slices.Clone(past.rows[id]), func(e history.Edit) bool { return e.Cycle <= cycle })
+	return append(edits, recent[id]...), nil
+}
+
+// searchLog returns the recent edits of some rows, the attempt's own among them.
+func (a *attempt) searchLog(t *table, keys [][]any) (editsByKey, error) {
+	if err := a.flush(); err != nil {
+		return nil, err
+	}
+	return a.session.router.Undistributed(t.Table, keys)
+}
+
+// searchNews returns the news of some rows for the current transaction.
+func (a *attempt) searchNews(t *table, keys [][]any) ([]news, error) {
+	recent, err := a.searchLog(t, keys)
+	if err != nil {
+		return nil, err
+	}
+	return a.newsOfRows(a.tx, t, keys, recent)
+}
+
+// newsOfRows is newsOfRow for each of the keys.
+func (a *attempt) newsOfRows(tx *Transaction, t *table, keys [][]any, recent editsByKey) ([]news, error) {
 	all := make([]news, len(keys))
 	for i, key := range keys {
 		id := t.Row(key).Key
-		var err error
-		all[i], err = a.newsWith(tx, t, id, recent[id])
+		n, err := a.newsOfRow(tx, t, id, recent[id])
 		if err != nil {
 			return nil, err
 		}
+		all[i] = n
 	}
 	return all, nil
 }
 
-func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []history.Edit) (news, error) {
+// newsOfRow returns the news of a row for a transaction, from history and the row's recent edits.
+func (a *attempt) newsOfRow(tx *Transaction, t *table, key value.Key, recent []history.Edit) (news, error) {
 	base := tx.writer.HadAll(t.ID)
 	past, err := a.session.readPastEdits(t, false, base)
 	if err != nil {
 		return news{}, err
 	}
-	seen := base
+	upToDate := base
 	if base == tx.writer.Base {
-		seen = max(base, tx.writer.Quiet)
+		upToDate = max(base, tx.writer.Quiet)
 	}
-	n, err := a.session.purgedSince(t, seen)
+	n, err := a.session.purgedSince(t, upToDate)
 	if err != nil {
 		return news{}, err
 	}
@@ -114,27 +155,36 @@ func (a *attempt) newsWith(tx *Transaction, t *table, key value.Key, recent []hi
 	return n, nil
 }
 
-// searchNews is newsOf for the transaction in hand, with a search of the log.
-func (a *attempt) searchNews(t *table, keys [][]any) ([]news, error) {
-	recent, err := a.searchLog(t, keys)
-	if err != nil {
-		return nil, err
+// addEdit adds an edit to the news for a transaction, which may have been written in a past that a restore
+// of the hub has lost.
+func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
+	visibility := a.visibilityOf(tx, e.Writer)
+	n.add(e, visibility)
+	if visibility != unseen {
+		return
 	}
-	return a.newsOf(a.tx, t, keys, recent)
+	// A key that the hub has generated since the restore names another row than any of the lost past.
+	byHub := e.Writer.Node == 0 || history.HasFlag(e.Writer.Stamp, history.BySQL)
+	if tx.writer.Lost && e.Kind == history.Inserted && byHub && history.GeneratesKeys(t.Table.Table) {
+		n.ended = true
+	}
+	if !bySurvivor(e) {
+		return
+	}
+	// A row that was brought back from a node may hold this very work already.
+	wroteSum := slices.ContainsFunc(t.columnIDs(), func(id txfile.ColumnID) bool {
+		return t.isSum(id) && (e.Kind != history.Updated || e.Changed.Has(id))
+	})
+	if tx.writer.Resent && (e.Kind == history.Updated || wroteSum) || wroteSum && a.work.uploadPredatesEpoch() {
+		n.mayHaveEnded = true
+	}
 }
 
-func (a *attempt) searchLog(t *table, keys [][]any) (map[value.Key][]history.Edit, error) {
-	if err := a.flush(); err != nil {
-		return nil, err
-	}
-	return a.session.router.Undistributed(t.Table, keys)
-}
-
-// maxUntouched bounds the memory of nodeWork.untouched.
+// maxUntouched bounds the size of nodeWork.untouched.
 const maxUntouched = 1 << 16
 
-// rowNews returns the news of a row that has been read and locked, or with r nil, of
-// a key that no row has. Unless withOwn is set, it may leave out the node's own work.
+// rowNews returns the news of a row that has been read and locked, or with r nil, of a key that no row has.
+// Unless withOwn is set, the news may leave out the node's own work.
 func (a *attempt) rowNews(t *table, key []any, r *row, withOwn bool) (news, error) {
 	name := t.Row(key)
 	if r != nil && !withOwn && a.work.untouched[name] {
@@ -144,26 +194,32 @@ func (a *attempt) rowNews(t *table, key []any, r *row, withOwn bool) (news, erro
 	if err != nil {
 		return news{}, err
 	}
-	n, err := a.newsWith(a.tx, t, name.Key, recent)
-	if err == nil && r != nil && !n.any() && !n.reloaded && !a.work.untouched[name] && len(a.work.untouched) < maxUntouched {
+	n, err := a.newsOfRow(a.tx, t, name.Key, recent)
+	if err != nil {
+		return news{}, err
+	}
+	isUntouched := r != nil && !n.any() && !n.reloaded
+	if isUntouched && !a.work.untouched[name] && len(a.work.untouched) < maxUntouched {
 		a.work.untouched[name] = true
 		a.foundUntouched = append(a.foundUntouched, name)
 	}
-	return n, err
+	return n, nil
 }
 
-// recentEdits returns a row's edits in the log. In sets, it searches for all rows of
-// the table that were read ahead at once: they are locked, so only this attempt adds any.
+// recentEdits returns a row's edits in the log. In sets, it searches for all the table's cached rows at once.
+// Those are locked, so only this attempt adds to their edits, and noteOwnEdit keeps track of that.
 func (a *attempt) recentEdits(t *table, key []any, r *row) ([]history.Edit, error) {
-	if r != nil && r.searched {
+	if r != nil && r.editsRead {
 		return r.edits, nil
 	}
-	keys, ahead := [][]any{key}, map[value.Key]*row{}
+	keys := [][]any{key}
+	cached := map[value.Key]*row{}
 	if r != nil && !a.stepwise {
-		ahead[t.Row(key).Key] = r
+		cached[t.Row(key).Key] = r
 		for name, other := range a.rows {
-			if name.Table == t.ID && other != nil && other != r && !other.searched && !a.work.untouched[name] {
-				ahead[name.Key], keys = other, append(keys, other.pick(t.Key))
+			if name.Table == t.ID && other != nil && other != r && !other.editsRead && !a.work.untouched[name] {
+				cached[name.Key] = other
+				keys = append(keys, other.pick(t.Key))
 			}
 		}
 	}
@@ -171,34 +227,56 @@ func (a *attempt) recentEdits(t *table, key []any, r *row) ([]history.Edit, erro
 	if err != nil {
 		return nil, err
 	}
-	for id, r := range ahead {
-		r.edits, r.searched = recent[id], true
+	for id, r := range cached {
+		r.edits = recent[id]
+		r.editsRead = true
 	}
 	return recent[t.Row(key).Key], nil
 }
 
-// assumption is that the log has no news of some rows for a transaction.
+// noteOwnEdit adds one of the attempt's writes to the edits of a cached row.
+func (a *attempt) noteOwnEdit(t *table, r *row, kind history.Kind, columns []int) {
+	if !r.editsRead && kind != history.Inserted {
+		return
+	}
+	e := history.Edit{Kind: kind, Writer: engine.Writer{Node: a.node.ID, Stamp: a.stamp}}
+	if kind == history.Updated {
+		ids := make([]txfile.ColumnID, len(columns))
+		for i, column := range columns {
+			ids[i] = t.Columns[column].ID
+		}
+		e.Changed = engine.ColumnsOf(ids...)
+	}
+	if last := len(r.edits) - 1; last >= 0 && r.edits[last].Kind == kind && r.edits[last].Writer == e.Writer {
+		r.edits[last].Changed = r.edits[last].Changed.Union(e.Changed)
+		return
+	}
+	r.edits = append(r.edits, e)
+	r.editsRead = true
+}
+
+// assumption says that the log has no news of some rows for a transaction.
 type assumption struct {
 	tx   *Transaction
 	keys [][]any
 }
 
-// assumeNews is searchNews for rows that a foreign key's action reaches. A search for
-// each would be slow, so an attempt in sets leaves the log to checkAssumptions.
+// assumeNews is searchNews for rows that a foreign key's action reaches. A search for each change would be
+// slow, so an attempt in sets assumes that the log has no news, and checkAssumptions makes sure later.
 func (a *attempt) assumeNews(t *table, keys [][]any) ([]news, error) {
 	if a.stepwise || a.tx.correction.Prefer != "" {
 		return a.searchNews(t, keys)
 	}
-	if a.assumed == nil {
-		a.assumed = map[*table][]assumption{}
+	if a.checks.assumptions == nil {
+		a.checks.assumptions = map[*table][]assumption{}
 	}
-	a.assumed[t] = append(a.assumed[t], assumption{a.tx, keys})
-	return a.newsOf(a.tx, t, keys, nil)
+	a.checks.assumptions[t] = append(a.checks.assumptions[t], assumption{a.tx, keys})
+	return a.newsOfRows(a.tx, t, keys, nil)
 }
 
 // checkAssumptions fails an attempt in sets if assumeNews may have been wrong.
 func (a *attempt) checkAssumptions() error {
-	for t, assumptions := range a.assumed {
+	for t, assumptions := range a.checks.assumptions {
 		var keys [][]any
 		for _, assumed := range assumptions {
 			keys = append(keys, assumed.keys...)
@@ -207,12 +285,12 @@ func (a *attempt) checkAssumptions() error {
 		if err != nil {
 			return err
 		}
-		// A later transaction of this attempt may have made a new row of the key, which would hide the old one's news.
+		// A later transaction of this attempt may have reused a key, which would hide the old row's news.
 		for key, edits := range recent {
 			recent[key] = slices.DeleteFunc(edits, a.isOwnEdit)
 		}
 		for _, assumed := range assumptions {
-			all, err := a.newsOf(assumed.tx, t, assumed.keys, recent)
+			all, err := a.newsOfRows(assumed.tx, t, assumed.keys, recent)
 			if err != nil {
 				return err
 			}
@@ -222,45 +300,4 @@ func (a *attempt) checkAssumptions() error {
 		}
 	}
 	return nil
-}
-
-// editsAfter returns a row's edits in the cycles after one, and then those of the log.
-func (s *Session) editsAfter(t *table, key []any, cycle uint64, recent map[value.Key][]history.Edit) ([]history.Edit, error) {
-	past, err := s.readPastEdits(t, false, cycle)
-	if err != nil {
-		return nil, err
-	}
-	id := t.Row(key).Key
-	edits := slices.DeleteFunc(slices.Clone(past.rows[id]), func(e history.Edit) bool { return e.Cycle <= cycle })
-	return append(edits, recent[id]...), nil
-}
-
-// mayBeLost reports whether work with that base may be from a past that the hub has lost.
-func (a *attempt) mayBeLost(base uint64) bool {
-	lost := func(i *ledger.Incarnation) bool { return i.LostBefore != 0 && base <= i.LostTo }
-	return a.tx.writer.Lost || a.work.uploadPredatesEpoch() || slices.ContainsFunc(a.work.incarnations, lost)
-}
-
-// addEdit adds one to the news for a transaction, which may have been written in a past that the hub
-// has lost. A key that the hub has generated since names another row than any of that past. And a
-// row that was brought back from a node may hold this very work already.
-func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
-	s := a.visibilityOf(tx, e.Writer)
-	n.add(e, s)
-	if s != unseen {
-		return
-	}
-	generated := e.Writer.Node == 0 || history.HasFlag(e.Writer.Stamp, history.BySQL)
-	if tx.writer.Lost && e.Kind == history.Inserted && generated && history.GeneratesKeys(t.Table.Table) {
-		n.ended = true
-	}
-	if !bySurvivor(e) {
-		return
-	}
-	summed := slices.ContainsFunc(t.columnIDs(), func(id txfile.ColumnID) bool {
-		return t.isSum(id) && (e.Kind != history.Updated || e.Changed.Has(id))
-	})
-	if tx.writer.Resent && (e.Kind == history.Updated || summed) || summed && a.work.uploadPredatesEpoch() {
-		n.mayHaveEnded = true
-	}
 }

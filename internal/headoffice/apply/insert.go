@@ -1,58 +1,73 @@
 package apply
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/history"
-	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
-var (
-	rights = [...]rules.Accept{txfile.Insert: rules.Insert, txfile.Update: rules.Update, txfile.Delete: rules.Delete}
-)
+const causeNotOwn = "the new row would not be this node's own"
 
+// insert applies a node's insert.
 func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	r, err := a.newRow(t, key, c)
-	if err == nil {
-		err = a.fill(t, key, r)
-	}
 	if err != nil {
 		return err
 	}
-	own, err := a.authority.MayInsert(t.Table, t.routed(r))
-	if err == nil {
-		err = a.checkForwardReferences()
-	}
-	if err != nil {
+	if err := a.fill(t, key, r); err != nil {
 		return err
 	}
-	_, replaced := t.Instead[txfile.Insert]
-	if !own && (!t.routedByHubValue || replaced) {
-		if err := a.deny(t, key, causeNotOwn); err != nil {
-			return err
-		}
+	own, err := a.authoriseInsert(t, key, r)
+	if err != nil {
+		return err
 	}
 	if err := a.validate(t, txfile.Insert, key, r.has, nil, r); err != nil {
 		return err
 	}
 	a.noteReferences(t, key, r, r.has)
-	if replaced {
-		if err := a.reserveKey(t, key, engine.Write{Op: txfile.Insert, Columns: t.Key, Values: key}); err != nil {
-			return err
-		}
-		return a.runInstead(t, txfile.Insert, key, nil, r)
+	if t.hasInstead(txfile.Insert) {
+		return a.insertInstead(t, key, r)
 	}
-	// A key that the rules alone declare has no index to refuse its twin.
+	// The database would not say which row collides, and has no index to refuse a duplicate of
+	// a key that only the rules declare, or that has a NULL.
 	if a.stepwise || t.KeyUndeclared || slices.Contains(key, nil) {
 		if err := a.checkFree(t, key, nil); err != nil {
-			return a.insertedAlready(t, key, r, err)
+			return a.judgeCollision(t, key, r, err)
 		}
 	}
+	if err := a.writeInsert(t, key, r, own); err != nil {
+		return err
+	}
+	a.authority.RecordInsert(t.Table, key)
+	a.queueChecks(t, key, c)
+	return nil
+}
+
+// authoriseInsert fails a new row that would not be the node's own. If that depends on a value which the hub
+// has yet to fill in, it only reports how the row stands so far, and checkWrittenOwn decides.
+func (a *attempt) authoriseInsert(t *table, key []any, r *row) (own bool, err error) {
+	own, err = a.authority.MayInsert(t.Table, t.routed(r))
+	if err != nil {
+		return false, err
+	}
+	if err := a.checkForwardReferences(); err != nil {
+		return false, err
+	}
+	checkedLater := t.routedByHubValue && !t.hasInstead(txfile.Insert)
+	if own || checkedLater {
+		return own, nil
+	}
+	return false, a.deny(t, key, causeNotOwn)
+}
+
+// writeInsert writes a new row. own is what authoriseInsert has reported.
+func (a *attempt) writeInsert(t *table, key []any, r *row, own bool) error {
 	values := r.values
 	if len(r.has) < len(values) || !slices.IsSorted(r.has) {
 		values = r.pick(r.has)
@@ -61,76 +76,81 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	if t.routedByHubValue {
-		if err := a.checkWrittenOwn(t, key, own); err != nil {
-			return err
-		}
-	} else if _, wanted := a.rows[t.Row(key)]; wanted {
-		a.noteWritten(t, r, history.Inserted, nil)
+		return a.checkWrittenOwn(t, key, own)
+	}
+	if _, cached := a.rows[t.Row(key)]; cached {
+		a.noteOwnEdit(t, r, history.Inserted, nil)
 		a.rows[t.Row(key)] = r
 	}
-	a.authority.RecordInsert(t.Table, key)
-	a.queueChecks(t, key, c)
 	return nil
 }
 
-const causeNotOwn = "the new row would not be this node's own"
-
-// checkWrittenOwn authorises a new row once the hub has filled in what routes it. own
-// stands if a trigger has taken the row away.
+// checkWrittenOwn authorises a new row once the hub has filled in what routes it. If a trigger has
+// deleted the row, own decides.
 func (a *attempt) checkWrittenOwn(t *table, key []any, own bool) error {
 	r, err := a.reread(t, key)
+	if err != nil {
+		return err
+	}
 	if r != nil {
 		own, err = a.authority.MayInsert(t.Table, t.routed(r))
+		if err != nil {
+			return err
+		}
 	}
-	if own || err != nil {
-		return err
+	if own {
+		return nil
 	}
 	return a.deny(t, key, causeNotOwn)
 }
 
-// insertedAlready takes an insert that collides, and returns that failure unless the hub
-// has the very same row. Two rows with a generated key, or with numbers in them, may
-// be alike and yet be two.
-func (a *attempt) insertedAlready(t *table, key []any, r *row, collision error) error {
+// checkFree fails if the hub has a row with the key. Such rows are never merged. If a row is getting the
+// key by an update, old is the key that it has: under an application's collation, the new key may find that row.
+func (a *attempt) checkFree(t *table, key, old []any) error {
+	existing, err := a.reread(t, key)
+	if err != nil {
+		return err
+	}
+	if existing != nil && (old == nil || t.nameOf(existing) != t.Row(old)) {
+		return t.fail(rejects.Collision, key, "another row at the hub has that key")
+	}
+	return nil
+}
+
+// judgeCollision returns the error of checkFree for an insert, unless the hub has the very same row.
+// Two rows with a generated key, or with numbers in them, may be equal and still be different rows.
+func (a *attempt) judgeCollision(t *table, key []any, r *row, collision error) error {
 	f := asFailure(collision)
 	if f == nil || history.GeneratesKeys(t.Table.Table) || t.Serial != 0 {
 		return collision
 	}
-	taken, err := a.getRow(t, key, t.columnIDs())
-	if taken == nil {
-		return cmp.Or(err, collision)
+	existing, err := a.getRow(t, key, t.columnIDs())
+	if err != nil {
+		return err
 	}
-	for _, column := range r.has {
-		v := r.values[column]
-		if !value.Same(v, taken.values[column]) || !slices.Contains(t.Key, column) && t.isNumber(column, v) {
-			return collision
-		}
+	if existing == nil || !t.agreesWith(r, existing) {
+		return collision
 	}
 	a.noteAgreement(f)
 	return nil
 }
 
-func (a *attempt) reread(t *table, key []any) (*row, error) {
-	delete(a.rows, t.Row(key))
-	return a.getRow(t, key, nil)
-}
-
-// checkFree fails if the hub has a row with the key. Such rows are never merged.
-// Under an application's collation, a row's new key may find that row, at its old one.
-func (a *attempt) checkFree(t *table, key, old []any) error {
-	taken, err := a.reread(t, key)
-	if taken != nil && (old == nil || t.Row(taken.pick(t.Key)) != t.Row(old)) {
-		return t.fail(rejects.Collision, key, "another row at the hub has that key")
+// agreesWith reports whether an existing row has every value of an inserted one, with no number outside the key.
+func (t *table) agreesWith(inserted, existing *row) bool {
+	for _, column := range inserted.has {
+		v := inserted.values[column]
+		if !value.Same(v, existing.values[column]) || !slices.Contains(t.Key, column) && t.isNumber(column, v) {
+			return false
+		}
 	}
-	return err
+	return true
 }
 
-// newRow returns the row that an insert writes. What a node may not set is left
-// for the hub to fill in.
+// newRow returns the row that an insert writes. What a node may not set is left for the hub to fill in.
 func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
-	r := &row{values: make([]any, len(t.Columns))}
-	var room [32]int
-	columns := append(room[:0], t.Key...)
+	r := t.emptyRow()
+	var buffer [32]int
+	columns := append(buffer[:0], t.Key...)
 	for i, column := range t.Key {
 		r.values[column] = key[i]
 	}
@@ -142,7 +162,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 			}
 			continue
 		}
-		if f.Column < 0 || t.Columns[f.Column].Generated {
+		if t.isComputed(f) {
 			continue
 		}
 		if f.Readonly && !a.tx.patch.Sets(a.number, id) {
@@ -153,15 +173,15 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 			if unset {
 				continue
 			}
-			if err := a.deny(t, key, "nodes may not set %s", f.Name); err != nil {
+			if err := a.deny(t, key, causeNotSettable, f.Name); err != nil {
 				return nil, err
 			}
 		}
-		var err error
-		r.values[f.Column], err = a.canonical(t, key, f.Column, v)
+		canonical, err := a.canonicalValue(t, key, f.Column, v)
 		if err != nil {
 			return nil, err
 		}
+		r.values[f.Column] = canonical
 		columns = append(columns, f.Column)
 	}
 	if !slices.Equal(columns, t.insertColumns) {
@@ -171,12 +191,43 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 	return r, nil
 }
 
-// canonical returns a node's value as the hub's column holds it.
-func (a *attempt) canonical(t *table, key []any, column int, v any) (any, error) {
-	c := &t.Columns[column]
-	v, err := a.session.DB.Canonical(c, v)
-	if err == nil || engine.Trouble(err) != nil {
-		return v, err
+// fill gives a new row the values of the table's `fill`, in the columns that the row lacks, and in
+// required columns where it has NULL.
+func (a *attempt) fill(t *table, key []any, r *row) error {
+	for _, f := range t.Fill {
+		has := slices.Contains(r.has, f.Column)
+		if has && (r.values[f.Column] != nil || !t.Columns[f.Column].NotNull) {
+			continue
+		}
+		filled, err := a.fillValue(t, key, r, f)
+		if err != nil {
+			return err
+		}
+		r.values[f.Column] = filled
+		if !has {
+			r.has = append(slices.Clip(r.has), f.Column)
+		}
 	}
-	return nil, t.failValue(key, column, err)
+	return nil
+}
+
+// fillValue runs the SQL of one `fill` on a new row, and returns the canonical result.
+func (a *attempt) fillValue(t *table, key []any, r *row, f plan.Fill) (any, error) {
+	args := map[string]any{"node": a.node.Name}
+	for i, v := range r.values {
+		args[fmt.Sprint("c", i)] = v
+	}
+	if err := a.flush(); err != nil { // the SQL may read what the transaction has written
+		return nil, err
+	}
+	var result any
+	_, err := a.ledger.Tx.Run(f.SQL, args, func(row []any) error {
+		result = row[0]
+		return nil
+	})
+	if err != nil {
+		return nil, refused(err, t, key)
+	}
+	canonical, err := a.session.DB.Canonical(&t.Columns[f.Column], result)
+	return canonical, refused(err, t, key)
 }

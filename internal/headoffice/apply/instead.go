@@ -12,73 +12,88 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// runInstead runs the table's own SQL in place of a change. :old is the hub's row.
-// :new is the inserted row r, or the hub's with the changed columns of r.
-func (a *attempt) runInstead(t *table, op txfile.Op, key []any, changed []int, r *row) error {
+// hasInstead reports whether the table has SQL of its own that runs in place of that kind of change.
+func (t *table) hasInstead(op txfile.Op) bool {
+	_, has := t.Instead[op]
+	return has
+}
+
+// insertInstead runs the table's `instead` in place of the insert of r.
+func (a *attempt) insertInstead(t *table, key []any, r *row) error {
+	if err := a.reserveKey(t, key, engine.Write{Op: txfile.Insert, Columns: t.Key, Values: key}); err != nil {
+		return err
+	}
 	if err := a.flushAndDropRows(); err != nil {
 		return err
 	}
-	before, after := &row{values: make([]any, len(t.Columns))}, r
-	if op != txfile.Insert {
-		var err error
-		before, err = a.wholeRow(t, key)
-		if err != nil {
-			return err
-		}
-		after = &row{values: slices.Clone(before.values)}
-		for _, column := range changed {
-			after.values[column] = r.values[column]
-		}
-	}
-	args := map[string]any{"node": a.node.Name}
-	for i, c := range t.Columns {
-		args["old."+c.Name], args["new."+c.Name] = before.values[i], after.values[i]
-	}
+	args := a.insteadArgs(t, t.emptyRow(), r)
+	// A row that has the key is no failure yet, since the SQL may well mean to merge the two.
 	var collision error
-	if op == txfile.Insert && a.stepwise {
-		// The SQL may well mean to merge the row into the one that has its key.
+	if a.stepwise {
 		collision = a.checkFree(t, key, nil)
 		if collision != nil && asFailure(collision) == nil {
 			return collision
 		}
 	}
 	err := a.runSQL(history.Replaced, func() error {
-		_, err := a.ledger.Tx.Run(t.Instead[op], args, nil)
-		if refusal := new(engine.Refusal); collision != nil && errors.As(err, &refusal) && refusal.Cause == engine.Unique {
+		_, err := a.ledger.Tx.Run(t.Instead[txfile.Insert], args, nil)
+		refusal, isRefusal := errors.AsType[*engine.Refusal](err)
+		if collision != nil && isRefusal && refusal.Cause == engine.Unique {
 			return collision
 		}
 		return refused(err, t, key)
 	})
-	if err != nil || op != txfile.Insert {
+	if err != nil {
 		return err
 	}
 	return a.claimInserted(t, key)
 }
 
-// claimInserted gives a node the row with the key that it inserted, if the SQL that
-// stood in for the insert has just made that row. Others that the SQL made are not the node's.
-func (a *attempt) claimInserted(t *table, key []any) error {
-	recent, err := a.searchLog(t, [][]any{key})
-	made := func(e history.Edit) bool {
-		return e.Kind == history.Inserted && e.Writer == engine.Writer{Node: a.node.ID, Stamp: a.stamp | history.Replaced}
-	}
-	if err != nil || !slices.ContainsFunc(recent[t.Row(key).Key], made) {
+// changeInstead runs the table's `instead` in place of an update or a delete. In its SQL, :old is the
+// hub's row, and :new is that row with the changed columns of r.
+func (a *attempt) changeInstead(t *table, op txfile.Op, key []any, changed []int, r *row) error {
+	if err := a.flushAndDropRows(); err != nil {
 		return err
 	}
-	a.authority.RecordInsert(t.Table, key)
-	// It may change the row until it hears that the row is not its own.
-	own := ledger.Loss{
-		Subject: access.TableSubject(t.ID), Key: t.Row(key).Key,
-		Nodes: &access.Audience{Nodes: []int64{a.node.ID}}, Rights: rules.All,
+	before, err := a.wholeRow(t, key)
+	if err != nil {
+		return err
 	}
-	return a.ledger.Access().SaveLosses(a.session.State.Cycle+1, []ledger.Loss{own})
+	after := before.afterWrite(engine.Write{Columns: changed, Values: r.pick(changed)})
+	args := a.insteadArgs(t, before, after)
+	return a.runSQL(history.Replaced, func() error {
+		_, err := a.ledger.Tx.Run(t.Instead[op], args, nil)
+		return refused(err, t, key)
+	})
 }
 
-// wholeRow returns every column of the hub's row that can be read.
-func (a *attempt) wholeRow(t *table, key []any) (*row, error) {
-	r, err := a.getRow(t, key, t.columnIDs())
-	if r == nil {
-		r = &row{values: make([]any, len(t.Columns))}
+// insteadArgs returns the parameters of an `instead`: :node, and :old and :new for each column.
+func (a *attempt) insteadArgs(t *table, before, after *row) map[string]any {
+	args := map[string]any{"node": a.node.Name}
+	for i, c := range t.Columns {
+		args["old."+c.Name] = before.values[i]
+		args["new."+c.Name] = after.values[i]
 	}
-	return r, err
+	return args
+}
+
+// claimInserted gives a node the row with the key that it inserted, if the SQL that ran in place of the
+// insert has just made that row. Other rows that the SQL made are not the node's.
+func (a *attempt) claimInserted(t *table, key []any) error {
+	recent, err := a.searchLog(t, [][]any{key})
+	if err != nil {
+		return err
+	}
+	insteadWriter := engine.Writer{Node: a.node.ID, Stamp: a.stamp | history.Replaced}
+	madeByInstead := func(e history.Edit) bool { return e.Kind == history.Inserted && e.Writer == insteadWriter }
+	if !slices.ContainsFunc(recent[t.Row(key).Key], madeByInstead) {
+		return nil
+	}
+	a.authority.RecordInsert(t.Table, key)
+	// The node may change the row until it learns that the row is not its own.
+	own := ledger.Loss{
+		Subject: access.TableSubject(t.ID), Key: t.Row(key).Key,
+		Nodes: &access.Audience{Nodes: []engine.NodeID{a.node.ID}}, Rights: rules.All,
+	}
+	return a.ledger.Access().SaveLosses(a.session.State.Cycle+1, []ledger.Loss{own})
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,26 +11,29 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// An attempt stops at its first fault. A trial finds the others by trying again without the
-// change that failed, and without those that build on it.
+// An attempt stops at its first fault. A trial finds the other faults by trying again without the
+// change that failed, and without the changes that build on it.
 
 const (
-	// maxFaults bounds those of one reject, and maxProbed the changes that one trial tries again.
+	// maxFaults bounds the faults of one reject.
 	maxFaults = 100
+	// maxProbed bounds the changes that one trial tries again, in all its rejects.
 	maxProbed = 200_000
 )
 
 // furtherFaults returns what else is wrong with a transaction that has failed as the reject says.
 func (p *orderPass) furtherFaults(tx *Transaction, failed rejects.Reject) ([]rejects.Fault, error) {
-	p.tracer.current.probing = true
-	first := rejects.Fault{Change: failed.Failed, Kind: failed.Kind, Message: failed.Message, Detail: failed.Detail}
-	faults, leftOut := []rejects.Fault{first}, map[int]bool{}
-	for last := first; last.Change != 0 && !leftOut[last.Change] && len(faults) < maxFaults; {
+	p.tracer.current.seeksFaults = true
+	last := rejects.Fault{Change: failed.Failed, Kind: failed.Kind, Message: failed.Message, Detail: failed.Detail}
+	faults := []rejects.Fault{last}
+	leftOut := map[int]bool{}
+	for last.Change != 0 && !leftOut[last.Change] && len(faults) < maxFaults {
 		inValues, err := p.leaveOut(tx, last, leftOut)
 		if err != nil {
 			return nil, err
 		}
-		faults, leftOut[last.Change] = append(faults, inValues...), true
+		faults = append(faults, inValues...)
+		leftOut[last.Change] = true
 		if len(leftOut) >= tx.Count || p.tracer.probed > maxProbed {
 			break
 		}
@@ -52,48 +56,49 @@ func (f *failure) fault() rejects.Fault {
 	return rejects.Fault{Change: f.change, Kind: f.kind, Message: f.message, Detail: f.detail}
 }
 
-// leaveOut adds to leftOut the change of a fault, and those that build on it. It returns
-// their other faults that show without trying them.
-func (p *orderPass) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool,
-) (faults []rejects.Fault, err error) {
+// leaveOut adds to leftOut the change of a known fault, and the changes that build on it. It returns
+// their other faults that show in their values, without trying them.
+func (p *orderPass) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool) ([]rejects.Fault, error) {
+	var faults []rejects.Fault
 	index, blocker := depend.NewIndex(p.catalog.shape), &depend.Blocker{}
-	err = p.work.eachChange(tx, func(number int, c txfile.Change) error {
-		table := p.catalog.tables[c.Table]
-		fits := table != nil && len(c.Key) == len(table.Key) && wellFormed(c)
-		follows := fits && number > known.Change && index.Find(depend.Writer{Tx: 1}, c, nil) != nil
-		if leftOut[number] || number != known.Change && !follows {
+	err := p.work.eachChange(tx, func(number int, c txfile.Change) error {
+		t := p.catalog.tableOf(c)
+		buildsOnIt := t != nil && number > known.Change && index.Find(depend.Writer{Tx: 1}, c, nil) != nil
+		if leftOut[number] || number != known.Change && !buildsOnIt {
 			return nil
 		}
 		leftOut[number] = true
-		if !fits {
+		if t == nil {
 			return nil
 		}
 		index.Add(blocker, c)
-		found, err := p.catalog.valueFailures(table, c)
-		for _, f := range found {
+		failures, err := p.catalog.valueFailures(t, c)
+		if err != nil {
+			return err
+		}
+		for _, f := range failures {
 			f.change = number
-			if number != known.Change || !isKnown(known, f) {
+			if number != known.Change || !isSameFault(known, f) {
 				faults = append(faults, f.fault())
 			}
 		}
-		return err
+		return nil
 	})
 	return faults, err
 }
 
-// isKnown reports whether the failure of a value is a fault that the database has reported.
-func isKnown(known rejects.Fault, f *failure) bool {
-	said, _, _ := strings.Cut(known.Detail, "\n")
-	isNull := strings.HasSuffix(known.Message, refusals[engine.NotNull]) && f.detail == ""
-	return known.Message == f.message ||
-		isNull && (strings.HasSuffix(said, "."+f.columns[0]) || strings.Contains(said, `column "`+f.columns[0]+`"`))
+// isSameFault reports whether a failure from valueFailures is a fault that an attempt has reported already.
+func isSameFault(known rejects.Fault, f *failure) bool {
+	bothNull := strings.HasSuffix(known.Message, refusalMessages[engine.NotNull]) && f.detail == ""
+	return known.Message == f.message || bothNull && engine.NamesColumn(known.Detail, f.columns[0])
 }
 
-// valueFailures returns one for each value of a change that its column cannot hold.
-func (cat *catalog) valueFailures(t *table, c txfile.Change) (found []*failure, err error) {
+// valueFailures returns a failure for each value of a change that its column cannot hold.
+func (cat *catalog) valueFailures(t *table, c txfile.Change) ([]*failure, error) {
+	var found []*failure
 	for i, v := range c.New {
 		f := t.field(c.Columns[i])
-		if f == nil || f.Column < 0 || f.Readonly || t.Columns[f.Column].Generated {
+		if f == nil || f.Readonly || t.isComputed(f) {
 			continue
 		}
 		column := &t.Columns[f.Column]
@@ -112,25 +117,22 @@ func (cat *catalog) valueFailures(t *table, c txfile.Change) (found []*failure, 
 	return found, nil
 }
 
-// tryWithout returns why a transaction fails without some changes, or nil. It leaves no trace.
+// tryWithout returns why a transaction fails without some of its changes, or nil. It changes nothing.
 func (p *orderPass) tryWithout(tx Transaction, leftOut map[int]bool) (*failure, error) {
 	tx.revision = revision{}
-	kept := tx.revise().overruled
-	for number := range leftOut {
-		kept[number] = true
-	}
+	maps.Copy(tx.revise().overruled, leftOut)
 	for {
 		findings := tx.revision.count
 		p.tracer.probed += tx.Count
-		f, err := p.work.tryWith(trial, &tx, nil)
+		f, err := p.work.tryWith(trial, &tx, nil) // while it seeksFaults, an attempt always fails
 		switch {
 		case err != nil:
 			return nil, err
 		case tx.revision.count > findings:
-		case f.inconclusive || f.locked != nil: // it has passed, or cannot be told
+			continue
+		case f.inconclusive || f.locked != nil: // the transaction has passed, or cannot be judged now
 			return nil, nil
-		default:
-			return f, nil
 		}
+		return f, nil
 	}
 }

@@ -11,115 +11,113 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// loadRejects returns the node's rejects that are not closed, and the closed ones that
-// those may have been written on top of.
-func (p *orderPass) loadRejects() ([]*ledger.Reject, error) {
-	unclosed, err := p.ledger.Rejects().Select(rejects.Filter{Node: p.work.node.Name})
-	if err != nil {
-		return nil, err
-	}
-	base, waiting := p.session.State.Cycle, map[int64]bool{}
-	for _, r := range unclosed {
-		base, waiting[r.ID] = min(base, r.Writer.Base), true
-		if r.State == rejects.Held && !waiting[*r.HeldBy] { // an earlier pass was cut off
-			blocker, err := p.ledger.Rejects().ByID(*r.HeldBy)
-			if err != nil {
-				return nil, err
-			}
-			if blocker != nil && blocker.State.Closed() {
-				p.newStates[blocker.ID] = blocker.State
-			}
-		}
-	}
-	unseen, err := p.ledger.Rejects().UnseenAt(p.work.node.Name, base)
-	if err != nil {
-		return nil, err
-	}
-	all := append(unclosed, slices.DeleteFunc(unseen, func(r *ledger.Reject) bool { return !r.State.Closed() })...)
-	slices.SortFunc(all, inNodeOrder)
-	return all, p.work.loadNewKeys(base)
-}
-
-func (p *orderPass) visitReject(r *ledger.Reject) (err error) {
+// visitReject does with a reject what the order calls for, which may be nothing, and then indexes the
+// reject for those that follow.
+func (p *orderPass) visitReject(r *ledger.Reject) error {
 	if err := p.ensureTransaction(); err != nil {
 		return err
 	}
 	tx := p.work.transactionOf(r)
-	event := rejects.Event{By: p.order.By, Note: p.order.Note}
-	chosen, freed := p.job.chosen[r.ID] && !r.State.Closed(), r.State == rejects.Held && p.newStates[*r.HeldBy] != ""
+	chosen := p.job.chosen[r.ID] && !r.State.Closed()
 	earlier := len(p.outcomes)
 	p.beginReject(r, chosen)
 	defer func() { p.tracer.current = nil }()
-	switch {
-	case p.splits(r, chosen):
-		err = p.split(r, event)
-	case p.order.Discard && (chosen || freed && p.order.WithHeld):
-		err = p.work.closeReject(r, rejects.Discarded, event)
-		p.addOutcomeOf(r, "discarded")
-	case chosen && r.Site == rejects.AtNode:
-		err = p.sendAgain(r, event)
-	case chosen:
-		err = p.retry(r, tx, event)
-	case freed:
-		err = p.release(r, tx)
+	if err := p.carryOut(r, tx, chosen); err != nil {
+		return err
 	}
-	if err == nil {
-		err = p.ensureTransaction()
+	if err := p.ensureTransaction(); err != nil {
+		return err
 	}
-	if err == nil {
-		err = p.endReject(p.outcomes[earlier:], r.Reject)
-	}
-	if err != nil {
+	if err := p.endReject(p.outcomes[earlier:], r.Reject); err != nil {
 		return err
 	}
 	return p.work.indexReject(r, tx)
 }
 
-func (p *orderPass) addOutcomeOf(r *ledger.Reject, action string) {
-	o := Outcome{Reject: r.Reject, Action: action}
-	if r.State.Closed() && !r.Apart && action != "released" {
-		o.Decided = r.Mark()
+// carryOut acts on a reject that is chosen, or that was held behind a reject which is now closed.
+func (p *orderPass) carryOut(r *ledger.Reject, tx *Transaction, chosen bool) error {
+	event := rejects.Event{By: p.order.By, Note: p.order.Note}
+	unblocked := r.State == rejects.Held && p.newStates[*r.HeldBy] != ""
+	switch {
+	case p.splits(r, chosen):
+		return p.split(r, event)
+	case p.order.Discard && (chosen || unblocked && p.order.WithHeld):
+		return p.discard(r, event)
+	case chosen && r.Site == rejects.AtNode:
+		return p.sendAgain(r, event)
+	case chosen:
+		return p.retry(r, tx, event)
+	case unblocked:
+		return p.release(r, tx)
 	}
-	p.addOutcome(o)
-	if r.State.Closed() {
-		p.newStates[r.ID] = r.State
-	}
+	return nil
 }
 
-// retry applies a reject as corrected. If it fails again, nothing changes.
-func (p *orderPass) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) (err error) {
+func (p *orderPass) discard(r *ledger.Reject, event rejects.Event) error {
+	if err := p.work.closeReject(r, rejects.Discarded, event); err != nil {
+		return err
+	}
+	p.addOutcomeOf(r, "discarded")
+	return nil
+}
+
+// sendAgain has the next cycle send the rows that a node has refused, as they are by then.
+func (p *orderPass) sendAgain(r *ledger.Reject, event rejects.Event) error {
+	at := slices.IndexFunc(p.work.incarnations, func(i *ledger.Incarnation) bool { return i.RefusalID == r.ID })
+	if at < 0 {
+		return fmt.Errorf("reject %d: its node's database has been revoked or replaced; discard it", r.ID)
+	}
+	p.work.incarnations[at].PlanRetry(r.Scope)
+	event.At = p.session.Now()
+	event.Action = "sent again"
+	r.History = append(r.History, event)
+	p.addOutcomeOf(r, event.Action)
+	return p.ledger.Rejects().Save(r)
+}
+
+// retry applies a reject as corrected. If it fails again, the stored reject changes only to show a new cause
+// that can be approved.
+func (p *orderPass) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) error {
 	tx.correction = withRecalled(r, p.order.Correction)
-	tx.patch, err = correct.Resolve(tx.correction, p.catalog.shape, p.catalog, tx.Stream)
+	patch, err := correct.Resolve(tx.correction, p.catalog.shape, p.catalog, tx.Stream)
 	if err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}
-	if r.Oversized && !tx.patch.Correction.Particular() {
-		return p.refuseRetry(r, "give them smaller values with --set or --null, or --skip their rows")
-	}
-	if r.Cause == rejects.CauseSurvivedClash && tx.correction.Prefer != rejects.PreferNode {
-		return p.refuseRetry(r, "to overwrite those, retry it with --prefer node")
-	}
-	doubtful := r.NeedsApproval && (r.Survivor || tx.correction.Empty())
-	if (r.Cause == rejects.CauseAfterRevocation || doubtful) && !tx.correction.Approve {
-		return p.refuseRetry(r, "if you trust it, retry it with --approve")
+	tx.patch = patch
+	if remedy := missingRemedy(r, tx); remedy != "" {
+		return p.refuseRetry(r, remedy)
 	}
 	tx.approved = approvals(r, tx.correction)
 	p.job.approved = joinApprovals(p.job.approved, tx.approved)
 	if !tx.correction.Empty() {
 		event.Correction = &tx.patch.Correction
 	}
-	return p.tryReject(r, tx, event, "applied", func(r *ledger.Reject, f *failure) (string, error) {
+	return p.tryReject(r, tx, event, "applied", func(f *failure) error {
 		if f.approval != "" && !slices.Contains(shownCauses(r), f.approval) {
-			return "", p.recordFurtherCause(r, tx, f, event)
+			return p.recordFurtherCause(r, tx, f, event)
 		}
 		shown := *r
 		setFailure(&shown, f)
 		p.addOutcome(Outcome{Reject: shown.Reject, Action: "failed"})
-		return "", nil
+		return nil
 	})
 }
 
-// refuseRetry fails a retry that lacks something, without trying it.
+// missingRemedy returns what an operator must add to a retry before it is even tried, or "".
+func missingRemedy(r *ledger.Reject, tx *Transaction) string {
+	doubtful := r.NeedsApproval && (r.Survivor || tx.correction.Empty())
+	switch {
+	case r.Oversized && !tx.patch.Correction.Particular():
+		return "give them smaller values with --set or --null, or --skip their rows"
+	case r.Cause == rejects.CauseSurvivedClash && tx.correction.Prefer != rejects.PreferNode:
+		return "to overwrite those, retry it with --prefer node"
+	case (r.Cause == rejects.CauseAfterRevocation || doubtful) && !tx.correction.Approve:
+		return "if you trust it, retry it with --approve"
+	}
+	return ""
+}
+
+// refuseRetry fails a retry without trying it, and tells the operator the remedy.
 func (p *orderPass) refuseRetry(r *ledger.Reject, remedy string) error {
 	shown := r.Reject
 	shown.Message += "; " + remedy
@@ -127,83 +125,81 @@ func (p *orderPass) refuseRetry(r *ledger.Reject, remedy string) error {
 	return nil
 }
 
-// recordFurtherCause gives a reject the further cause at which its retry failed, so that this can be
-// approved in its turn. What has been approved so far stays so.
+// recordFurtherCause gives a reject the further cause at which its retry failed, so that this cause can be
+// approved in its turn. What has been approved so far stays approved.
 func (p *orderPass) recordFurtherCause(r *ledger.Reject, tx *Transaction, f *failure, event rejects.Event) error {
 	r.Approved = joinApprovals(r.Approved, tx.approved)
-	event.At, event.Action = p.session.Now(), "rejected again"
+	event.At = p.session.Now()
+	event.Action = "rejected again"
 	r.History = append(slices.Clip(r.History), event)
 	setFailure(r, f)
 	p.addOutcome(Outcome{Reject: r.Reject, Action: "failed", Uncovered: true})
-	if err := p.ledger.Rejects().Save(r); err != nil {
-		return err
-	}
-	return p.work.notifyOfReject(r, tx)
+	return p.work.saveAndNotify(r, tx)
 }
 
-// release lets a held reject go on, now that what it waited behind is closed.
-// Behind a discarded one it is not applied unasked.
+// release tries a held reject, now that the reject which it waited behind is closed. If that one was
+// discarded, the held reject is not applied unasked, but opened.
 func (p *orderPass) release(r *ledger.Reject, tx *Transaction) error {
-	reopen := func(r *ledger.Reject, f *failure) (action string, err error) {
-		setFailure(r, f)
-		if r.State == rejects.Open {
-			action = "opened"
-			r.History = append(r.History, rejects.Event{At: p.session.Now(), By: p.order.By, Action: action})
-		}
-		err = p.ledger.Rejects().Save(r)
-		if err == nil {
-			err = p.work.notifyOfReject(r, tx)
-		}
-		return action, err
+	if p.newStates[*r.HeldBy] == rejects.Discarded {
+		return p.openAfterDiscard(r, tx)
 	}
-	if p.newStates[*r.HeldBy] != rejects.Discarded {
-		event := rejects.Event{By: p.order.By, Action: "released"}
-		if general := p.order.Correction.General(); p.order.WithHeld && !general.Empty() {
-			tx.correction, tx.approved, event.Correction = general, p.job.approved, &general
-		}
-		return p.tryReject(r, tx, event, "released", reopen)
+	event := rejects.Event{By: p.order.By, Action: "released"}
+	if general := p.order.Correction.General(); p.order.WithHeld && !general.Empty() {
+		tx.correction = general
+		tx.approved = p.job.approved
+		event.Correction = &general
 	}
+	return p.tryReject(r, tx, event, "released", func(f *failure) error { return p.failHeld(r, tx, f) })
+}
+
+// openAfterDiscard opens a reject that was held behind one which has been discarded.
+func (p *orderPass) openAfterDiscard(r *ledger.Reject, tx *Transaction) error {
 	f, err := p.work.findBlocker(tx)
 	if err != nil {
 		return err
 	}
 	if f == nil || !f.blocker.Final {
-		f = &failure{kind: rejects.Conflict, table: r.Table, change: r.Failed, cause: "it builds on changes that were discarded"}
-		f.message = fmt.Sprintf("it builds on changes in reject %d, which was discarded", *r.HeldBy)
+		f = &failure{
+			kind: rejects.Conflict, table: r.Table, change: r.Failed,
+			cause:   "it builds on changes that were discarded",
+			message: fmt.Sprintf("it builds on changes in reject %d, which was discarded", *r.HeldBy),
+		}
 	}
-	action, err := reopen(r, f)
-	p.addOutcomeOf(r, action)
-	return err
+	return p.failHeld(r, tx, f)
 }
 
-// tryReject tries a reject's transaction, and closes the reject or calls failed.
-func (p *orderPass) tryReject(r *ledger.Reject, tx *Transaction, event rejects.Event, applied string,
-	failed func(*ledger.Reject, *failure) (string, error),
+// failHeld gives a held reject a failure of its own. That opens the reject, unless it is now held behind another.
+func (p *orderPass) failHeld(r *ledger.Reject, tx *Transaction, f *failure) error {
+	setFailure(r, f)
+	opened := r.State == rejects.Open
+	if opened {
+		r.History = append(r.History, rejects.Event{At: p.session.Now(), By: p.order.By, Action: "opened"})
+	}
+	if err := p.work.saveAndNotify(r, tx); err != nil {
+		return err
+	}
+	if opened {
+		p.addOutcomeOf(r, "opened")
+	}
+	return nil
+}
+
+// tryReject tries a reject's transaction. If that is applied, it closes the reject, with action as the
+// outcome. Otherwise it calls onFailure.
+func (p *orderPass) tryReject(
+	r *ledger.Reject, tx *Transaction, event rejects.Event, action string, onFailure func(*failure) error,
 ) error {
-	original, outcomes := *r, len(p.outcomes)
-	record := func(f *failure) (err error) {
-		*r, p.outcomes, p.commits = original, p.outcomes[:outcomes], p.commits[:outcomes]
+	original, earlier := *r, len(p.outcomes)
+	tried := tx
+	record := func(f *failure) error {
+		// A refused commit has this called again, so it starts by taking back what it did before.
+		*r = original
+		p.outcomes, p.commits = p.outcomes[:earlier], p.commits[:earlier]
 		delete(p.newStates, r.ID)
-		action := applied
-		switch {
-		case f != nil:
-			action, err = failed(r, f)
-		case p.session.lastTrace().emptied:
-			action, err = "discarded", p.work.closeReject(r, rejects.Discarded, event)
-		default:
-			r.NewKeys = p.session.lastTrace().newKeys
-			err = p.dropSkipped(r, tx)
-			if err == nil {
-				err = p.work.closeReject(r, rejects.Applied, event)
-			}
+		if f != nil {
+			return onFailure(f)
 		}
-		if err != nil {
-			return err
-		}
-		if action != "" {
-			p.addOutcomeOf(r, action)
-		}
-		return nil
+		return p.closeApplied(r, tried, event, action)
 	}
 	if r.Adopted {
 		decided, f, err := p.asDecided(tx, p.job.chosen[r.ID])
@@ -213,26 +209,43 @@ func (p *orderPass) tryReject(r *ledger.Reject, tx *Transaction, event rejects.E
 		if f != nil {
 			return record(f)
 		}
-		tx = decided
+		tried = decided
 	}
-	return p.tryTransaction(tx, record)
+	return p.tryTransaction(tried, record)
+}
+
+// closeApplied closes a reject whose transaction has passed. If the correction left out all of it, it is discarded.
+func (p *orderPass) closeApplied(r *ledger.Reject, tx *Transaction, event rejects.Event, action string) error {
+	passed := p.session.lastTrace()
+	if passed.emptied {
+		return p.discard(r, event)
+	}
+	r.NewKeys = passed.newKeys
+	if err := p.dropSkipped(r, tx); err != nil {
+		return err
+	}
+	if err := p.work.closeReject(r, rejects.Applied, event); err != nil {
+		return err
+	}
+	p.addOutcomeOf(r, action)
+	return nil
 }
 
 // tryTransaction is applyTransaction, with the strategy that suits the order.
 func (p *orderPass) tryTransaction(tx *Transaction, record func(*failure) error) error {
 	if !p.order.DryRun {
-		untried := false
+		differsFromTrial := false
 		err := p.work.applyTransaction(tx, p.work.firstStrategy(tx), func(f *failure) error {
-			untried = f != nil && f.cause == causeChanged
-			if untried {
+			differsFromTrial = f != nil && f.cause == causeChanged
+			if differsFromTrial {
 				return nil
 			}
 			return record(f)
 		})
-		if err != nil || !untried {
+		if err != nil || !differsFromTrial {
 			return err
 		}
-		// Its trial may have failed for what only a commit would find, so a trial says why it is not applied.
+		// The trial may have failed for what only a commit would find, so a new trial gives the outcome.
 		if err := p.work.resume(deferredMode); err != nil {
 			return err
 		}
@@ -243,7 +256,7 @@ func (p *orderPass) tryTransaction(tx *Transaction, record func(*failure) error)
 	return p.work.applyTransaction(tx, trial, record)
 }
 
-// dropSkipped records what a correction left out, and refuses the requests among it.
+// dropSkipped records which changes a correction left out, and refuses the requests among them.
 func (p *orderPass) dropSkipped(r *ledger.Reject, tx *Transaction) error {
 	r.Dropped = slices.Collect(maps.Keys(tx.revision.overruled))
 	if tx.patch != nil {
@@ -259,17 +272,4 @@ func (p *orderPass) dropSkipped(r *ledger.Reject, tx *Transaction) error {
 		}
 		return nil
 	})
-}
-
-// sendAgain has the next cycle send the rows that a node set aside, as they then are.
-func (p *orderPass) sendAgain(r *ledger.Reject, event rejects.Event) error {
-	at := slices.IndexFunc(p.work.incarnations, func(i *ledger.Incarnation) bool { return i.RefusalID == r.ID })
-	if at < 0 {
-		return fmt.Errorf("reject %d: its node's database has been revoked or replaced; discard it", r.ID)
-	}
-	p.work.incarnations[at].PlanRetry(r.Scope)
-	event.At, event.Action = p.session.Now(), "sent again"
-	r.History = append(r.History, event)
-	p.addOutcomeOf(r, event.Action)
-	return p.ledger.Rejects().Save(r)
 }

@@ -13,119 +13,119 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Many applications save a row by deleting it and inserting it again. At the node its
-// children stay, and the hub's omitted columns mean nothing there. So the hub makes an
-// update of the two, in the place of the insert.
+// Many applications save a row by deleting it and inserting it again, which is called a reinsert here. At
+// the node the row's children stay, and the hub's omitted columns mean nothing there. So the hub makes one
+// update of the two changes, in the place of the insert.
 //
-// The node may have needed the row gone meanwhile, as to swap unique values. If the
-// update fails for that, the transaction starts again, and really removes the rows that
-// nothing refers to, until it puts them back whole.
+// The node may have needed the row gone meanwhile, as when it swaps unique values. If the update fails for
+// that reason, the transaction starts again. It then really removes the rows that nothing refers to, and
+// puts them back whole.
 
-// findReinserts numbers the deletes and inserts of the transaction in hand that save a row.
+// reinsertState is what an attempt knows of the reinserts in its current transaction.
+type reinsertState struct {
+	// numbers has the numbers of the deletes and the inserts. It is nil until findReinserts has run.
+	numbers map[int]bool
+	// deletes has the deletes whose insert is yet to come.
+	deletes map[schema.Row]txfile.Change
+	// removed has those of their rows that the hub has really deleted.
+	removed map[schema.Row]*row
+}
+
+// findReinserts finds the deletes and inserts of the current transaction that are reinserts, once.
 func (a *attempt) findReinserts() error {
-	if a.reinserts != nil {
+	if a.reinserts.numbers != nil {
 		return nil
 	}
-	a.reinserts = map[int]bool{}
-	deletes := map[schema.Row]int{}
-	// replaced has the keys that it gives to new rows.
+	a.reinserts.numbers = map[int]bool{}
+	deleteNumbers := map[schema.Row]int{}
+	// replaced has the keys that the transaction deletes, and then gives to other rows.
 	replaced := map[schema.Row]bool{}
 	return a.work.eachChange(a.tx, func(number int, c txfile.Change) error {
-		t := a.catalog.tables[c.Table]
-		if t == nil || len(c.Key) != len(t.Key) || !wellFormed(c) || slices.Contains(c.Key, nil) {
+		t := a.catalog.tableOf(c)
+		if t == nil || slices.Contains(c.Key, nil) {
 			return nil
 		}
 		if c.Op == txfile.Delete {
-			deletes[t.Row(c.Key)] = number
+			deleteNumbers[t.Row(c.Key)] = number
 			return nil
 		}
-		if len(deletes) == 0 || !t.Writes(c, t.Key) {
+		if len(deleteNumbers) == 0 || !t.Writes(c, t.Key) {
 			return nil
 		}
 		key, _ := t.After(c, t.Key)
-		deleted, found := deletes[t.Row(key)]
-		another := c.KeyChosen || t.mayBeAnother(c) && a.tx.correction.Renumber
-		if found && c.Op == txfile.Insert && !another && !t.belongsTo(c, replaced) {
-			a.reinserts[deleted], a.reinserts[number] = true, true
-		} else if found {
-			replaced[t.Row(key)] = true
+		name := t.Row(key)
+		deleteNumber, wasDeleted := deleteNumbers[name]
+		if !wasDeleted {
+			return nil
 		}
-		delete(deletes, t.Row(key))
+		delete(deleteNumbers, name)
+		if a.insertsSameRow(t, c, replaced) {
+			a.reinserts.numbers[deleteNumber] = true
+			a.reinserts.numbers[number] = true
+		} else {
+			replaced[name] = true
+		}
 		return nil
 	})
 }
 
-// mayBeAnother reports whether the node has not said who chose the key of an insert, as
-// one of format 1 does not.
-func (t *table) mayBeAnother(insert txfile.Change) bool {
+// insertsSameRow reports whether a change that uses the key of a deleted row inserts that same row again.
+func (a *attempt) insertsSameRow(t *table, c txfile.Change, replaced map[schema.Row]bool) bool {
+	isNew := c.KeyChosen || t.keyMayBeGenerated(c) && a.tx.correction.Renumber
+	return c.Op == txfile.Insert && !isNew && !t.keyContainsAny(c, replaced)
+}
+
+// keyMayBeGenerated reports whether a node's database may have chosen the key of an insert, though the
+// change does not say so. A file of format 1 does not say who chose a key.
+func (t *table) keyMayBeGenerated(insert txfile.Change) bool {
 	return !insert.KeyNamed && history.GeneratesKeys(t.Table.Table)
 }
 
-// checkReinsert fails a save that may be a new row under a key that SQLite chose again, if
-// that row would so inherit omitted columns, or rows that refer to the old one.
-func (a *attempt) checkReinsert(t *table, key []any, insert txfile.Change) error {
-	if !t.mayBeAnother(insert) {
-		return nil
-	}
-	r, err := a.getRow(t, key, t.columnIDs())
-	if r == nil {
-		return err
-	}
-	if err := a.flush(); err != nil {
-		return err
-	}
-	referred, err := a.isReferredTo(t, r)
-	if err != nil || !referred && !t.omits {
-		return err
-	}
-	f := t.fail(rejects.Conflict, key, "it was deleted and inserted again, by a release that does not say if it is the same row")
-	f.detail = "retry it with --approve if it is the same row, and with --renumber if it is a new one"
-	return a.tx.unlessApproved(f)
-}
-
-// belongsTo reports whether the key of an insert holds that of one of the rows.
-func (t *table) belongsTo(c txfile.Change, rows map[schema.Row]bool) bool {
-	return len(rows) > 0 && slices.ContainsFunc(t.parents, func(l parentLink) bool {
-		key, _ := t.After(c, l.Columns)
-		return l.Identifies() && rows[l.Parent.Row(key)]
+// keyContainsAny reports whether the key of an insert contains the key of one of the parents.
+func (t *table) keyContainsAny(insert txfile.Change, parents map[schema.Row]bool) bool {
+	return len(parents) > 0 && slices.ContainsFunc(t.parents, func(l parentLink) bool {
+		key, _ := t.After(insert, l.Columns)
+		return l.Identifies() && parents[l.Parent.Row(key)]
 	})
 }
 
-// beginReinsert takes the delete of a row that is being saved.
+// beginReinsert handles the delete of a reinsert. It only notes the delete, unless the row must really go.
 func (a *attempt) beginReinsert(t *table, key []any, c txfile.Change) error {
-	if a.reinserting == nil {
-		a.reinserting, a.removed = map[schema.Row]txfile.Change{}, map[schema.Row]*row{}
+	if a.reinserts.deletes == nil {
+		a.reinserts.deletes = map[schema.Row]txfile.Change{}
+		a.reinserts.removed = map[schema.Row]*row{}
 	}
-	a.reinserting[t.Row(key)] = c
+	a.reinserts.deletes[t.Row(key)] = c
 	if !a.tx.revision.removes || !t.removable() {
 		return nil
 	}
 	r, err := a.getRow(t, key, t.columnIDs())
-	if r == nil {
+	if err != nil || r == nil {
 		return err
 	}
 	holds, err := a.authority.Holds(t.Table, key, t.routed(r), rules.Delete)
-	if !holds {
+	if err != nil || !holds {
 		return err
 	}
-	if referred, err := a.isReferredTo(t, r); referred || err != nil {
+	referred, err := a.isReferredTo(t, r)
+	if err != nil || referred {
 		return err
 	}
 	a.authority.RecordPastRow(t.Table, t.routed(r))
 	a.expectDelete(t, key)
-	a.removed[t.Row(key)] = r
+	a.reinserts.removed[t.Row(key)] = r
 	return a.write(t, key, engine.Write{Op: txfile.Delete, Key: key})
 }
 
 // removable reports whether a row can be deleted and put back as it was.
 func (t *table) removable() bool {
 	both := rules.Insert | rules.Delete
-	return t.Accept&both == both && len(t.Instead) == 0 &&
-		!slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return c.Unusable != "" })
+	unreadable := func(c schema.Column) bool { return c.Unusable != "" }
+	return t.Accept&both == both && len(t.Instead) == 0 && !slices.ContainsFunc(t.Columns, unreadable)
 }
 
-// isReferredTo reports whether any row has a foreign key to this one.
-func (a *attempt) isReferredTo(t *table, r *row) (referred bool, err error) {
+// isReferredTo reports whether any row has, or may have, a foreign key to this one.
+func (a *attempt) isReferredTo(t *table, r *row) (bool, error) {
 	links := slices.Clone(t.actions)
 	for _, l := range t.children {
 		if !l.Undeclared {
@@ -136,23 +136,26 @@ func (a *attempt) isReferredTo(t *table, r *row) (referred bool, err error) {
 		if l.child.Unusable != "" {
 			return true, nil
 		}
-		s := engine.Selection{Table: l.child.Table.Table, Columns: l.columns, By: l.columns, Collations: t.Collations(l.targets)}
-		s.Values = [][]any{r.pick(l.targets)}
-		err := a.ledger.Tx.Select(s, func([]any) error {
+		children := engine.Selection{
+			Table: l.child.Table.Table, Columns: l.columns,
+			By: l.columns, Values: [][]any{r.pick(l.targets)}, Collations: t.Collations(l.targets),
+		}
+		referred := false
+		err := a.ledger.Tx.Select(children, func([]any) error {
 			referred = true
 			return nil
 		})
-		if referred || err != nil {
+		if err != nil || referred {
 			return referred, err
 		}
 	}
 	return false, nil
 }
 
-// endReinsert takes the insert of a row that is being saved.
+// endReinsert handles the insert of a reinsert.
 func (a *attempt) endReinsert(t *table, key []any, insert txfile.Change) error {
 	name := t.Row(key)
-	update, err := a.reinsertAsUpdate(t, a.reinserting[name], insert)
+	update, err := a.reinsertAsUpdate(t, a.reinserts.deletes[name], insert)
 	if err != nil {
 		return err
 	}
@@ -164,56 +167,86 @@ func (a *attempt) endReinsert(t *table, key []any, insert txfile.Change) error {
 		if err := a.checkAccept(t, update); err != nil {
 			return err
 		}
-		if err := a.checkReinsert(t, key, insert); err != nil {
+		if err := a.checkReinsertIsSameRow(t, key, insert); err != nil {
 			return err
 		}
 		if err := a.update(t, key, update); err != nil {
 			return err
 		}
 	}
-	delete(a.reinserting, name)
-	if r := a.removed[name]; r != nil {
+	delete(a.reinserts.deletes, name)
+	if r := a.reinserts.removed[name]; r != nil {
 		return a.putBack(t, key, r)
 	}
 	return nil
+}
+
+// checkReinsertIsSameRow fails a reinsert that may be a new row under a key that the node's database chose
+// again, if the new row would inherit omitted columns, or rows that refer to the old one.
+func (a *attempt) checkReinsertIsSameRow(t *table, key []any, insert txfile.Change) error {
+	if !t.keyMayBeGenerated(insert) {
+		return nil
+	}
+	r, err := a.getRow(t, key, t.columnIDs())
+	if err != nil || r == nil {
+		return err
+	}
+	if err := a.flush(); err != nil {
+		return err
+	}
+	referred, err := a.isReferredTo(t, r)
+	if err != nil {
+		return err
+	}
+	if !referred && !t.omits {
+		return nil
+	}
+	const cause = "it was deleted and inserted again, by a release that does not say if it is the same row"
+	f := t.fail(rejects.Conflict, key, cause)
+	f.detail = "retry it with --approve if it is the same row, and with --renumber if it is a new one"
+	return a.tx.unlessApproved(f)
 }
 
 // reinsertAsUpdate returns the update that does what a delete and an insert did. A column that
 // nodes may not set, and that the insert left to its default, stays as it is.
 func (a *attempt) reinsertAsUpdate(t *table, deleted, inserted txfile.Change) (txfile.Change, error) {
 	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: deleted.Key}
-	add := func(id txfile.ColumnID, old, now any) {
-		if !value.Same(old, now) || a.tx.patch.Sets(a.number, id) {
-			update.Columns, update.Old, update.New = append(update.Columns, id), append(update.Old, old), append(update.New, now)
+	addColumn := func(id txfile.ColumnID, before, after any) {
+		if !value.Same(before, after) || a.tx.patch.Sets(a.number, id) {
+			update.Columns = append(update.Columns, id)
+			update.Old = append(update.Old, before)
+			update.New = append(update.New, after)
 		}
 	}
 	for i, column := range t.Key {
-		add(t.Columns[column].ID, deleted.Key[i], inserted.Key[i])
+		addColumn(t.Columns[column].ID, deleted.Key[i], inserted.Key[i])
 	}
 	for i, id := range inserted.Columns {
 		f := t.field(id)
-		if f != nil && (f.Column < 0 || t.Columns[f.Column].Generated || slices.Contains(t.Key, f.Column)) {
+		if f != nil && (t.isComputed(f) || slices.Contains(t.Key, f.Column)) {
 			continue
 		}
 		if f != nil && f.Readonly && !a.tx.patch.Sets(a.number, id) {
-			if unset, err := t.isDefault(f.Column, inserted.New[i]); err != nil {
-				return update, err
-			} else if unset {
+			unset, err := t.isDefault(f.Column, inserted.New[i])
+			if err != nil {
+				return txfile.Change{}, err
+			}
+			if unset {
 				continue
 			}
 		}
-		var old any = correct.Unseen{}
+		var before any = correct.Unseen{}
 		if at := slices.Index(deleted.Columns, id); at >= 0 {
-			old = deleted.Old[at]
+			before = deleted.Old[at]
 		}
-		add(id, old, inserted.New[i])
+		addColumn(id, before, inserted.New[i])
 	}
 	return update, nil
 }
 
 // putBack inserts a row that was removed, with all its columns.
 func (a *attempt) putBack(t *table, key []any, r *row) error {
-	delete(a.removed, t.Row(key))
+	delete(a.reinserts.removed, t.Row(key))
 	columns := slices.DeleteFunc(slices.Clone(r.has), func(column int) bool { return t.Columns[column].Generated })
 	insert := engine.Write{Op: txfile.Insert, Columns: columns, Values: r.pick(columns), AsIs: true}
 	return a.withFlags(history.Saved, func() error { return a.write(t, key, insert) })

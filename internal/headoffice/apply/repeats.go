@@ -180,7 +180,7 @@ func (w *nodeWork) noteReinserts(tx *Transaction, effects []*linkedChange) error
 	}
 	for _, e := range effects {
 		for c := e; c != nil; c = c.cause {
-			c.reinserts = a.reinserts[c.number] && (!tx.revision.removes || !c.table.removable())
+			c.reinserts = a.reinserts.numbers[c.number] && (!tx.revision.removes || !c.table.removable())
 		}
 	}
 	return nil

@@ -26,7 +26,7 @@ func blockedByAnotherRow(outcomes []Outcome) map[int64]bool {
 	blocked := map[int64]bool{}
 	for _, o := range outcomes {
 		r := o.Reject
-		if o.Failed() && r.Survivor && (r.Kind == rejects.Collision || strings.HasSuffix(r.Message, refusals[engine.Unique])) {
+		if o.Failed() && r.Survivor && (r.Kind == rejects.Collision || strings.HasSuffix(r.Message, refusalMessages[engine.Unique])) {
 			blocked[r.ID] = true
 		}
 	}

@@ -1,5 +1,3 @@
-// Package apply applies nodes' transactions at the hub: whole, in order and
-// exactly once, authorised and merged. What fails becomes a reject.
 package apply
 
 import (
@@ -113,7 +111,7 @@ type Session struct {
 	decidesCascades, cascadesKeys bool
 	// triggers are read once a transaction needs them.
 	triggers *hubTriggers
-	// laterUpdates is what movedLater has last read.
+	// laterUpdates is what updatedLater has last read.
 	laterUpdates *laterUpdates
 	tracer       tracer
 }
@@ -161,9 +159,7 @@ func (s *Session) begin(mode engine.Mode) error {
 		return err
 	}
 	s.ledger.Tx, s.mode, s.began = tx, mode, time.Now()
-	if yielder, locksRows := tx.(engine.Yielder); locksRows {
-		yielder.GiveWay()
-	}
+	tx.GiveWay()
 	if mode == engine.ReadWrite || s.Commits == 0 {
 		err = s.detectListChanges()
 	}

@@ -6,56 +6,60 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/steps"
+	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/txfile"
 )
 
-// Applying is fastest where transactions share statements and commits, and a failure
-// there names no culprit. So work that fails is done again with less sharing, until
-// the failure is that of one transaction. This file has all the steps:
+// Applying is fastest where transactions share statements and commits, but a failure there does not say
+// which transaction caused it. So work that fails is done again with less sharing, until the failure is
+// that of one transaction. These are the steps:
 //
 //	A group of transactions, in sets      intake.applyGroup, in smaller groups as they fail
 //	One transaction, in sets              applyTransaction
-//	One transaction, step by step         applyTransaction; its failure is final, but for:
-//	One transaction in its own commit     applyTransaction, if a foreign key may pass at its end
+//	One transaction, step by step         applyTransaction; its failure is final, except for the next line
+//	One transaction in its own commit     applyTransaction, if a foreign key may pass at the transaction's end
 //
-// A failure that takes the whole commit with it has Session.Run do all its work again,
-// with a Caution that starts that work further down.
+// A failure that takes the whole commit with it has Session.Run do all that commit's work again,
+// with a Caution that starts the work at a later step.
 //
 // Work that needs a row which an application has locked is no failure. Its node stops
 // there, and Session.Run comes back to it once the other nodes are done.
 
 // commitLevel is how far a job is kept from sharing a commit that may be refused. A refusal
-// names no transaction, so each one raises the level of all that it took.
+// names no transaction, so each refusal raises the level of every job in the commit.
 type commitLevel int
 
-// The levels above zero, where a job starts. Each includes those before it.
+// A job starts at level zero. Each of these levels includes those before it.
 const (
-	// checkDeferredEarly checks the deferred foreign keys between listed tables as it goes.
+	// checkDeferredEarly checks the deferred foreign keys between listed tables before the commit.
 	checkDeferredEarly commitLevel = iota + 1
 	// commitPerJob shares no commit with other jobs.
 	commitPerJob
-	// commitPerTransaction commits each by itself.
+	// commitPerTransaction commits each transaction by itself.
 	commitPerTransaction
 )
 
-// Caution keeps a job's transactions from taking others with them. It lasts from one
-// doing of the job to the next.
+// Caution keeps a job's transactions from taking other work with them when they fail. It lasts from one
+// run of the job to the next. The zero value shares all that it can.
 type Caution struct {
 	level commitLevel
-	// Those from first to last, around the latest rollback, commit by themselves.
-	first, last uint64
+	// The transactions from first to last, around the latest rollback, each commit by themselves.
+	first, last txfile.TxNumber
 	rollbacks   int
 }
 
+// needsOwnCommit reports whether a transaction must share its commit with no other.
 func (c *Caution) needsOwnCommit(tx *Transaction) bool {
 	return c.level == commitPerTransaction || c.rollbacks > 0 && c.first <= tx.Number && tx.Number <= c.last
 }
 
-// noteRollback notes that one of the transactions rolled back the database's own, and
-// returns the error that has them done again. Each time it takes in twice as many
-// of those that follow, so that a file full of such is read only a few times.
+// noteRollback notes that one of the transactions has rolled back the whole database transaction, and
+// returns the error that has the work done again. Each call isolates twice as many of the transactions
+// that follow, so that a file full of such transactions is read only a few times.
 func (c *Caution) noteRollback(txs ...*Transaction) error {
-	c.first, c.last = txs[0].Number, txs[len(txs)-1].Number+1<<min(c.rollbacks, 32)
+	following := txfile.TxNumber(1) << min(c.rollbacks, 32)
+	c.first = txs[0].Number
+	c.last = txs[len(txs)-1].Number + following
 	c.rollbacks++
 	return errors.Join(errRolledBack, engine.ErrEnded)
 }
@@ -66,19 +70,25 @@ type strategy int
 const (
 	inSets strategy = iota
 	stepByStep
-	// ownCommit checks foreign keys at the end, and takes nothing else with a rollback.
+	// ownCommit goes step by step, checks foreign keys at the end, and takes no other work with a rollback.
 	ownCommit
-	// locating looks for the row that has made such a commit fail.
-	locating
-	// trial is ownCommit for a dry run, which looks for what a commit would find.
+	// locateRefusal looks for the row that has made such a commit fail.
+	locateRefusal
+	// trial is ownCommit for a dry run. It does not commit, but looks for what a commit would refuse.
 	trial
 )
 
-// smallTransaction is the size up to which going step by step costs no more than
+// sharesCommit reports whether the strategy works in a database transaction that has other work too.
+func (s strategy) sharesCommit() bool { return s == inSets || s == stepByStep }
+
+// probes reports whether the strategy looks for what a commit would refuse.
+func (s strategy) probes() bool { return s == locateRefusal || s == trial }
+
+// smallTransaction is the number of changes up to which going step by step costs no more than
 // another try in sets.
 const smallTransaction = 16
 
-// firstStrategy returns where a transaction starts that is not tried in a group.
+// firstStrategy returns the strategy to start with, for a transaction that is not tried in a group.
 func (w *nodeWork) firstStrategy(tx *Transaction) strategy {
 	switch {
 	case w.policy.needsOwnCommit(tx):
@@ -89,101 +99,136 @@ func (w *nodeWork) firstStrategy(tx *Transaction) strategy {
 	return stepByStep
 }
 
-// applyTransaction applies one transaction, and has record store the outcome: nil, or why it
-// cannot be applied. record is called again if a commit then takes its work back.
-func (w *nodeWork) applyTransaction(tx *Transaction, at strategy, record func(*failure) error) error {
-	if f, err := w.findBlocker(tx); err != nil {
+// applyTransaction applies one transaction, and calls record to store the outcome: nil, or why the
+// transaction cannot be applied. It calls record again if a commit then takes the first outcome back.
+func (w *nodeWork) applyTransaction(tx *Transaction, first strategy, record func(*failure) error) error {
+	blocker, err := w.findBlocker(tx)
+	if err != nil {
 		return err
-	} else if f != nil {
-		return record(f)
 	}
-	// early is a foreign key's refusal in a shared commit, and late that of a commit.
-	var early, late *failure
-	made, renumbered := w.authority.Mark(), w.renumbering.Len()
+	if blocker != nil {
+		return record(blocker)
+	}
+	start := w.checkpoint()
+	tries := escalation{strategy: first}
 	for {
-		findings := tx.revision.count
-		f, err := w.tryWith(at, tx, late)
+		f, err := w.tryUntilFinal(tx, &tries)
 		if err != nil {
 			return err
 		}
-		switch {
-		case f == nil:
-		case f.rolledBackAll && at < ownCommit:
-			return w.policy.noteRollback(tx)
-		case f.locked != nil:
-			return lockStop{f.locked}
-		case tx.revision.count > findings:
-			if at == inSets && tx.revision.removes {
-				at = stepByStep
-			}
-			continue
-		case at == inSets:
-			at = stepByStep
-			continue
-		case at == stepByStep && f.mayPassDeferred:
-			f, err = w.confirmForeignKeyFailure(tx, f)
-			if err != nil {
-				return err
-			}
-			if f.mayPassDeferred {
-				at, early = ownCommit, f
-				continue
-			}
-		case at == locating && f.columns == nil:
-			f = cmp.Or(early, late) // early at least names the change
-		}
-		if err := record(f); err != nil || at < ownCommit || at == trial {
+		if err := record(f); err != nil {
 			return err
+		}
+		if tries.strategy.sharesCommit() || tries.strategy == trial {
+			return nil
 		}
 		err = w.commit()
-		late = asFailure(refused(err, nil, nil))
-		if late == nil || f != nil {
+		refusal := asFailure(refused(err, nil, nil))
+		if refusal == nil || f != nil {
 			return err
 		}
-		w.authority.Rewind(made)
-		w.renumbering.Truncate(renumbered)
+		w.rewind(start)
 		if err := w.restart(); err != nil {
 			return err
 		}
-		if !late.mayPassDeferred {
-			return steps.Run(func() error { return record(late) }, w.commit)
+		if !refusal.mayPassDeferred {
+			return w.recordAndCommit(refusal, record)
 		}
-		at = locating
+		tries.strategy = locateRefusal
+		tries.commitRefusal = refusal
 	}
 }
 
-// tryWith tries a transaction once. late is the commit's refusal that it is locating.
-func (w *nodeWork) tryWith(at strategy, tx *Transaction, late *failure) (*failure, error) {
-	mode := deferredMode
-	if at < ownCommit {
-		mode = engine.ReadWrite
+func (w *nodeWork) recordAndCommit(f *failure, record func(*failure) error) error {
+	if err := record(f); err != nil {
+		return err
 	}
-	if at == ownCommit && w.ledger.Tx != nil {
+	return w.commit()
+}
+
+// escalation is how far the tries at one transaction have got.
+type escalation struct {
+	strategy strategy
+	// writeRefusal is a foreign key's refusal of a write, step by step, which led to ownCommit.
+	writeRefusal *failure
+	// commitRefusal is the refusal of that commit, which led to locateRefusal.
+	commitRefusal *failure
+}
+
+// advance chooses the strategy that follows a failed try, and returns nil. If no further try can help, it
+// returns the transaction's final failure. revised says whether the try has added to the revision.
+func (e *escalation) advance(tx *Transaction, f *failure, revised bool) (final *failure) {
+	switch {
+	case revised:
+		if e.strategy == inSets && tx.revision.removes {
+			e.strategy = stepByStep
+		}
+	case e.strategy == inSets:
+		e.strategy = stepByStep
+	case e.strategy == stepByStep && f.mayPassDeferred:
+		e.strategy = ownCommit
+		e.writeRefusal = f
+	case e.strategy == locateRefusal && f.columns == nil:
+		return cmp.Or(e.writeRefusal, e.commitRefusal) // the first at least names the change
+	default:
+		return f
+	}
+	return nil
+}
+
+// tryUntilFinal tries a transaction until it is applied, and then returns nil, or until its failure is final.
+func (w *nodeWork) tryUntilFinal(tx *Transaction, tries *escalation) (*failure, error) {
+	for {
+		findings := tx.revision.count
+		f, err := w.tryWith(tries.strategy, tx, tries.commitRefusal)
+		switch {
+		case err != nil || f == nil:
+			return nil, err
+		case f.rolledBackAll && tries.strategy.sharesCommit():
+			return nil, w.policy.noteRollback(tx)
+		case f.locked != nil:
+			return nil, lockStop{f.locked}
+		}
+		revised := tx.revision.count > findings
+		if !revised && tries.strategy == stepByStep && f.mayPassDeferred {
+			f, err = w.confirmForeignKeyFailure(tx, f)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if final := tries.advance(tx, f, revised); final != nil {
+			return final, nil
+		}
+	}
+}
+
+// tryWith tries a transaction once, and returns its failure or nil. commitRefusal is for locateRefusal.
+func (w *nodeWork) tryWith(s strategy, tx *Transaction, commitRefusal *failure) (*failure, error) {
+	if s == ownCommit && w.ledger.Tx != nil {
 		if err := w.commit(); err != nil {
 			return nil, err
 		}
 	}
+	mode := deferredMode
+	if s.sharesCommit() {
+		mode = engine.ReadWrite
+	}
 	if err := w.resume(mode); err != nil {
 		return nil, err
 	}
-	tx.probe, tx.commitRefusal = at >= locating, late
+	tx.probe = s.probes()
+	tx.commitRefusal = commitRefusal
+	renumbers := func(t *plan.Table) bool { return t.Renumber }
 	renumber := tx.correction.Renumber || slices.ContainsFunc(w.session.Plan.Tables, renumbers)
-	err := w.attemptAll([]*Transaction{tx}, at != inSets, renumber)
+	err := w.attemptAll([]*Transaction{tx}, s != inSets, renumber)
 	f := asFailure(err)
-	switch {
-	case f == nil:
+	if f == nil {
 		return nil, err
-	case f.rolledBackAll && at >= ownCommit:
-		return f, w.restart() // a trial goes on without what came before
+	}
+	if f.rolledBackAll && !s.sharesCommit() {
+		if err := w.restart(); err != nil { // a trial goes on without the work that came before
+			return nil, err
+		}
 	}
 	return f, nil
-}
-
-// restart goes on from the last commit, in a transaction like those of ownCommit.
-func (w *nodeWork) restart() error {
-	w.session.Close()
-	if err := w.session.begin(deferredMode); err != nil {
-		return err
-	}
-	return w.reload()
 }

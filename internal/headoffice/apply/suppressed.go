@@ -11,39 +11,45 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A trigger of the hub's may do something else in place of a write, or nothing: flag a
-// row as deleted, send it to another table, or drop a duplicate. A node's change fares as
-// the hub's own application's would, and the conflict log keeps what was not written.
+// A trigger at the hub may do something else in place of a write, or nothing: flag a row as deleted,
+// send it to another table, or drop a duplicate. A node's change then has the same result as a change by
+// the hub's own application, and the conflict log keeps what was not written.
 
-// handleSuppressed takes a write of the change in hand that changed no row, or several.
+// handleSuppressed handles a write of the current change that changed no row, or several.
 func (a *attempt) handleSuppressed(t *table, key []any, w engine.Write) error {
 	found := 0
-	if err := a.readRows(t, t.Key, t.Key, [][]any{key}, func(*row) error {
+	err := a.readRows(t, t.Key, t.Key, [][]any{key}, func(*row) error {
 		found++
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	switch shared := t.KeyUndeclared || slices.Contains(key, nil); {
-	case found > 1, shared && w.Op == txfile.Delete && found == 0:
+	keyMayRepeat := t.KeyUndeclared || slices.Contains(key, nil)
+	isDelete := w.Op == txfile.Delete
+	switch {
+	case found > 1, keyMayRepeat && isDelete && found == 0:
 		return t.fail(rejects.Constraint, key, "several rows at the hub have that key")
-	case len(a.removed) > 0 || a.reinserts[a.number] && w.Op != txfile.Update:
+	case len(a.reinserts.removed) > 0, a.reinserts.numbers[a.number] && w.Op != txfile.Update:
 		return t.fail(rejects.Constraint, key, "a trigger at the hub kept the row from being deleted and put back")
-	case w.Op == txfile.Insert && found == 1, w.Op == txfile.Delete && found == 0:
-		return nil // the trigger did it its own way
-	case w.Op == txfile.Delete && len(t.actions) > 0 && !a.tx.revision.suppressed[a.number]:
-		a.tx.revise().suppressed[a.number] = true // what cascaded from it at the node must stay
+	case w.Op == txfile.Insert && found == 1, isDelete && found == 0:
+		return nil // the trigger has made the change itself
+	case isDelete && len(t.actions) > 0 && !a.tx.revision.suppressed[a.number]:
+		a.tx.revise().suppressed[a.number] = true // the rows that it cascaded to at the node must stay
 	}
 	return a.logUnwritten(t, key, w)
 }
 
-// logUnwritten keeps a write in the conflict log that the hub's triggers have decided against.
+// logUnwritten keeps, in the conflict log, a write that the hub's triggers have cancelled or not made.
 func (a *attempt) logUnwritten(t *table, key []any, w engine.Write) error {
 	object := map[string]any{}
 	for i, name := range t.Names(w.Columns) {
 		object[name] = value.JSON(w.Values[i])
 	}
 	text, err := json.Marshal(map[string]any{w.Op.String(): object})
-	a.logConflict(t, key, "*", "trigger", merge.Values{Incoming: string(text)}, nil)
-	return err
+	if err != nil {
+		return err
+	}
+	a.logConflict(t, key, allColumns, ruleTrigger, merge.Values{Incoming: string(text)}, nil)
+	return nil
 }

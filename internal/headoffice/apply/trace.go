@@ -15,71 +15,72 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// An operator tries an order, reads what it would do, and confirms it. Each outcome of the trial
-// has a digest of what the operator answers for: the order, the reject as it stood, and each hub
-// value that is overruled or kept. A confirmed attempt with another digest is taken back.
+// An operator tries an order, reads what it would do, and confirms it. Each outcome of the trial has a digest
+// of what the operator answers for: the order, the reject as it stood, and each of the hub's values that is
+// overruled or kept. When the order is confirmed, an attempt that comes to another digest is rolled back.
 
-// tracer follows the attempts that a session makes on operators' orders.
+// tracer records what a session's attempts do on operators' orders.
 type tracer struct {
-	// order is the digest of the correction and the other settings, once it is needed.
-	order string
-	// origins has, for each reject that was visited, the chosen one that it follows from.
+	// orderDigest covers the correction and the order's other settings. It is set at the first reject.
+	orderDigest string
+	// origins has, for each reject that was visited, the chosen reject that it follows from.
 	origins map[int64]int64
 	// leased has the keys that renumbering has given.
 	leased map[int64]bool
-	// own has the rows that the order has written, if it is a trial or confirms one.
-	own map[schema.Row]ownRow
-	// referrers has what probes have read of the foreign keys.
+	// written has the rows that the order has written, if it is a trial or confirms one.
+	written map[schema.Row]writtenRow
+	// referrers has what probes have read of the foreign keys, by table.
 	referrers map[string][]engine.Referrer
 	// described and probed count changes, against maxDescribed and maxProbed.
 	described, probed int
-	// current is nil between two rejects.
+	// current is nil between two rejects, and outside an order.
 	current *tracedReject
 }
 
-// tracedReject is the reject that an order is at.
+// tracedReject is the reject that an order is working on.
 type tracedReject struct {
 	order  *Order
 	id     int64
 	origin int64
-	// baseline is what its digests say of the order, and of the reject before that.
+	// baseline is the part of each digest that covers the order, and the reject as it stood.
 	baseline string
-	// last is its latest attempt, and parts has that of each part, by Writer.Part.
+	// last is the trace of the latest attempt, and parts has the latest for each part, by Writer.Part.
 	last  *trace
 	parts map[int]*trace
-	// probing is set while attempts only look for faults, and are all taken back.
-	probing bool
+	// seeksFaults is set while attempts only look for further faults, and are all rolled back.
+	seeksFaults bool
 }
 
 // trace is what one attempt has done.
 type trace struct {
 	tx *Transaction
-	// decisions places each of the attempt's conflicts.
+	// decisions has the place of each of the attempt's entries for the conflict log.
 	decisions []decisionPlace
-	// found is for digests, and before for effects.
+	// found has the hub's values before the attempt for the digest, and before has them for the effects.
 	found  cellDigests
 	before snapshot
-	// The rest is set once the attempt has passed. emptied is set if a correction left all of it out.
-	passed, emptied bool
-	digest          string
-	newKeys         map[int][]rejects.Literal
-	effects         []rejects.Effect
+
+	// The rest is set once the attempt has passed.
+
+	passed bool
+	// emptied is set if a correction left out the whole transaction.
+	emptied bool
+	digest  string
+	// newKeys has the keys that differ from the node's, by the number of their change.
+	newKeys map[int][]rejects.Literal
+	effects []rejects.Effect
 }
 
-// maxNewKeys bounds those that a reject records.
+// maxNewKeys bounds the new keys that a reject records.
 const maxNewKeys = 1000
 
 const causeChanged = "the hub has changed since the trial"
 
-// beginReject has the attempts that follow traced as the reject's.
+// beginReject has the attempts that follow traced as those of a reject.
 func (p *orderPass) beginReject(r *ledger.Reject, chosen bool) {
 	tr := p.tracer
 	if tr.origins == nil {
-		o := p.order
-		settings := []any{o.Discard, o.Split, o.WithHeld, o.Correction, o.Correction.Typed}
-		text, _ := json.Marshal(settings) // values always encode
-		tr.order, tr.origins, tr.leased = digestOf(string(text)), map[int64]int64{}, map[int64]bool{}
-		tr.own = map[schema.Row]ownRow{}
+		tr.beginOrder(p.order)
 	}
 	if chosen {
 		tr.origins[r.ID] = r.ID
@@ -88,35 +89,49 @@ func (p *orderPass) beginReject(r *ledger.Reject, chosen bool) {
 	}
 	tr.current = &tracedReject{
 		order: p.order, id: r.ID, origin: tr.origins[r.ID], parts: map[int]*trace{},
-		baseline: fmt.Sprint(tr.order, " ", len(r.History), " ", r.Cause),
+		baseline: fmt.Sprint(tr.orderDigest, " ", len(r.History), " ", r.Cause),
 	}
 }
 
-// endReject completes the outcomes that the reject in hand has had. stored is that reject as it is now.
-func (p *orderPass) endReject(outcomes []Outcome, stored rejects.Reject) (err error) {
+func (tr *tracer) beginOrder(o *Order) {
+	settings := []any{o.Discard, o.Split, o.WithHeld, o.Correction, o.Correction.Typed}
+	text, _ := json.Marshal(settings) // values always encode
+	tr.orderDigest = digestOf(string(text))
+	tr.origins = map[int64]int64{}
+	tr.leased = map[int64]bool{}
+	tr.written = map[schema.Row]writtenRow{}
+}
+
+// endReject completes the outcomes of the current reject from its traces. stored is that reject as it is now.
+func (p *orderPass) endReject(outcomes []Outcome, stored rejects.Reject) error {
 	r := p.tracer.current
 	for i := range outcomes {
-		o, part := &outcomes[i], 0
+		o := &outcomes[i]
+		part := 0
 		if o.Reject.Part != nil {
 			part = o.Reject.Part.First
 		}
-		o.Origin, o.Digest = r.origin, r.digest(part, o.Action, o.Reject.Cause)
-		switch attempt := r.parts[part]; {
-		case attempt == nil || o.Reject.State == rejects.Split:
+		o.Origin = r.origin
+		o.Digest = r.digest(part, o.Action, o.Reject.Cause)
+		switch tr := r.parts[part]; {
+		case tr == nil || o.Reject.State == rejects.Split:
 		case o.Failed() && o.Reject.Cause == causeChanged:
-			o.Action, o.Reject = "changed", stored
-		case attempt.passed:
-			o.Digest, o.Effects = attempt.digest, attempt.effects
+			o.Action = "changed"
+			o.Reject = stored
+		case tr.passed:
+			o.Digest, o.Effects = tr.digest, tr.effects
 		case o.Failed() && p.order.DryRun:
-			o.Faults, err = p.furtherFaults(attempt.tx, o.Reject)
-		}
-		if err != nil {
-			return err
+			faults, err := p.furtherFaults(tr.tx, o.Reject)
+			if err != nil {
+				return err
+			}
+			o.Faults = faults
 		}
 	}
 	return nil
 }
 
+// digest returns the Digest of an outcome with those facts, for the reject or one of its parts.
 func (r *tracedReject) digest(part int, facts ...string) string {
 	return fmt.Sprint(r.id, ":", digestOf(fmt.Sprintf("%s %d %q", r.baseline, part, facts)))
 }
@@ -126,7 +141,7 @@ func digestOf(text string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// lastTrace returns that of the attempt in hand, or the one just made; or nil if it is on no order.
+// lastTrace returns the trace of the current attempt, or of the one just made. It returns nil outside an order.
 func (s *Session) lastTrace() *trace {
 	if s.tracer.current == nil {
 		return nil
@@ -134,48 +149,54 @@ func (s *Session) lastTrace() *trace {
 	return s.tracer.current.last
 }
 
+// beginTrace starts a trace for the current transaction, if that is tried on an order.
 func (a *attempt) beginTrace() {
 	r := a.tracer.current
 	if r == nil {
 		return
 	}
 	r.last = &trace{tx: a.tx}
-	if !r.probing {
+	if !r.seeksFaults {
 		r.parts[a.tx.writer.Part] = r.last
 	}
 }
 
-// readBefore reads what the trace of a trial, or of its confirmation, needs of the hub's rows.
-func (a *attempt) readBefore() error {
+// traceRowsBefore reads what the trace of a trial, or of its confirmation, needs of the hub's rows.
+func (a *attempt) traceRowsBefore() error {
 	r := a.tracer.current
-	if r == nil || r.probing || !r.order.DryRun && r.order.Tried == nil {
+	if r == nil || r.seeksFaults || !r.order.DryRun && r.order.Tried == nil {
 		return nil
 	}
-	if err := a.noteCellsBefore(r.last); err != nil || !r.order.DryRun {
+	if err := a.noteCellsBefore(r.last); err != nil {
 		return err
+	}
+	if !r.order.DryRun {
+		return nil
 	}
 	return a.takeSnapshot(r.last)
 }
 
+// traceDecision notes the place of an entry that has just been added to the conflict log.
 func (a *attempt) traceDecision(t *table, key []any) {
 	if tr := a.session.lastTrace(); tr != nil {
 		tr.decisions = append(tr.decisions, decisionPlace{a.number, t, t.Row(key)})
 	}
 }
 
+// traceLease notes a key that renumbering has given.
 func (a *attempt) traceLease(key int64) {
 	if a.tracer.leased != nil {
 		a.tracer.leased[key] = true
 	}
 }
 
-// endTrace sums up an attempt that has passed, and fails it if it is not what its trial showed.
+// endTrace sums up an attempt that has passed, and fails the attempt if it is not what its trial showed.
 func (a *attempt) endTrace() error {
 	r, tr := a.tracer.current, a.session.lastTrace()
 	if tr == nil {
 		return nil
 	}
-	if r.probing {
+	if r.seeksFaults {
 		return startAgain()
 	}
 	facts, err := a.traceChanges(tr)
@@ -198,28 +219,30 @@ func (a *attempt) endTrace() error {
 		}
 	}
 	tr.passed = true
-	if r.order.DryRun {
-		tr.effects, err = a.describeEffects(tr)
+	if !r.order.DryRun {
+		return nil
 	}
+	tr.effects, err = a.describeEffects(tr)
 	return err
 }
 
-// needsConfirmation reports whether an operator confirms a decision by that rule. A sum loses nothing,
-// and the rules decide for work that is only released as they would have without a reject.
+// needsConfirmation reports whether an operator confirms a decision by that rule. A sum loses nothing. And for a
+// reject that is not chosen but only released, the rules decide as they would have without any reject.
 func needsConfirmation(rule string, chosen bool) bool {
 	switch rule {
-	case "set", "prefer hub", "prefer node":
+	case ruleSet, rulePreferHub, rulePreferNode:
 		return true
-	case merge.Add, "own":
+	case merge.Add, ruleOwn:
 		return false
 	}
 	return chosen
 }
 
 // traceChanges notes the new keys, and returns a fact for each change that is left out or renumbered.
-func (a *attempt) traceChanges(tr *trace) (facts []string, err error) {
+func (a *attempt) traceChanges(tr *trace) ([]string, error) {
+	var facts []string
 	tr.emptied = a.tx.patch.SkipsAny()
-	err = a.eachTraced(func(c tracedChange) error {
+	err := a.eachTraced(func(c tracedChange) error {
 		if a.leavesOut(c.number) {
 			facts = append(facts, fmt.Sprint(c.number, " left out"))
 			return nil
@@ -228,7 +251,7 @@ func (a *attempt) traceChanges(tr *trace) (facts []string, err error) {
 		if c.table == nil || sameKey(c.asWritten.Key, c.Key) {
 			return nil
 		}
-		if a.hasLeasedKey(c) {
+		if a.tracer.hasLeasedKey(c) {
 			facts = append(facts, fmt.Sprint(c.number, " renumbered"))
 		}
 		if tr.newKeys == nil {
@@ -242,24 +265,21 @@ func (a *attempt) traceChanges(tr *trace) (facts []string, err error) {
 	return facts, err
 }
 
-// tracedChange is a change as corrected. table is nil unless it is to a row, and fits its table.
+// tracedChange is a change as corrected, beside the change as its node wrote it.
 type tracedChange struct {
 	txfile.Change
 	asWritten txfile.Change
 	number    int
-	table     *table
+	// table is nil unless the change is to a row, and fits its table.
+	table *table
 }
 
-// eachTraced gives all the changes of the transaction in hand, even those that are skipped or are repeats.
+// eachTraced visits all the changes of the current transaction, even those that are skipped or are repeats.
 func (a *attempt) eachTraced(visit func(tracedChange) error) error {
 	number := 0
 	return txfile.Each(a.tx.changes, func(written txfile.Change) error {
 		number++
-		c := tracedChange{Change: written, asWritten: written, number: number}
-		t := a.catalog.tables[c.Table]
-		if t != nil && len(c.Key) == len(t.Key) && wellFormed(written) {
-			c.table = t
-		}
+		c := tracedChange{Change: written, asWritten: written, number: number, table: a.catalog.tableOf(written)}
 		if c.table != nil || c.Op == txfile.Request {
 			c.Change = a.tx.patch.Apply(number, a.work.renumbering.Apply(a.tx.writer, written))
 		}
@@ -267,25 +287,26 @@ func (a *attempt) eachTraced(visit func(tracedChange) error) error {
 	})
 }
 
+// leavesOut reports whether the operator's correction has kept a change from taking effect.
 func (a *attempt) leavesOut(number int) bool {
-	return a.tx.patch.Skips(number) || a.skippedCascades[number] && a.followsLeftOut() || a.tx.revision.overruled[number]
+	if a.tx.patch.Skips(number) || a.tx.revision.overruled[number] {
+		return true
+	}
+	// A cascaded change is left out only with a delete. Otherwise the hub's own foreign keys make it.
+	mayLeaveOutDelete := a.tx.patch.SkipsAny() || len(a.tx.revision.overruled) > 0
+	return mayLeaveOutDelete && a.progress.skippedCascades[number]
 }
 
-// followsLeftOut reports whether spared changes may come of a delete that is left out. Otherwise
-// the hub's own foreign keys make them.
-func (a *attempt) followsLeftOut() bool {
-	return a.tx.patch.SkipsAny() || len(a.tx.revision.overruled) > 0
+// isLeased reports whether renumbering has replaced a value that the node wrote with the corrected one.
+func (tr *tracer) isLeased(written, corrected any) bool {
+	key, isInteger := corrected.(int64)
+	return isInteger && tr.leased[key] && !value.Same(written, corrected)
 }
 
-// isLeased reports whether renumbering has made one value of another.
-func (a *attempt) isLeased(written, corrected any) bool {
-	key, whole := corrected.(int64)
-	return whole && a.tracer.leased[key] && !value.Same(written, corrected)
-}
-
-func (a *attempt) hasLeasedKey(c tracedChange) bool {
+// hasLeasedKey reports whether renumbering has replaced any part of a change's key.
+func (tr *tracer) hasLeasedKey(c tracedChange) bool {
 	for i := range c.Key {
-		if a.isLeased(c.asWritten.Key[i], c.Key[i]) {
+		if tr.isLeased(c.asWritten.Key[i], c.Key[i]) {
 			return true
 		}
 	}
@@ -293,19 +314,3 @@ func (a *attempt) hasLeasedKey(c tracedChange) bool {
 }
 
 func sameKey(a, b []any) bool { return slices.EqualFunc(a, b, value.Same) }
-
-func literals(values []any) []rejects.Literal {
-	all := make([]rejects.Literal, len(values))
-	for i, v := range values {
-		all[i].Value = v
-	}
-	return all
-}
-
-func valuesOf(all []rejects.Literal) []any {
-	values := make([]any, len(all))
-	for i, l := range all {
-		values[i] = l.Value
-	}
-	return values
-}

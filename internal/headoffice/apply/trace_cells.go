@@ -10,41 +10,44 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// An order may overrule a value that it has itself caused, as when a trigger stamps a row with the
-// time. That value differs from run to run, so digests have the one from before the order.
+// An order may overrule a value that it has itself caused, as when a trigger stamps a row with the time.
+// That value differs from run to run, so the digest of an outcome covers the value from before the order.
 
 // cellDigests has a digest of each value of some rows, by column. A row that the hub lacks has nil.
 type cellDigests map[schema.Row][]string
 
-// ownRow is a row that an order has written: as the order found it, and as it has left it.
-type ownRow struct{ found, left []string }
+// writtenRow has the digests of a row that an order has written: as the order found it, and as it has left it.
+type writtenRow struct{ found, left []string }
 
-// decisionPlace places an entry of the conflict log.
+// decisionPlace is the change and the row that an entry of the conflict log is about.
 type decisionPlace struct {
 	number int
 	table  *table
 	row    schema.Row
 }
 
-// readCells returns the rows that the transaction in hand updates or deletes, and locks them.
+// readCells returns the digests of the rows that the current transaction updates or deletes, and locks those rows.
 func (a *attempt) readCells() (cellDigests, error) {
-	cells, keys := cellDigests{}, map[*table][][]any{}
+	cells := cellDigests{}
+	keys := map[*table][][]any{}
 	err := a.eachTraced(func(c tracedChange) error {
 		if c.table != nil && c.Op != txfile.Insert {
-			cells[a.catalog.canonicalRow(c.table, c.Key)], keys[c.table] = nil, append(keys[c.table], c.Key)
+			cells[a.catalog.canonicalRow(c.table, c.Key)] = nil
+			keys[c.table] = append(keys[c.table], c.Key)
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	return cells, a.readWhole(keys, func(name schema.Row, r *row) {
+	err = a.readWholeRows(keys, func(name schema.Row, r *row) {
 		digests := make([]string, len(r.values))
 		for i, v := range r.values {
 			digests[i] = digestOfValue(rejects.Literal{Value: v})
 		}
 		cells[name] = digests
 	})
+	return cells, err
 }
 
 func digestOfValue(v rejects.Literal) string {
@@ -53,41 +56,48 @@ func digestOfValue(v rejects.Literal) string {
 }
 
 // noteCellsBefore notes the rows as they were before the order, or as others have changed them since.
-func (a *attempt) noteCellsBefore(tr *trace) (err error) {
-	tr.found, err = a.readCells()
-	for name, digests := range tr.found {
-		own := a.tracer.own[name]
-		for i := range min(len(digests), len(own.found), len(own.left)) {
-			if digests[i] == own.left[i] {
-				digests[i] = own.found[i]
+func (a *attempt) noteCellsBefore(tr *trace) error {
+	found, err := a.readCells()
+	if err != nil {
+		return err
+	}
+	for name, digests := range found {
+		written := a.tracer.written[name]
+		for i := range min(len(digests), len(written.found), len(written.left)) {
+			if digests[i] == written.left[i] {
+				digests[i] = written.found[i]
 			}
 		}
 	}
-	return err
+	tr.found = found
+	return nil
 }
 
 // noteCellsAfter notes the rows as an attempt that has passed leaves them.
 func (a *attempt) noteCellsAfter(tr *trace) error {
 	left, err := a.readCells()
-	for name, digests := range left {
-		a.tracer.own[name] = ownRow{tr.found[name], digests}
+	if err != nil {
+		return err
 	}
-	return err
+	for name, digests := range left {
+		a.tracer.written[name] = writtenRow{tr.found[name], digests}
+	}
+	return nil
 }
 
-// fact says what an operator confirms of a decision.
+// fact returns the text by which a digest covers one decision, and the hub's value that it was about.
 func (tr *trace) fact(at decisionPlace, c ledger.Conflict) string {
-	overruled := digestOfValue(c.Hub)
-	found, read := tr.found[at.row]
+	hubValue := digestOfValue(c.Hub)
+	found, wasRead := tr.found[at.row]
 	text, _ := c.Hub.Value.(string)
 	switch column := at.table.Column(c.Column); {
-	case !read:
-	case c.Column == "*" && strings.HasPrefix(text, "{"): // the whole row, and not a count of others
-		overruled = fmt.Sprint(found)
+	case !wasRead:
+	case c.Column == allColumns && strings.HasPrefix(text, "{"): // the entry has the row, and not a count of others
+		hubValue = fmt.Sprint(found)
 	case column >= 0 && found == nil:
-		overruled = ""
+		hubValue = ""
 	case column >= 0:
-		overruled = found[column]
+		hubValue = found[column]
 	}
-	return fmt.Sprintf("%d %q %q %q %s %t", at.number, c.Table, c.Column, c.Rule, overruled, c.HubLost())
+	return fmt.Sprintf("%d %q %q %q %s %t", at.number, c.Table, c.Column, c.Rule, hubValue, c.HubLost())
 }

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
@@ -14,31 +13,34 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A trial reads rows before and after each attempt, so its effects have what merge rules,
+// A trial reads rows before and after each attempt, so its effects show what merge rules,
 // defaults and triggers made of the node's values.
 
+// What a correction or a rule decides is described beyond these bounds.
 const (
-	// maxDescribed bounds the changes that one trial describes, and maxDescribedEach those of one reject.
-	// What a correction or a rule decides is described beyond both.
-	maxDescribed     = 5000
+	// maxDescribed bounds the changes that one trial describes.
+	maxDescribed = 5000
+	// maxDescribedEach bounds the changes that it describes of one reject.
 	maxDescribedEach = 200
 )
 
 // snapshot is some of the hub's rows before an attempt.
 type snapshot struct {
-	// described has the numbers of the changes that they were read for.
+	// described has the numbers of the changes that the rows were read for.
 	described map[int]bool
 	rows      map[schema.Row]*row
 }
 
+// takeSnapshot chooses the changes of the current transaction to describe, and reads their rows.
 func (a *attempt) takeSnapshot(tr *trace) error {
-	room := min(maxDescribedEach, maxDescribed-a.tracer.described)
-	described, keys := map[int]bool{}, map[*table][][]any{}
+	limit := min(maxDescribedEach, maxDescribed-a.tracer.described)
+	before := snapshot{described: map[int]bool{}, rows: map[schema.Row]*row{}}
+	keys := map[*table][][]any{}
 	err := a.eachTraced(func(c tracedChange) error {
-		if c.number > room && !a.tx.patch.Alters(c.number) {
+		if c.number > limit && !a.tx.patch.Alters(c.number) {
 			return nil
 		}
-		described[c.number] = true
+		before.described[c.number] = true
 		if c.table != nil {
 			keys[c.table] = append(keys[c.table], c.Key)
 		}
@@ -50,17 +52,17 @@ func (a *attempt) takeSnapshot(tr *trace) error {
 	if err != nil {
 		return err
 	}
-	tr.before = snapshot{described, map[schema.Row]*row{}}
-	return a.readWhole(keys, func(name schema.Row, r *row) { tr.before.rows[name] = r })
+	tr.before = before
+	return a.readWholeRows(keys, func(name schema.Row, r *row) { before.rows[name] = r })
 }
 
-// readWhole locks and gives the rows that the hub has of those keys.
-func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)) error {
+// readWholeRows locks and visits the hub's rows that have those keys, each under its canonicalRow.
+func (a *attempt) readWholeRows(keys map[*table][][]any, each func(schema.Row, *row)) error {
 	for _, planned := range a.session.Plan.Tables {
 		t := a.catalog.tables[planned.ID]
 		var canonical [][]any
 		for _, key := range keys[t] {
-			if key, err := a.catalog.canonicalKey(t, key); err == nil {
+			if key, err := a.catalog.canonicalKey(t, key); err == nil { // else no row has the key
 				canonical = append(canonical, key)
 			}
 		}
@@ -72,7 +74,7 @@ func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)
 			columns = append(columns, t.ColumnByID(id))
 		}
 		err := a.readRows(t, columns, t.Key, canonical, func(r *row) error {
-			each(t.Row(r.pick(t.Key)), r)
+			each(t.nameOf(r), r)
 			return nil
 		})
 		if err != nil {
@@ -82,19 +84,12 @@ func (a *attempt) readWhole(keys map[*table][][]any, each func(schema.Row, *row)
 	return nil
 }
 
-// canonicalRow returns the name under which readWhole has a row.
-func (cat *catalog) canonicalRow(t *table, key []any) schema.Row {
-	if canonical, err := cat.canonicalKey(t, key); err == nil {
-		key = canonical
-	}
-	return t.Row(key)
-}
-
-// rowEffect is what the changes of a transaction come to in one row.
+// rowEffect is an Effect while it is worked out: what the changes of a transaction come to in one row.
 type rowEffect struct {
-	rejects.Effect
+	effect rejects.Effect
+	// table is nil for an effect that is complete without reading a row.
 	table *table
-	// key is the one that it has at the end, or nil if that has gone to another row.
+	// key is the row's key at the end, or nil if that key has gone to another row.
 	key    []any
 	before *row
 	// written has a result, as yet without the hub's values, for each column that a change writes.
@@ -109,13 +104,18 @@ type describer struct {
 	catalog *catalog
 	before  snapshot
 	effects []*rowEffect
-	// byRow has them by the keys that their rows have so far, and byChange by the numbers of their changes.
-	byRow    map[schema.Row]*rowEffect
+	// byRow has the effects by the keys that their rows have so far.
+	byRow map[schema.Row]*rowEffect
+	// byChange has the effects by the numbers of their changes.
 	byChange map[int]*rowEffect
 }
 
+// describeEffects returns what an attempt that has passed has done to the hub's rows, in the order of its changes.
 func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
-	d := &describer{attempt: a, catalog: a.catalog, before: tr.before, byRow: map[schema.Row]*rowEffect{}, byChange: map[int]*rowEffect{}}
+	d := &describer{
+		attempt: a, catalog: a.catalog, before: tr.before,
+		byRow: map[schema.Row]*rowEffect{}, byChange: map[int]*rowEffect{},
+	}
 	a.tracer.described += len(tr.before.described)
 	if err := a.eachTraced(d.addChange); err != nil {
 		return nil, err
@@ -123,6 +123,146 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 	for i, c := range a.conflicts {
 		d.addDecision(tr.decisions[i].number, c)
 	}
+	if err := d.compareRows(); err != nil {
+		return nil, err
+	}
+	var effects []rejects.Effect
+	for _, e := range d.effects {
+		if !e.onlyNamed || len(e.effect.Results) > 0 || e.effect.Op == "delete" {
+			effects = append(effects, e.effect)
+		}
+	}
+	slices.SortStableFunc(effects, func(x, y rejects.Effect) int { return cmp.Compare(x.Change, y.Change) })
+	return effects, nil
+}
+
+// addChange adds a change to the effect of its row, or starts an effect with it.
+func (d *describer) addChange(c tracedChange) error {
+	t := c.table
+	leftOut := d.attempt.leavesOut(c.number)
+	if t != nil && !leftOut {
+		if e := d.byRow[d.catalog.canonicalRow(t, c.Key)]; e != nil {
+			d.extend(e, c)
+			return nil
+		}
+	}
+	if !d.before.described[c.number] && !leftOut {
+		return nil
+	}
+	e := &rowEffect{effect: rejects.Effect{Change: c.number, Op: c.Op.String(), LeftOut: leftOut}}
+	d.effects = append(d.effects, e)
+	if t == nil {
+		describeOther(c.Change, &e.effect)
+		if !leftOut {
+			d.addNamedRows(c)
+		}
+		return nil
+	}
+	e.effect.Table = t.Label
+	e.effect.Key = rejects.KeyText(c.asWritten.Key)
+	if leftOut {
+		return nil
+	}
+	e.effect.Renumbered = d.attempt.tracer.hasLeasedKey(c)
+	if !e.effect.Renumbered && !sameKey(c.Key, c.asWritten.Key) {
+		e.effect.NewKey = rejects.KeyText(c.Key)
+	}
+	d.attachRow(e, t, c.Key)
+	d.extend(e, c)
+	return nil
+}
+
+// attachRow makes an effect that of the row with a key, and hands it that row from the snapshot.
+func (d *describer) attachRow(e *rowEffect, t *table, key []any) {
+	name := d.catalog.canonicalRow(t, key)
+	e.table, e.key = t, key
+	e.before = d.before.rows[name]
+	e.written = map[int]rejects.Result{}
+	delete(d.before.rows, name) // a later row with this key is another row
+	d.byRow[name] = e
+}
+
+// describeOther describes a request, or a change to a table that is gone.
+func describeOther(c txfile.Change, effect *rejects.Effect) {
+	shown := rejects.Change{Table: fmt.Sprint("#", c.Table)}
+	inspectOther(c, &shown)
+	effect.Table = shown.Table
+	if effect.LeftOut {
+		return
+	}
+	for _, argument := range shown.Columns {
+		effect.Results = append(effect.Results, rejects.Result{Column: argument.Name, After: argument.Wrote})
+	}
+}
+
+// extend adds a further change of a row to the row's effect.
+func (d *describer) extend(e *rowEffect, c tracedChange) {
+	t, patch := e.table, d.attempt.tx.patch
+	d.byChange[c.number] = e
+	e.onlyNamed = false
+	if c.Op == txfile.Delete {
+		return
+	}
+	for i, id := range c.Columns {
+		column, byOperator := t.ColumnByID(id), patch.Sets(c.number, id)
+		if column < 0 || t.field(id) == nil && !byOperator {
+			continue
+		}
+		var result rejects.Result
+		if i < len(c.asWritten.New) && d.attempt.tracer.isLeased(c.asWritten.New[i], c.New[i]) {
+			result.Renumbered = true
+			result.After = literal(c.asWritten.New, i)
+		}
+		if byOperator {
+			result.Rule = ruleSet
+		} else if c.Op == txfile.Update && t.isSum(id) {
+			result.Rule = merge.Add
+		}
+		e.written[column] = result
+	}
+	if key, _ := t.After(c.Change, t.Key); !sameKey(key, c.Key) {
+		d.rekey(e, c.Key, key)
+	}
+}
+
+// rekey follows an effect's row from one key to another.
+func (d *describer) rekey(e *rowEffect, from, to []any) {
+	delete(d.byRow, d.catalog.canonicalRow(e.table, from))
+	name := d.catalog.canonicalRow(e.table, to)
+	if deleted := d.byRow[name]; deleted != nil {
+		deleted.key = nil
+	}
+	e.key = to
+	d.byRow[name] = e
+}
+
+// addDecision gives a result the rule that decided it, or adds an effect for a decision that no other effect shows.
+func (d *describer) addDecision(number int, c ledger.Conflict) {
+	if e := d.byChange[number]; e != nil && c.Column != allColumns && e.effect.Table == c.Table {
+		column := e.table.Column(c.Column)
+		if result, written := e.written[column]; written && c.Rule != ruleOwn {
+			result.Rule = c.Rule
+			e.written[column] = result
+		}
+		return
+	}
+	effect := rejects.Effect{Change: number, Table: c.Table, Key: rejects.KeyText(valuesOf(c.Key))}
+	switch {
+	case c.Column != allColumns:
+		effect.Op = "update"
+		effect.Results = []rejects.Result{{Column: c.Column, Before: &c.Hub, After: &c.Result, Rule: c.Rule}}
+	case c.NodeLost(): // a trigger has cancelled the write
+		effect.Op = "write"
+		effect.LeftOut = true
+	default:
+		effect.Op = "lose"
+		effect.Results = []rejects.Result{{Column: c.Column, Before: &c.Hub, Rule: c.Rule}}
+	}
+	d.effects = append(d.effects, &rowEffect{effect: effect})
+}
+
+// compareRows reads the effects' rows as the attempt leaves them, and completes the effects.
+func (d *describer) compareRows() error {
 	keys := map[*table][][]any{}
 	for _, e := range d.effects {
 		if e.key != nil {
@@ -130,162 +270,52 @@ func (a *attempt) describeEffects(tr *trace) ([]rejects.Effect, error) {
 		}
 	}
 	after := map[schema.Row]*row{}
-	if err := a.readWhole(keys, func(name schema.Row, r *row) { after[name] = r }); err != nil {
-		return nil, err
+	if err := d.attempt.readWholeRows(keys, func(name schema.Row, r *row) { after[name] = r }); err != nil {
+		return err
 	}
-	var effects []rejects.Effect
 	for _, e := range d.effects {
 		if e.key != nil {
-			e.compare(after[a.catalog.canonicalRow(e.table, e.key)])
+			e.compare(after[d.catalog.canonicalRow(e.table, e.key)])
 		} else if e.table != nil {
 			e.compare(nil)
 		}
-		if !e.onlyNamed || len(e.Results) > 0 || e.Op == "delete" {
-			effects = append(effects, e.Effect)
-		}
 	}
-	slices.SortStableFunc(effects, func(x, y rejects.Effect) int { return cmp.Compare(x.Change, y.Change) })
-	return effects, nil
-}
-
-func (d *describer) addChange(c tracedChange) error {
-	t, leftOut := c.table, d.attempt.leavesOut(c.number)
-	if t != nil && !leftOut && d.byRow[d.catalog.canonicalRow(t, c.Key)] != nil {
-		d.extend(d.byRow[d.catalog.canonicalRow(t, c.Key)], c)
-		return nil
-	}
-	if !d.before.described[c.number] && !leftOut {
-		return nil
-	}
-	e := &rowEffect{Effect: rejects.Effect{Change: c.number, Op: c.Op.String(), LeftOut: leftOut}}
-	d.effects = append(d.effects, e)
-	if t == nil {
-		e.describeOther(c.Change)
-		if !leftOut {
-			d.addNamedRows(c)
-		}
-		return nil
-	}
-	e.Table, e.Key = t.Label, rejects.KeyText(c.asWritten.Key)
-	if leftOut {
-		return nil
-	}
-	e.Renumbered = d.attempt.hasLeasedKey(c)
-	if !e.Renumbered && !sameKey(c.Key, c.asWritten.Key) {
-		e.NewKey = rejects.KeyText(c.Key)
-	}
-	name := d.catalog.canonicalRow(t, c.Key)
-	e.table, e.key, e.before, e.written = t, c.Key, d.before.rows[name], map[int]rejects.Result{}
-	delete(d.before.rows, name) // a later row with this key is another
-	d.byRow[name] = e
-	d.extend(e, c)
 	return nil
 }
 
-// describeOther describes a request, or a change to a table that is gone.
-func (e *rowEffect) describeOther(c txfile.Change) {
-	shown := rejects.Change{Table: fmt.Sprint("#", c.Table)}
-	inspectOther(c, &shown)
-	e.Table = shown.Table
-	if e.LeftOut {
-		return
-	}
-	for _, argument := range shown.Columns {
-		e.Results = append(e.Results, rejects.Result{Column: argument.Name, After: argument.Wrote})
-	}
-}
-
-// extend takes a further change to a row into its effect.
-func (d *describer) extend(e *rowEffect, c tracedChange) {
-	t := e.table
-	d.byChange[c.number], e.onlyNamed = e, false
-	if c.Op == txfile.Delete {
-		return
-	}
-	for i, id := range c.Columns {
-		column, f := t.ColumnByID(id), t.field(id)
-		if column < 0 || f == nil && !d.attempt.tx.patch.Sets(c.number, id) {
-			continue
-		}
-		var result rejects.Result
-		if i < len(c.asWritten.New) && d.attempt.isLeased(c.asWritten.New[i], c.New[i]) {
-			result.Renumbered, result.After = true, literal(c.asWritten.New, i)
-		}
-		if d.attempt.tx.patch.Sets(c.number, id) {
-			result.Rule = "set"
-		} else if c.Op == txfile.Update && f.Merge.Rule == merge.Add {
-			result.Rule = merge.Add
-		}
-		e.written[column] = result
-	}
-	if key, _ := t.After(c.Change, t.Key); !sameKey(key, c.Key) {
-		delete(d.byRow, d.catalog.canonicalRow(t, c.Key))
-		if deleted := d.byRow[d.catalog.canonicalRow(t, key)]; deleted != nil {
-			deleted.key = nil
-		}
-		e.key, d.byRow[d.catalog.canonicalRow(t, key)] = key, e
-	}
-}
-
-// addDecision names the rule of a result, or adds an effect for what no other shows.
-func (d *describer) addDecision(number int, c ledger.Conflict) {
-	if e := d.byChange[number]; e != nil && c.Column != "*" && e.Table == c.Table {
-		column := e.table.Column(c.Column)
-		if result, written := e.written[column]; written && c.Rule != "own" {
-			result.Rule = c.Rule
-			e.written[column] = result
-		}
-		return
-	}
-	e := rejects.Effect{Change: number, Op: "update", Table: c.Table, Key: rejects.KeyText(valuesOf(c.Key))}
-	e.Results = []rejects.Result{{Column: c.Column, Before: &c.Hub, After: &c.Result, Rule: c.Rule}}
-	if c.Column == "*" && c.NodeLost() {
-		e.Op, e.LeftOut, e.Results = "write", true, nil // a trigger has swallowed it
-	} else if c.Column == "*" {
-		e.Op, e.Results[0].After = "lose", nil
-	}
-	d.effects = append(d.effects, &rowEffect{Effect: e})
-}
-
-// compare gives the effect a result for each column that was written, or is sent and has changed.
+// compare completes an effect from its row after the attempt, which is nil if there is none.
 func (e *rowEffect) compare(after *row) {
-	t := e.table
 	switch {
 	case e.before == nil && after == nil:
-		e.LeftOut = e.Op != "insert" && len(t.Instead) == 0
+		e.effect.LeftOut = e.effect.Op != "insert" && len(e.table.Instead) == 0
 		return
 	case e.before == nil:
-		e.Op = "insert"
+		e.effect.Op = "insert"
 	case after == nil:
-		e.Op = "delete"
+		e.effect.Op = "delete"
 	default:
-		e.Op = "update"
+		e.effect.Op = "update"
 	}
-	results := maps.Clone(e.written)
+	e.addResults(after)
+}
+
+// addResults gives an effect a result for each column that was written, or that nodes have and that has changed.
+func (e *rowEffect) addResults(after *row) {
+	t := e.table
 	for column, c := range t.Columns {
-		_, written := results[column]
+		result, written := e.written[column]
 		sent := t.field(c.ID) != nil && c.Unusable == "" && !slices.Contains(t.Key, column)
-		if !written && sent && !value.Same(e.before.valueOf(column), after.valueOf(column)) {
-			results[column] = rejects.Result{}
+		changed := sent && !value.Same(e.before.valueOf(column), after.valueOf(column))
+		if !written && !changed {
+			continue
 		}
-	}
-	for _, column := range slices.Sorted(maps.Keys(results)) {
-		result := results[column]
-		result.Column = t.Columns[column].Name
+		result.Column = c.Name
 		if e.before != nil {
 			result.Before = literal(e.before.values, column)
 		}
 		if after != nil && !result.Renumbered {
 			result.After = literal(after.values, column)
 		}
-		e.Results = append(e.Results, result)
+		e.effect.Results = append(e.effect.Results, result)
 	}
-}
-
-// valueOf returns that of a column, and NULL for no row.
-func (r *row) valueOf(column int) any {
-	if r == nil {
-		return nil
-	}
-	return r.values[column]
 }

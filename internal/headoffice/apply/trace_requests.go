@@ -8,14 +8,16 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A request's SQL may write anything. A trial shows what it does to the rows that its holds names.
+// A request's SQL may write anything. A trial shows what it does to the rows that the request's `holds` names.
 
+// namedRow is a row that an argument of a request names.
 type namedRow struct {
 	table *table
 	key   []any
 }
 
-// rowsNamedBy returns those of a request's holds. Another change names none, nor does a request that cannot run.
+// rowsNamedBy returns the rows that a request's `holds` names. It returns none for any other change,
+// and for a request that cannot run.
 func (a *attempt) rowsNamedBy(c txfile.Change) (rows []namedRow) {
 	if c.Op != txfile.Request || len(c.New) != 2 {
 		return nil
@@ -32,19 +34,17 @@ func (a *attempt) rowsNamedBy(c txfile.Change) (rows []namedRow) {
 	return rows
 }
 
-// addNamedRows adds an effect for each row that a request names, unless it has one.
+// addNamedRows adds an effect for each row that a request names, unless the row has an effect already.
 func (d *describer) addNamedRows(c tracedChange) {
 	for _, named := range d.attempt.rowsNamedBy(c.Change) {
-		name := d.catalog.canonicalRow(named.table, named.key)
-		before := d.before.rows[name]
-		if before == nil {
+		if d.before.rows[d.catalog.canonicalRow(named.table, named.key)] == nil {
 			continue
 		}
 		e := &rowEffect{
-			Effect: rejects.Effect{Change: c.number, Table: named.table.Label, Key: rejects.KeyText(named.key)},
-			table:  named.table, key: named.key, before: before, written: map[int]rejects.Result{}, onlyNamed: true,
+			effect:    rejects.Effect{Change: c.number, Table: named.table.Label, Key: rejects.KeyText(named.key)},
+			onlyNamed: true,
 		}
-		delete(d.before.rows, name)
-		d.effects, d.byRow[name] = append(d.effects, e), e
+		d.attachRow(e, named.table, named.key)
+		d.effects = append(d.effects, e)
 	}
 }

@@ -6,34 +6,41 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/steps"
 )
 
-// What a trigger of the hub's deletes cannot be foreseen, so it is found afterwards. If
-// the node may not have seen those rows, its transaction starts again, and they are judged
-// before the change that takes them, like the rows of a cascade.
+// What a trigger at the hub deletes cannot be foreseen, so it is found afterwards. If the node may not have
+// seen those rows, its transaction starts again. The rows are then judged before the change that deletes
+// them, like the rows of a cascade.
 
-// deleteWatch notes what an attempt's writes delete beside the rows that it has judged.
+// deleteWatch notes what an attempt's writes delete, beside the rows that the attempt has judged.
 type deleteWatch struct {
 	source engine.DeleteWatch
-	// counts has the rows that are foreseen by table, and rows those of listed tables.
-	counts map[string]int
-	rows   map[schema.Row]bool
-	// number, table and key are those of the last write, and unchecked is set until that is judged.
-	number    int
-	table     *table
-	key       []any
+	// expectedCounts has the number of judged deletes in each table, and expectedRows has their rows
+	// in listed tables.
+	expectedCounts map[string]int
+	expectedRows   map[schema.Row]bool
+	// number, table and key are those of the last write.
+	number int
+	table  *table
+	key    []any
+	// unchecked is set until checkTriggers has judged the last write.
 	unchecked bool
 }
 
-// watchDeletes starts a watch, or starts it anew after SQL that is not to be judged.
+func (w *deleteWatch) noteWrite(number int, t *table, key []any) {
+	w.number, w.table, w.key = number, t, key
+	w.unchecked = true
+}
+
+// watchDeletes starts a watch. It forgets what was deleted before.
 func (a *attempt) watchDeletes() error {
-	watch, err := a.ledger.Tx.WatchDeletes(a.session.capture)
 	a.watch = nil
-	if watch != nil {
-		a.watch = &deleteWatch{source: watch, counts: map[string]int{}, rows: map[schema.Row]bool{}}
+	source, err := a.ledger.Tx.WatchDeletes(a.session.capture)
+	if err != nil || source == nil {
+		return err
 	}
-	return err
+	a.watch = &deleteWatch{source: source, expectedCounts: map[string]int{}, expectedRows: map[schema.Row]bool{}}
+	return nil
 }
 
 // expectDelete notes a row that has been judged, and is about to be deleted.
@@ -41,23 +48,23 @@ func (a *attempt) expectDelete(t *table, key []any) {
 	if a.watch == nil {
 		return
 	}
-	a.watch.counts[t.FullName()]++
+	a.watch.expectedCounts[t.FullName()]++
 	if !t.unlisted {
-		a.watch.rows[t.Row(key)] = true
+		a.watch.expectedRows[t.Row(key)] = true
 	}
 }
 
-// checkTriggers judges what triggers have deleted since it was last called. In sets it
-// cannot know which change did that, nor which made up for it, and so fails if there is anything.
+// checkTriggers judges what triggers have deleted since it was last called. In sets it cannot know which
+// change caused a delete, nor which change made up for it, and so fails if triggers have deleted anything.
 func (a *attempt) checkTriggers() error {
 	w := a.watch
-	if w == nil || !w.unchecked || len(a.postponed) > 0 {
+	if w == nil || !w.unchecked || len(a.writes.postponed) > 0 {
 		return nil
 	}
 	if err := a.flush(); err != nil {
 		return err
 	}
-	deleted, err := w.source.Unforeseen(w.counts)
+	deleted, err := w.source.Unforeseen(w.expectedCounts)
 	if err != nil {
 		a.number = 0 // only a deferred trigger can refuse here, and it names no change
 		return refused(err, nil, nil)
@@ -65,28 +72,40 @@ func (a *attempt) checkTriggers() error {
 	if len(deleted) > 0 && !a.stepwise {
 		return startAgain()
 	}
-	defer func(number int) { a.number = number }(a.number)
+	current := a.number
 	a.number = w.number
-	var losses []loss
-	for _, d := range deleted {
-		some, err := a.lossesIn(d)
-		if err != nil {
-			return err
-		}
-		losses = append(losses, some...)
-	}
-	w.unchecked = false
-	clear(w.counts)
-	clear(w.rows)
-	_, err = a.decideLosses(w.table, w.key, losses)
-	if f := asFailure(err); f != nil {
-		f.change = w.number
-	}
+	err = a.judgeLastWrite(deleted)
+	a.number = current
 	return err
 }
 
-// checkAllTriggers is checkTriggers at the end of a transaction, when those that wait
-// for the commit can run too.
+// judgeLastWrite judges what triggers have deleted with the attempt's last write.
+func (a *attempt) judgeLastWrite(deleted []engine.Deleted) error {
+	w := a.watch
+	var losses []loss
+	for _, d := range deleted {
+		at := slices.IndexFunc(a.session.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
+		switch {
+		case at >= 0:
+			t := a.catalog.tables[a.session.Plan.Tables[at].ID]
+			if err := a.noteTriggerDeleted(t, d.Entries); err != nil {
+				return err
+			}
+		case d.Count != 0:
+			losses = append(losses, w.unlistedLoss(d))
+			if err := a.queueUnlistedOrphanChecks(w.table, w.key, d.Table); err != nil {
+				return err
+			}
+		}
+	}
+	w.unchecked = false
+	clear(w.expectedCounts)
+	clear(w.expectedRows)
+	_, err := a.decideLosses(w.table, w.key, losses)
+	return inChange(w.number, err)
+}
+
+// checkAllTriggers is checkTriggers at the end of a transaction, when deferred triggers can run too.
 func (a *attempt) checkAllTriggers() error {
 	if a.watch == nil || a.watch.table == nil {
 		return nil
@@ -105,91 +124,119 @@ func (a *attempt) checkAllTriggers() error {
 
 const triggerDeletes = "a trigger at the hub would delete"
 
-// deletedRows are some of one table's that a trigger will delete.
+// unlistedLoss returns the loss of the rows that triggers have deleted from an unlisted table.
+func (w *deleteWatch) unlistedLoss(d engine.Deleted) loss {
+	t := &table{Table: &plan.Table{Table: &schema.Table{Name: d.Table}, Label: d.Table}, unlisted: true}
+	return loss{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}
+}
+
+// deletedRows are rows of one table that a trigger will delete.
 type deletedRows struct {
 	table *table
 	keys  [][]any
 }
 
-// lossesIn returns what triggers deleted of an unlisted table. Of a listed one, it notes
-// the rows that the next try must judge.
-func (a *attempt) lossesIn(d engine.Deleted) ([]loss, error) {
+// noteTriggerDeleted reads the Deletes that the last write logged in a listed table, and adds the rows that
+// the next try must judge to the transaction's revision.
+func (a *attempt) noteTriggerDeleted(t *table, entries []engine.Entry) error {
 	w := a.watch
-	at := slices.IndexFunc(a.session.Plan.Tables, func(t *plan.Table) bool { return t.FullName() == d.Table })
-	if at < 0 && d.Count == 0 {
-		return nil, nil
+	rows, err := a.unexpectedDeletes(t, entries)
+	if err != nil || len(rows) == 0 {
+		return err
 	}
-	if at < 0 {
-		t := &table{Table: &plan.Table{Table: &schema.Table{Name: d.Table}, Label: d.Table}, unlisted: true}
-		losses := []loss{{table: t, count: d.Count, why: w.table.failUnseen(w.key, triggerDeletes, t)}}
-		return losses, a.noteUnreadVacated(w.table, w.key, d.Table)
-	}
-	t := a.catalog.tables[a.session.Plan.Tables[at].ID]
-	rows, err := a.goneRows(t, d.Entries)
-	switch {
-	case err != nil || len(rows) == 0:
-		return nil, err
-	case len(a.removed) > 0: // a row that is only being saved takes nothing with it at the node
-		return nil, w.table.failUnseen(w.key, triggerDeletes, t)
+	if len(a.reinserts.removed) > 0 { // at the node, a reinsert takes no other rows with it
+		return w.table.failUnseen(w.key, triggerDeletes, t)
 	}
 	for _, r := range rows {
-		if err := a.noteVacated(w.table, w.key, t, r, nil); err != nil {
-			return nil, err
+		if err := a.queueOrphanChecks(w.table, w.key, t, r, nil); err != nil {
+			return err
 		}
 	}
-	if len(t.actions) == 0 { // else what they set off is judged too
+	// In a table with actions, even the rows that the node had seen are judged, for what they set off.
+	if len(t.actions) == 0 {
 		rows, err = a.unseenRows(t, rows)
 		if err != nil || len(rows) == 0 {
-			return nil, err
+			return err
 		}
 	}
-	doomed := deletedRows{table: t}
-	for _, r := range rows {
-		doomed.keys = append(doomed.keys, r.pick(t.Key))
-	}
 	revision := a.tx.revise()
-	revision.triggerDeleted[a.number] = append(revision.triggerDeleted[a.number], doomed)
-	return nil, nil
+	revision.triggerDeleted[a.number] = append(revision.triggerDeleted[a.number], deletedRows{t, t.keysOf(rows)})
+	return nil
 }
 
-// unseenRows returns those of some rows that the node neither holds nor caused, or of
-// which there is news.
-func (a *attempt) unseenRows(t *table, rows []*row) (unseen []*row, err error) {
+// unexpectedDeletes returns, as they were, the rows of some Deletes that were not judged and have not been put back.
+func (a *attempt) unexpectedDeletes(t *table, entries []engine.Entry) ([]*row, error) {
+	for _, judged := range a.tx.revision.triggerDeleted[a.number] {
+		for _, key := range judged.keys {
+			a.watch.expectedRows[judged.table.Row(key)] = true
+		}
+	}
+	var rows []*row
+	gone := map[schema.Row]bool{}
+	logged := t.CapturedWithSums().Columns
+	for _, e := range entries {
+		r := t.rowFrom(logged, e.Row)
+		if name := t.nameOf(r); !e.Moved && !a.watch.expectedRows[name] && !gone[name] {
+			gone[name] = true
+			rows = append(rows, r)
+		}
+	}
+	err := a.readRows(t, t.Key, t.Key, t.keysOf(rows), func(r *row) error {
+		delete(gone, t.nameOf(r))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(rows, func(r *row) bool { return !gone[t.nameOf(r)] }), nil
+}
+
+// keysOf returns the key of each row.
+func (t *table) keysOf(rows []*row) [][]any {
 	keys := make([][]any, len(rows))
 	for i, r := range rows {
 		keys[i] = r.pick(t.Key)
 	}
-	all, err := a.searchNews(t, keys)
+	return keys
+}
+
+// unseenRows returns those of some rows that the node neither holds nor caused, or of which there is news.
+func (a *attempt) unseenRows(t *table, rows []*row) ([]*row, error) {
+	keys := t.keysOf(rows)
+	allNews, err := a.searchNews(t, keys)
 	if err != nil {
 		return nil, err
 	}
+	var unseen []*row
 	for i, r := range rows {
 		holds, err := a.authority.Holds(t.Table, keys[i], t.routed(r), 0)
 		if err != nil {
 			return nil, err
 		}
-		if !holds && !all[i].made || all[i].any() {
+		if !holds && !allNews[i].made || allNews[i].any() {
 			unseen = append(unseen, r)
 		}
 	}
 	return unseen, nil
 }
 
-// judgeTriggerDeleted judges the rows that an earlier try saw triggers delete with the change in
-// hand, which is to the row with that key. It reports whether an operator wants that left out.
-func (a *attempt) judgeTriggerDeleted(t *table, key []any, deletes bool) (kept bool, err error) {
-	doomed := a.tx.revision.triggerDeleted[a.number]
-	if len(doomed) == 0 {
+// judgeTriggerDeleted judges the rows that an earlier try saw triggers delete with the current change,
+// which is to the row with that key. It reports whether an operator wants the change left out.
+func (a *attempt) judgeTriggerDeleted(t *table, key []any, isDelete bool) (leftOut bool, err error) {
+	deleted := a.tx.revision.triggerDeleted[a.number]
+	if len(deleted) == 0 {
 		return false, nil
 	}
-	w := a.newWalk(t, key, deletes)
-	w.verb = "deleting"
-	for _, d := range doomed {
+	w := a.newWalk(t, key, true)
+	if !isDelete {
+		clear(w.visited) // the row itself stays, so a cascade that reaches it must be judged
+	}
+	for _, d := range deleted {
 		for _, key := range d.keys {
-			w.visited[visit{table: d.table, key: d.table.Row(key).Key}] = true
+			w.markDeleted(d.table, key)
 		}
 	}
-	for _, d := range doomed {
+	for _, d := range deleted {
 		if err := w.followTriggerDeleted(d); err != nil {
 			return false, err
 		}
@@ -197,17 +244,19 @@ func (a *attempt) judgeTriggerDeleted(t *table, key []any, deletes bool) (kept b
 	return a.decideLosses(t, key, w.losses)
 }
 
+// followTriggerDeleted adds the losses among the rows that a trigger will delete, and among what cascades from them.
 func (w *actionWalk) followTriggerDeleted(d deletedRows) error {
 	var rows []*row
-	var effects []effect
+	var transitions []transition
 	err := w.attempt.readRows(d.table, d.table.alwaysRead, d.table.Key, d.keys, func(r *row) error {
-		rows, effects = append(rows, r), append(effects, effect{before: r})
+		rows = append(rows, r)
+		transitions = append(transitions, transition{before: r})
 		return nil
 	})
 	if err != nil || len(rows) == 0 {
 		return err
 	}
-	if err := w.noteAllVacated(d.table, effects, nil); err != nil {
+	if err := w.queueOrphanChecks(d.table, transitions, nil); err != nil {
 		return err
 	}
 	unseen, err := w.attempt.unseenRows(d.table, rows)
@@ -216,48 +265,27 @@ func (w *actionWalk) followTriggerDeleted(d deletedRows) error {
 	}
 	why := w.root.failUnseen(w.key, triggerDeletes, d.table)
 	for _, r := range unseen {
-		w.addLoss(loss{table: d.table, row: r, why: why})
+		w.losses = append(w.losses, loss{table: d.table, row: r, why: why})
 	}
-	return w.follow(d.table, effects, nil)
+	return w.follow(d.table, transitions, nil)
 }
 
-// goneRows returns, as they were, the rows of some Deletes that were not foreseen and
-// have not been put back.
-func (a *attempt) goneRows(t *table, deletes []engine.Entry) (rows []*row, err error) {
-	var keys [][]any
-	candidates := map[schema.Row]bool{}
-	for _, d := range a.tx.revision.triggerDeleted[a.number] {
-		for _, key := range d.keys {
-			a.watch.rows[d.table.Row(key)] = true // they have been judged
-		}
-	}
-	logged := t.CapturedWithSums().Columns
-	for _, e := range deletes {
-		r := t.rowFrom(logged, e.Row)
-		key := r.pick(t.Key)
-		if name := t.Row(key); !e.Moved && !a.watch.rows[name] && !candidates[name] {
-			candidates[name] = true
-			rows, keys = append(rows, r), append(keys, key)
-		}
-	}
-	err = a.readRows(t, t.Key, t.Key, keys, func(r *row) error {
-		delete(candidates, t.Row(r.pick(t.Key)))
-		return nil
-	})
-	rows = slices.DeleteFunc(rows, func(r *row) bool { return !candidates[t.Row(r.pick(t.Key))] })
-	return rows, err
-}
-
-// runSQL runs SQL that the rules give, with flags that say so in the log. What it deletes
-// is the rules' decision.
+// runSQL runs SQL from the rules, a request's or an `instead`, with flags that say so in the log.
+// What that SQL deletes is not judged, so the checks of earlier changes come first.
 func (a *attempt) runSQL(flags engine.Stamp, run func() error) error {
-	if err := steps.Run(a.flushAndDropRows, a.checkTriggers, a.checkReferences); err != nil {
+	if err := a.flushAndDropRows(); err != nil {
+		return err
+	}
+	if err := a.checkTriggers(); err != nil {
+		return err
+	}
+	if err := a.checkReferences(); err != nil {
 		return err
 	}
 	if err := a.withFlags(flags, run); err != nil {
 		return err
 	}
-	a.changed = true
+	a.progress.wrote = true
 	clear(a.rows)
 	clear(a.work.untouched)
 	return a.watchDeletes()
