@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -62,6 +63,14 @@ func NamesColumn(detail, column string) bool {
 	firstLine, _, _ := strings.Cut(detail, "\n")
 	return strings.HasSuffix(firstLine, "."+column) || strings.Contains(firstLine, `column "`+column+`"`)
 }
+
+// stockPhrases matches the words with which the engines report a failed constraint.
+var stockPhrases = regexp.MustCompile(
+	`^\w[\w ]* constraint failed|duplicate key value|null value in column|violates [\w -]* constraint`)
+
+// WithoutStockPhrases returns a line of a refusal's Detail, from any engine, without the engine's own wording.
+// What is left names the user's tables, columns and constraints.
+func WithoutStockPhrases(line string) string { return stockPhrases.ReplaceAllString(line, "") }
 
 // Trouble returns nil for a Refusal, and any other error unchanged.
 func Trouble(err error) error {

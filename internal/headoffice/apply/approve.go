@@ -8,9 +8,8 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// An operator's --approve sets aside only causes that have been shown: the one that
-// the reject has, and those that were approved before it. A retry that meets another
-// makes that the reject's cause.
+// An operator's --approve sets aside only causes that have been shown: the cause that the reject has now, and the
+// causes that were approved before it. If a retry meets another cause, that becomes the reject's cause.
 
 // The causes of work on a column that is gone. One approval drops all such values.
 const (
@@ -19,12 +18,13 @@ const (
 )
 
 const (
+	// approvalOfForks accepts work that may repeat the work of a copy of the node.
 	approvalOfForks = "fork"
-	// approvalOfDoubt takes rows for those that their node meant, where history cannot tell.
+	// approvalOfDoubt takes the hub's rows for the rows that the node meant, where history cannot tell.
 	approvalOfDoubt = "the same rows"
 )
 
-// approvalOf names what approving a cause sets aside. It is stored.
+// approvalOf names what approving a cause sets aside. Rejects store this name, so it must not change.
 func approvalOf(kind rejects.Kind, table, cause string) string {
 	switch {
 	case kind == rejects.Fork:
@@ -35,13 +35,18 @@ func approvalOf(kind rejects.Kind, table, cause string) string {
 	return table + ": " + cause
 }
 
+// currentApproval names what approving a reject's present cause sets aside.
+func currentApproval(r *ledger.Reject) string {
+	return cmp.Or(r.Approval, approvalOf(r.Kind, r.Table, r.Cause))
+}
+
 // shownCauses returns the approvals that --approve gives a reject.
 func shownCauses(r *ledger.Reject) []string {
-	return append(slices.Clone(r.Approved), cmp.Or(r.Approval, approvalOf(r.Kind, r.Table, r.Cause)))
+	return append(slices.Clone(r.Approved), currentApproval(r))
 }
 
 // approvals returns the causes that a correction of a reject sets aside. Preferring the node
-// answers a doubt about its rows, once that has been shown.
+// answers a doubt about its rows, once that doubt has been shown.
 func approvals(r *ledger.Reject, c rejects.Correction) []string {
 	shown := shownCauses(r)
 	switch {
@@ -53,11 +58,8 @@ func approvals(r *ledger.Reject, c rejects.Correction) []string {
 	return nil
 }
 
-func joinApprovals(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-// unlessApproved returns a failure that an operator may set aside, or nil if one has.
+// unlessApproved marks a failure as one that an operator may set aside, and returns it. It returns nil if an
+// operator has set it aside.
 func (tx *Transaction) unlessApproved(f *failure) error {
 	f.approval = cmp.Or(f.approval, approvalOf(f.kind, f.table, f.cause))
 	if slices.Contains(tx.approved, f.approval) {
@@ -66,7 +68,7 @@ func (tx *Transaction) unlessApproved(f *failure) error {
 	return f
 }
 
-// deny fails the change in hand for want of a right, unless that is approved.
+// deny fails the current change because the node lacks a right, unless an operator has approved that.
 func (a *attempt) deny(t *table, key []any, cause string, args ...any) error {
 	return a.tx.unlessApproved(t.fail(rejects.Denied, key, cause, args...))
 }

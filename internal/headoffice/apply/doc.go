@@ -18,12 +18,13 @@
 // Read these files first, in this order:
 //
 //	session.go, jobs.go      database transactions, and doing work again after a rollback
-//	upload.go                takes a node's file, and its transactions in turn
+//	upload.go, upload_transactions.go
+//	                         a node's file, and its transactions in turn
 //	strategy.go              how a transaction is tried, and tried again
 //	attempt.go               one try, from its savepoint to its last check
 //	change.go                the first steps for each change
 //	insert.go, update.go, delete.go, request.go
-//	history.go, news.go      who has changed a row since the node saw it
+//	history.go, news*.go     who has changed a row since the node saw it
 //	clash.go, clash_decide.go
 //	                         which columns clash, and which value wins
 //	failure.go, reject.go    why a transaction fails, and storing it as a reject
@@ -51,7 +52,8 @@
 //	order*.go, approve.go, split.go, left_out.go, inspect.go
 //	                         what an operator does with rejects
 //	trace*.go                what a dry run shows, and confirming it
+//	upload_*.go              a file's header, and files of copied, restored or revoked nodes
 //	report*.go               what a node says about itself
-//	review*.go, survivors*.go, salvage.go
+//	review*.go, survivors*.go, salvage.go, lost_schema.go
 //	                         recovering work after the hub was restored from a backup
 package apply

@@ -3,7 +3,6 @@ package apply
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,25 +20,30 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Inspect sets some changes of a reject beside the hub's rows as they are now:
-// those for whose number, from 1, wanted is true. It only reads.
+// This file answers an operator's questions about rejects. Nothing in it writes.
+
+// Inspect sets some changes of a reject beside the hub's rows as they are now: the changes
+// for whose number, from 1, wanted is true.
 func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int) bool) ([]rejects.Change, error) {
 	s := newReader(c, &l)
 	node, err := s.ledger.Nodes().ByName(r.Node)
-	if node == nil {
+	if err != nil || node == nil {
 		return nil, err
 	}
 	w := s.newWork(node)
 	if err := w.loadNewKeys(r.Writer.Base); err != nil {
 		return nil, err
 	}
-	tx := w.transactionOf(r)
 	if r.State.Closed() {
-		w.renumbering.Truncate(0) // it is shown as it was written
+		w.renumbering.Truncate(0) // A closed reject is shown as it was written.
 	}
-	in := &inspection{session: s, catalog: s.catalog, reject: r, wanted: wanted, failed: depend.NewIndex(s.catalog.shape)}
-	in.written, in.otherRows = map[schema.Row]bool{}, map[schema.Row]bool{}
-	if err := w.eachChange(tx, in.add); err != nil {
+	in := &inspection{
+		session: s, catalog: s.catalog, reject: r, wanted: wanted,
+		written:   map[schema.Row]bool{},
+		otherRows: map[schema.Row]bool{},
+		failed:    depend.NewIndex(s.catalog.shape),
+	}
+	if err := w.eachChange(w.transactionOf(r), in.add); err != nil {
 		return nil, err
 	}
 	for i := range in.shown {
@@ -55,33 +59,25 @@ type inspection struct {
 	reject  *ledger.Reject
 	wanted  func(number int) bool
 	shown   []rejects.Change
-	// written has the rows that earlier changes have written, which the hub's can then not be held against.
+	// written has the rows that earlier changes have written. A later change to such a row started from those
+	// writes, so a difference from the hub's row is no clash.
 	written map[schema.Row]bool
-	// otherRows has the keys under which the hub has other rows than the reject inserted, if any.
+	// otherRows has the keys under which any row at the hub is not the row that the reject inserted.
 	otherRows map[schema.Row]bool
-	// failed has the change that failed, and builtOn is set once a later one uses its row.
-	failed  *depend.Index
+	// failed has the change that failed.
+	failed *depend.Index
+	// builtOn is set once a later change uses the row of the change that failed.
 	builtOn bool
 }
 
-func (in *inspection) add(number int, c txfile.Change) (err error) {
-	r, t := in.reject, in.catalog.tables[c.Table]
-	if t != nil && (len(c.Key) != len(t.Key) || !wellFormed(c)) {
-		t = nil
-	}
-	change := rejects.Change{Number: number, Op: c.Op.String(), Table: fmt.Sprint("#", c.Table)}
-	change.Key, change.Failed, change.ByTrigger = rejects.KeyText(c.Key), number == r.Failed, c.Trigger.Depth > 0
-	hubKey := valuesOf(r.NewKeys[number])
-	if len(hubKey) > 0 {
-		change.NewKey = rejects.KeyText(hubKey)
-	} else {
-		_, change.LeftOut = slices.BinarySearch(r.Dropped, number)
-		hubKey = c.Key
-	}
-	judge := false
+// add takes the reject's next change, and shows it if it is wanted.
+func (in *inspection) add(number int, c txfile.Change) error {
+	r, t := in.reject, in.catalog.tableOf(c)
+	shown, hubKey := in.outline(number, c)
+	markClashes := false
 	if t != nil {
-		judge = !in.written[t.Row(c.Key)] && !r.State.Closed() && r.Site == rejects.AtHub
-		in.follow(t, c, change)
+		markClashes = !in.written[t.Row(c.Key)] && !r.State.Closed() && r.Site == rejects.AtHub
+		in.noteChange(t, c, shown)
 		if in.otherRows[t.Row(c.Key)] {
 			hubKey = nil
 		}
@@ -90,145 +86,208 @@ func (in *inspection) add(number int, c txfile.Change) (err error) {
 		return nil
 	}
 	if t != nil {
-		err = in.session.inspectRow(t, c, hubKey, &change, judge)
+		if err := in.showRow(t, c, hubKey, &shown, markClashes); err != nil {
+			return err
+		}
 	} else {
-		inspectOther(c, &change)
+		showWithoutRow(c, &shown)
 	}
-	lostSchema{in.session.Plan, r.Names}.nameIn(c, &change)
-	if change.Failed && !r.State.Closed() {
-		markNamedColumns(r, &change)
+	lostSchema{in.session.Plan, r.Names}.showNames(c, &shown)
+	if shown.Failed && !r.State.Closed() {
+		markNamedColumns(r, &shown)
 	}
-	in.shown = append(in.shown, change)
-	return err
+	in.shown = append(in.shown, shown)
+	return nil
 }
 
-// follow notes what a change to a row means for the later ones.
-func (in *inspection) follow(t *table, c txfile.Change, change rejects.Change) {
-	in.written[t.Row(c.Key)] = true
-	if change.Failed {
-		in.failed.Add(&depend.Blocker{Final: true}, c)
-	} else if b := in.failed.Find(depend.Writer{Tx: 1}, c, nil); b != nil && !b.Values {
-		in.builtOn = true
+// outline returns the shown form of a change without its columns, and the key that its row has at the hub.
+func (in *inspection) outline(number int, c txfile.Change) (shown rejects.Change, hubKey []any) {
+	r := in.reject
+	shown = rejects.Change{
+		Number:    number,
+		Op:        c.Op.String(),
+		Table:     fmt.Sprint("#", c.Table),
+		Key:       rejects.KeyText(c.Key),
+		Failed:    number == r.Failed,
+		ByTrigger: c.Trigger.Depth > 0,
 	}
-	if c.Op == txfile.Insert && change.NewKey == "" && !keptItsKey(in.reject, change) {
+	if newKey := valuesOf(r.NewKeys[number]); len(newKey) > 0 {
+		shown.NewKey = rejects.KeyText(newKey)
+		return shown, newKey
+	}
+	_, shown.LeftOut = slices.BinarySearch(r.Dropped, number)
+	return shown, c.Key
+}
+
+// noteChange records what a change to a row means for the later changes.
+func (in *inspection) noteChange(t *table, c txfile.Change, shown rejects.Change) {
+	in.written[t.Row(c.Key)] = true
+	if c.Op == txfile.Insert && shown.NewKey == "" && !keptItsKey(in.reject, shown) {
 		in.otherRows[t.Row(c.Key)] = true
 	}
+	if shown.Failed {
+		in.failed.Add(&depend.Blocker{Final: true}, c)
+		return
+	}
+	if b := in.failed.Find(depend.Writer{Tx: 1}, c, nil); b != nil && !b.Values {
+		in.builtOn = true
+	}
 }
 
-// keptItsKey reports whether the hub's row with the key of an insert is worth showing beside it: it is
-// that row, or may be, or stands in its way.
+// keptItsKey reports whether the hub's row with the key of an insert is worth showing beside the insert: it is
+// the inserted row, or may be, or stands in that row's way.
 func keptItsKey(r *ledger.Reject, insert rejects.Change) bool {
 	if !r.State.Closed() || r.State == rejects.Split || r.Kind == rejects.Fork || r.Site == rejects.AtNode {
 		return true
 	}
-	// A reject of format 1 has no NewKeys, and a large one has only the first.
-	correction := r.History[len(r.History)-1].Correction
-	unrecorded := len(r.NewKeys) >= maxNewKeys || r.NewKeys == nil && r.Kind == rejects.Collision && correction != nil
-	return r.State == rejects.Applied && !insert.LeftOut && !unrecorded
+	// A reject of format 1 has no NewKeys, and a large reject has only the first few.
+	wasCorrected := r.History[len(r.History)-1].Correction != nil
+	mayLackNewKey := len(r.NewKeys) >= maxNewKeys || r.NewKeys == nil && r.Kind == rejects.Collision && wasCorrected
+	return r.State == rejects.Applied && !insert.LeftOut && !mayLackNewKey
 }
 
-// markNamedColumns marks the columns that a refusal names.
-func markNamedColumns(r *ledger.Reject, change *rejects.Change) {
-	words := func(text string) string {
-		return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }), " ") + " "
-	}
-	said := ""
-	if detail, _, _ := strings.Cut(r.Detail, "\n"); r.Kind == rejects.Constraint {
+// markNamedColumns marks as clashing the columns that the reject blames, or else those that the database's
+// refusal names.
+func markNamedColumns(r *ledger.Reject, shown *rejects.Change) {
+	refusal := ""
+	if r.Kind == rejects.Constraint && r.Columns == nil {
+		firstLine, _, _ := strings.Cut(r.Detail, "\n")
 		// An engine's own wording may happen to hold a column's name.
-		said = words(engineWords.ReplaceAllString(detail, ""))
+		refusal = spacedWords(engine.WithoutStockPhrases(firstLine))
 	}
-	for i := range change.Columns {
-		c := &change.Columns[i]
-		c.Clash = c.Clash || slices.Contains(r.Columns, c.Name) || c.Wrote != nil && r.Columns == nil && strings.Contains(said, words(c.Name))
+	for i := range shown.Columns {
+		c := &shown.Columns[i]
+		isNamed := c.Wrote != nil && strings.Contains(refusal, spacedWords(c.Name))
+		c.Clash = c.Clash || slices.Contains(r.Columns, c.Name) || isNamed
 	}
 }
 
-var engineWords = regexp.MustCompile(`^\w[\w ]* constraint failed|duplicate key value|null value in column|violates [\w -]* constraint`)
+// spacedWords returns the words of a text in lower case, with a space on each side of each word. One such text
+// contains another only as whole words.
+func spacedWords(text string) string {
+	isSeparator := func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) }
+	return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), isSeparator), " ") + " "
+}
 
-func literal(values []any, i int) *rejects.Literal {
+// literalAt returns one of some values, or nil if there are too few.
+func literalAt(values []any, i int) *rejects.Literal {
 	if i >= len(values) {
 		return nil
 	}
 	return &rejects.Literal{Value: values[i]}
 }
 
-// inspectOther shows a request, or a change to a table that is gone.
-func inspectOther(c txfile.Change, change *rejects.Change) {
-	if c.Op == txfile.Request && len(c.New) == 2 {
-		change.Table = fmt.Sprint(c.New[0])
-		if args, err := protocol.DecodeArgs(c.New[1]); err == nil {
-			for _, name := range slices.Sorted(maps.Keys(args)) {
-				change.Columns = append(change.Columns, rejects.Column{Name: name, Wrote: &rejects.Literal{Value: args[name]}})
-			}
-		} else {
-			change.Columns = []rejects.Column{{Name: "(arguments)", Wrote: literal(c.New, 1), Gone: true}}
-		}
+// showRequest shows a request's name as its table, and its arguments as its columns.
+func showRequest(c txfile.Change, shown *rejects.Change) {
+	shown.Table = fmt.Sprint(c.New[0])
+	args, err := protocol.DecodeArgs(c.New[1])
+	if err != nil {
+		shown.Columns = []rejects.Column{{Name: "(arguments)", Wrote: literalAt(c.New, 1), Gone: true}}
 		return
 	}
-	for i, id := range c.Columns {
-		change.Columns = append(change.Columns, rejects.Column{Name: fmt.Sprint("#", id), Saw: literal(c.Old, i), Wrote: literal(c.New, i), Gone: true})
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		shown.Columns = append(shown.Columns, rejects.Column{Name: name, Wrote: &rejects.Literal{Value: args[name]}})
 	}
 }
 
-// inspectRow sets a change beside the hub's row with that key, which is nil for none.
-func (s *Session) inspectRow(t *table, c txfile.Change, key []any, change *rejects.Change, judge bool) error {
-	change.Table = t.Label
+// showWithoutRow shows a request, or the columns of a change that fits none of the hub's tables.
+func showWithoutRow(c txfile.Change, shown *rejects.Change) {
+	if c.Op == txfile.Request && len(c.New) == 2 {
+		showRequest(c, shown)
+		return
+	}
+	for i := range c.Columns {
+		column := unnamedColumn(c, i)
+		column.Gone = true
+		shown.Columns = append(shown.Columns, column)
+	}
+}
+
+// unnamedColumn shows the values of a change's i-th column, under the column's id.
+func unnamedColumn(c txfile.Change, i int) rejects.Column {
+	return rejects.Column{Name: fmt.Sprint("#", c.Columns[i]), Saw: literalAt(c.Old, i), Wrote: literalAt(c.New, i)}
+}
+
+// showRow sets a change beside the hub's row with hubKey. If hubKey is nil, no row of the hub's is shown.
+func (in *inspection) showRow(t *table, c txfile.Change, hubKey []any, shown *rejects.Change, markClashes bool) error {
+	hub, err := in.readHubRow(t, c, hubKey)
+	if err != nil {
+		return err
+	}
+	shown.Table = t.Label
+	shown.AtHub = hub != nil
+	if c.Op == txfile.Insert {
+		shown.Columns = showKeyColumns(t, c.Key, hub, markClashes)
+	}
+	for i, id := range c.Columns {
+		f := t.field(id)
+		column := unnamedColumn(c, i)
+		column.Gone = f == nil
+		if at := t.ColumnByID(id); at >= 0 {
+			column.Name = t.Columns[at].Name
+			column.Type = t.typeOf(at)
+		} else if f != nil {
+			continue // The hub computes this column.
+		}
+		if f != nil && hub != nil {
+			column.Hub = literalAt(hub.values, f.Column)
+			if f.Merge.Rule != merge.Reject {
+				column.Merge = f.Merge.Rule
+			}
+			column.Clash = markClashes && in.clashes(t, f, c.Op, column)
+		}
+		shown.Columns = append(shown.Columns, column)
+	}
+	return nil
+}
+
+// readHubRow returns the hub's row with the given key, in the columns of a change. It returns nil if there is none.
+func (in *inspection) readHubRow(t *table, c txfile.Change, key []any) (hub *row, err error) {
+	if len(key) != len(t.Key) {
+		return nil, nil
+	}
 	columns := slices.Clone(t.Key)
 	for _, id := range c.Columns {
 		if f := t.field(id); f != nil {
 			columns = withColumns(columns, f.Column)
 		}
 	}
-	var hub *row
-	if len(key) == len(t.Key) {
-		selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{key}}
-		err := s.ledger.Tx.Select(selection, func(selected []any) error {
-			hub = t.rowFrom(columns, selected)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	change.AtHub = hub != nil
-	if c.Op == txfile.Insert {
-		for i, column := range t.Key {
-			shown := rejects.Column{Name: t.Columns[column].Name, Wrote: literal(c.Key, i), Clash: judge && hub != nil}
-			shown.Type = t.typeOf(column)
-			if hub != nil {
-				shown.Hub = literal(hub.values, column)
-			}
-			change.Columns = append(change.Columns, shown)
-		}
-	}
-	for i, id := range c.Columns {
-		f := t.field(id)
-		shown := rejects.Column{Name: fmt.Sprint("#", id), Saw: literal(c.Old, i), Wrote: literal(c.New, i), Gone: f == nil}
-		if column := t.ColumnByID(id); column >= 0 {
-			shown.Name, shown.Type = t.Columns[column].Name, t.typeOf(column)
-		} else if f != nil {
-			continue // the hub computes it
-		}
-		if f != nil && hub != nil {
-			shown.Hub = literal(hub.values, f.Column)
-			if f.Merge.Rule != merge.Reject {
-				shown.Merge = f.Merge.Rule
-			}
-			differs := func(v any) bool {
-				v, _ = s.catalog.baseValue(t, f, v) // it is only shown, so the node's spelling will do
-				return !value.Same(v, shown.Hub.Value)
-			}
-			if judge && c.Op != txfile.Insert && differs(c.Old[i]) {
-				shown.Clash = c.Op == txfile.Delete || shown.Merge == "" && differs(c.New[i])
-			}
-		}
-		change.Columns = append(change.Columns, shown)
-	}
-	return nil
+	selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: [][]any{key}}
+	err = in.session.ledger.Tx.Select(selection, func(selected []any) error {
+		hub = t.rowFrom(columns, selected)
+		return nil
+	})
+	return hub, err
 }
 
-// Checker returns a test of whether a correction fits a reject, whose result may have edits that are
-// Unused. It only reads.
+// showKeyColumns shows the key of an insert. It clashes if the hub has a row with that key.
+func showKeyColumns(t *table, key []any, hub *row, markClashes bool) (columns []rejects.Column) {
+	for i, at := range t.Key {
+		column := rejects.Column{Name: t.Columns[at].Name, Type: t.typeOf(at), Wrote: literalAt(key, i)}
+		if hub != nil {
+			column.Hub = literalAt(hub.values, at)
+			column.Clash = markClashes
+		}
+		columns = append(columns, column)
+	}
+	return columns
+}
+
+// clashes reports whether the hub's value of a shown column is not what the node saw, and neither a merge rule nor
+// the node's new value resolves that.
+func (in *inspection) clashes(t *table, f *plan.Field, op txfile.Op, column rejects.Column) bool {
+	differsFromHub := func(v any) bool {
+		v, _ = in.catalog.baseValue(t, f, v) // The result is only shown, so the node's spelling will do.
+		return !value.Same(v, column.Hub.Value)
+	}
+	if op == txfile.Insert || !differsFromHub(column.Saw.Value) {
+		return false
+	}
+	return op == txfile.Delete || column.Merge == "" && differsFromHub(column.Wrote.Value)
+}
+
+// Checker returns a function that tests whether a correction fits a reject. The patch that it
+// returns may have edits that are Unused.
 func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) (*correct.Patch, error) {
 	s := newReader(c, &l)
 	return func(r *ledger.Reject, correction rejects.Correction) (*correct.Patch, error) {
@@ -244,7 +303,7 @@ func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction)
 	}
 }
 
-// Renumberable returns the labels of the tables whose rows can be given new keys.
+// Renumberable says, by a table's label, whether the table's rows can be given new keys.
 func Renumberable(p *plan.Plan) map[string]bool {
 	tables, _ := prepareTables(p)
 	labels := map[string]bool{}

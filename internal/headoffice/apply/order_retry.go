@@ -88,7 +88,7 @@ func (p *orderPass) retry(r *ledger.Reject, tx *Transaction, event rejects.Event
 		return p.refuseRetry(r, remedy)
 	}
 	tx.approved = approvals(r, tx.correction)
-	p.job.approved = joinApprovals(p.job.approved, tx.approved)
+	p.job.approved = sortedUnion(p.job.approved, tx.approved)
 	if !tx.correction.Empty() {
 		event.Correction = &tx.patch.Correction
 	}
@@ -128,7 +128,7 @@ func (p *orderPass) refuseRetry(r *ledger.Reject, remedy string) error {
 // recordFurtherCause gives a reject the further cause at which its retry failed, so that this cause can be
 // approved in its turn. What has been approved so far stays approved.
 func (p *orderPass) recordFurtherCause(r *ledger.Reject, tx *Transaction, f *failure, event rejects.Event) error {
-	r.Approved = joinApprovals(r.Approved, tx.approved)
+	r.Approved = sortedUnion(r.Approved, tx.approved)
 	event.At = p.session.Now()
 	event.Action = "rejected again"
 	r.History = append(slices.Clip(r.History), event)

@@ -124,9 +124,7 @@ func (w *nodeWork) notifyOfReject(r *ledger.Reject, tx *Transaction) error {
 		return nil
 	}
 	w.needsFile = true
-	if w.node.PausedBy == r.ID {
-		w.node.PausedBy = 0
-	}
+	w.node.EndPauseBy(r.ID)
 	if err := w.ledger.Notices().Add(w.node, ledger.Notice{RejectID: r.ID}); err != nil {
 		return err
 	}
@@ -137,8 +135,8 @@ func (w *nodeWork) notifyOfReject(r *ledger.Reject, tx *Transaction) error {
 		return nil // the node's name has gone to another holder
 	}
 	return w.eachChange(tx, func(_ int, c txfile.Change) error {
-		if t := w.catalog.tables[c.Table]; t != nil && t.Pause && r.State == rejects.Open && w.node.PausedBy == 0 {
-			w.node.PausedBy = r.ID
+		if t := w.catalog.tables[c.Table]; t != nil && t.Pause && r.State == rejects.Open {
+			w.node.BeginPauseBy(r.ID)
 		}
 		if c.Op != txfile.Request || r.State == rejects.Held {
 			return nil
@@ -155,16 +153,4 @@ func (w *nodeWork) refuseRequest(tx *Transaction, c txfile.Change, why string) e
 	id, _ := c.Key[0].(int64)
 	result := &protocol.Result{ID: id, State: protocol.Rejected, Result: why}
 	return w.notifyAbout(tx.writer, protocol.Notice{Result: result})
-}
-
-// reject stores a transaction whole, tells its node, and counts the reject unless adjust has closed it.
-func (in *intake) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject)) (*ledger.Reject, error) {
-	r, err := in.work.storeReject(in.lostSchemaOf(tx), tx, f, adjust)
-	if err != nil {
-		return nil, err
-	}
-	if !r.State.Closed() {
-		in.count(ledger.Tally{Rejects: 1})
-	}
-	return r, nil
 }

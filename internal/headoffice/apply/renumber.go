@@ -16,144 +16,200 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// mayRenumber reports whether the table's colliding rows get new keys in tx.
-// A key that is also a foreign key takes its new value from its parent alone.
+// This file gives new keys to a node's rows: keys that an operator chose, and leased keys for rows that would collide.
+
+// mayRenumber reports whether the table's colliding rows get new keys in a transaction.
 func (t *table) mayRenumber(tx *Transaction) bool {
 	return (t.Renumber || tx.correction.Renumber) && t.hasOwnKeys()
 }
 
-// hasOwnKeys reports whether new keys can be leased for the table's rows.
+// hasOwnKeys reports whether new keys can be leased for the table's rows. A key that is also a foreign key takes
+// its new value from its parent alone.
 func (t *table) hasOwnKeys() bool {
-	return t.Bits != 0 && len(t.Key) == 1 &&
-		!slices.ContainsFunc(t.parents, func(l parentLink) bool { return slices.Contains(l.Columns, t.Key[0]) })
+	includesKey := func(l parentLink) bool { return slices.Contains(l.Columns, t.Key[0]) }
+	return t.Bits != 0 && len(t.Key) == 1 && !slices.ContainsFunc(t.parents, includesKey)
 }
 
-// giveKeys records the keys that the operator chose for the transaction in hand
-// and, with renumber, gives new ones to the rows that would collide.
-func (a *attempt) giveKeys(renumber bool) error {
-	if a.tx.patch != nil {
-		for _, k := range a.tx.patch.Rekeyed {
-			if err := a.giveKey(k.Table, k.Old, k.New); err != nil {
-				return err
-			}
-		}
-		if err := a.tellCorrectedKeys(); err != nil {
+// giveKeys records the keys that the operator chose for the current transaction. With renumberCollisions, it also
+// gives new keys to the rows that would collide.
+func (a *attempt) giveKeys(renumberCollisions bool) error {
+	if err := a.giveCorrectedKeys(); err != nil {
+		return err
+	}
+	if !renumberCollisions {
+		return nil
+	}
+	inserts, used, err := a.findRenumberableInserts()
+	if err != nil {
+		return err
+	}
+	for _, planned := range a.session.Plan.Tables {
+		t := a.catalog.tables[planned.ID]
+		if err := a.renumberCollisions(t, inserts[t], used); err != nil {
 			return err
 		}
 	}
-	if !renumber {
+	return nil
+}
+
+// giveCorrectedKeys records the keys that the operator chose.
+func (a *attempt) giveCorrectedKeys() error {
+	if a.tx.patch == nil {
 		return nil
 	}
-	// A row is named by the node's key, and collides by the key it would get.
-	type insert struct{ written, key any }
-	inserts := map[*table][]insert{}
-	met := map[schema.Row]bool{}
+	for _, k := range a.tx.patch.Rekeyed {
+		if err := a.giveKey(k.Table, k.Old, k.New); err != nil {
+			return err
+		}
+	}
+	return a.notifyOfCompositeKeys()
+}
+
+// insertedKey is the key of a row that a transaction inserts.
+type insertedKey struct {
+	// written is the key that the node wrote, which names the row.
+	written any
+	// corrected is the key that the row would get, with which it may collide.
+	corrected any
+}
+
+// findRenumberableInserts returns, by table, the current transaction's inserts that may get new keys. used has all
+// the keys that the transaction uses in such tables.
+func (a *attempt) findRenumberableInserts() (inserts map[*table][]insertedKey, used map[schema.Row]bool, err error) {
+	inserts = map[*table][]insertedKey{}
+	used = map[schema.Row]bool{}
 	number := 0
-	err := txfile.Each(a.tx.changes, func(c txfile.Change) error {
+	err = txfile.Each(a.tx.changes, func(c txfile.Change) error {
 		number++
 		t := a.catalog.tables[c.Table]
 		if t == nil || len(c.Key) != 1 || !t.mayRenumber(a.tx) || a.tx.skips(number) {
 			return nil
 		}
 		key := a.work.corrected(a.tx, number, c).Key
-		if !met[t.Row(key)] && c.Op == txfile.Insert {
-			inserts[t] = append(inserts[t], insert{c.Key[0], key[0]})
+		if !used[t.Row(key)] && c.Op == txfile.Insert {
+			inserts[t] = append(inserts[t], insertedKey{written: c.Key[0], corrected: key[0]})
 		}
-		met[t.Row(key)] = true
+		used[t.Row(key)] = true
 		return nil
 	})
+	return inserts, used, err
+}
+
+// renumberCollisions gives new keys to those of a table's inserts whose keys are taken.
+func (a *attempt) renumberCollisions(t *table, inserts []insertedKey, used map[schema.Row]bool) error {
+	taken, err := a.findTakenKeys(t, inserts)
 	if err != nil {
 		return err
 	}
-	for _, planned := range a.session.Plan.Tables {
-		t := a.catalog.tables[planned.ID]
-		var keys [][]any
-		for _, row := range inserts[t] {
-			keys = append(keys, []any{row.key})
+	var free sequence.Block
+	for _, insert := range inserts {
+		if !taken[t.Row([]any{insert.corrected})] {
+			continue
 		}
-		taken := map[schema.Row]bool{}
-		err := a.readRows(t, t.Key, t.Key, keys, func(r *row) error {
-			taken[t.Row(r.pick(t.Key))] = true
-			return nil
-		})
+		key, err := a.takeUnusedKey(t, &free, int64(len(taken)), used)
+		if errors.Is(err, sequence.ErrNoKeys) {
+			const cause = "another row at the hub has that key, and no new keys are left"
+			return t.fail(rejects.Collision, []any{insert.written}, cause)
+		}
 		if err != nil {
 			return err
 		}
-		if err := a.addRefusedKeys(t, keys, taken); err != nil {
+		if err := a.giveKey(t.ID, insert.written, key); err != nil {
 			return err
 		}
-		var free sequence.Block
-		for _, row := range inserts[t] {
-			if !taken[t.Row([]any{row.key})] {
-				continue
-			}
-			for ; free.Size() == 0 || met[t.Row([]any{free.Next})]; free.Next++ {
-				if free.Size() > 0 {
-					continue
-				}
-				free, err = a.ledger.Leases().Take(planned, 0, int64(len(taken)))
-				if errors.Is(err, sequence.ErrNoKeys) {
-					return t.fail(rejects.Collision, []any{row.written}, "another row at the hub has that key, and no new keys are left")
-				}
-				if err != nil {
-					return err
-				}
-				free.Next--
-			}
-			if err := a.giveKey(t.ID, row.written, free.Next); err != nil {
-				return err
-			}
-			a.traceLease(free.Next)
-			free.Next++
-		}
+		a.traceLease(key)
 	}
 	return nil
 }
 
-// tellCorrectedKeys tells the node which keys of several columns the operator has changed,
-// so that its own columns find their rows.
-func (a *attempt) tellCorrectedKeys() error {
+// findTakenKeys returns the keys of some inserts that the hub's rows have, or that the node may not use.
+func (a *attempt) findTakenKeys(t *table, inserts []insertedKey) (map[schema.Row]bool, error) {
+	var keys [][]any
+	for _, insert := range inserts {
+		keys = append(keys, []any{insert.corrected})
+	}
+	taken := map[schema.Row]bool{}
+	err := a.readRows(t, t.Key, t.Key, keys, func(r *row) error {
+		taken[t.Row(r.pick(t.Key))] = true
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := a.addRefusedKeys(t, keys, taken); err != nil {
+		return nil, err
+	}
+	return taken, nil
+}
+
+// takeUnusedKey takes the next key from free that is not in used. Whenever free is empty, it leases count more keys.
+func (a *attempt) takeUnusedKey(t *table, free *sequence.Block, count int64, used map[schema.Row]bool) (int64, error) {
+	for {
+		for free.Size() > 0 {
+			key := free.Next
+			free.Next++
+			if !used[t.Row([]any{key})] {
+				return key, nil
+			}
+		}
+		leased, err := a.ledger.Leases().Take(t.Table, 0, count)
+		if err != nil {
+			return 0, err
+		}
+		*free = leased
+	}
+}
+
+// notifyOfCompositeKeys tells the node which keys of several columns the operator has changed,
+// so that the node's own columns find their rows.
+func (a *attempt) notifyOfCompositeKeys() error {
 	number := 0
 	return txfile.Each(a.tx.changes, func(c txfile.Change) error {
 		number++
-		t := a.catalog.tables[c.Table]
-		if t == nil || len(t.Key) < 2 || len(c.Key) != len(t.Key) || !wellFormed(c) || !t.Writes(c, t.Key) {
+		t := a.catalog.tableOf(c)
+		if t == nil || len(t.Key) < 2 || !t.Writes(c, t.Key) {
 			return nil
 		}
 		c = a.work.renumbering.Apply(a.tx.writer, c)
-		old, _ := t.After(c, t.Key)
-		key, _ := t.After(a.tx.patch.Apply(number, c), t.Key)
-		if slices.EqualFunc(old, key, value.Same) {
+		oldKey, _ := t.After(c, t.Key)
+		newKey, _ := t.After(a.tx.patch.Apply(number, c), t.Key)
+		if slices.EqualFunc(oldKey, newKey, value.Same) {
 			return nil
 		}
 		return a.work.notifyAbout(a.tx.writer, protocol.Notice{Renumbered: &protocol.Renumbered{
-			Table: t.ID, Old: protocol.EncodeKey(old), New: protocol.EncodeKey(key), Tx: a.tx.writer.Tx, Until: a.tx.until,
+			Table: t.ID,
+			Old:   protocol.EncodeKey(oldKey),
+			New:   protocol.EncodeKey(newKey),
+			Tx:    a.tx.writer.Tx,
+			Until: a.tx.until,
 		}})
 	})
 }
 
-func (a *attempt) giveKey(table txfile.TableID, old, key any) error {
-	return a.giveKeyWith(ledger.Notice{}, table, old, key)
+// giveKey records the new key of a row whose key has one column, and tells the node.
+func (a *attempt) giveKey(table txfile.TableID, oldKey, newKey any) error {
+	return a.giveKeyWith(ledger.Notice{}, table, oldKey, newKey)
 }
 
-// giveKeyWith records a row's new key, and tells the node in that notice.
-func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, old, key any) error {
-	w := a.tx.writer
-	k := renumber.NewKey{Mark: depend.Mark{Incarnation: w.Incarnation, Tx: w.Tx, Until: a.tx.until}, Table: table, Old: old, New: key}
-	a.work.renumbering.Add(k)
-	if err := a.ledger.NewKeys().Save(a.node.ID, k); err != nil {
+// giveKeyWith is giveKey with the notice that tells the node, which it completes.
+func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, oldKey, newKey any) error {
+	writer := a.tx.writer
+	mark := depend.Mark{Incarnation: writer.Incarnation, Tx: writer.Tx, Until: a.tx.until}
+	given := renumber.NewKey{Mark: mark, Table: table, Old: oldKey, New: newKey}
+	a.work.renumbering.Add(given)
+	if err := a.ledger.NewKeys().Save(a.node.ID, given); err != nil {
 		return err
 	}
-	told := protocol.Renumbered{Table: table, Tx: k.Tx, Until: k.Until, ByTrigger: notice.ByTrigger}
-	var err error
-	told.Old, err = json.Marshal(value.JSON(old))
+	oldJSON, err := json.Marshal(value.JSON(oldKey))
 	if err != nil {
 		return err
 	}
-	told.New, err = json.Marshal(value.JSON(key))
+	newJSON, err := json.Marshal(value.JSON(newKey))
 	if err != nil {
 		return err
 	}
-	notice.Renumbered = &told
-	return a.work.notify(w, notice)
+	notice.Renumbered = &protocol.Renumbered{
+		Table: table, Old: oldJSON, New: newJSON, Tx: mark.Tx, Until: mark.Until, ByTrigger: notice.ByTrigger,
+	}
+	return a.work.notify(writer, notice)
 }

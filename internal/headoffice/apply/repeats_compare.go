@@ -16,39 +16,42 @@ import (
 // An update or a delete is left out because the hub's triggers may make it. They may also do something
 // else, or nothing, as when the trigger is only the node's. The conflict log then keeps the node's write.
 
-// leftOut is what the repeats of one change did to a row at the node, taken together.
-type leftOut struct {
-	// last is the latest of them.
+// leftOutRow is what the repeats of one source did to a row at the node, taken together.
+type leftOutRow struct {
+	// last is the latest of those repeats.
 	last *repeat
-	// columns are those that they updated. new has the last value of each, and added the sum of
-	// what they added, or NaN if it is no number.
+	// columns has the columns that they updated.
 	columns []int
-	new     map[int]any
-	added   map[int]float64
-	// key is the row's at the hub, or nil. before and after are that row, or nil.
-	key           []any
+	// written has the last value of each column.
+	written map[int]any
+	// added has the sum of what they added to each column, or NaN if the column holds no number.
+	added map[int]float64
+	// key is the row's key at the hub, or nil if no row there can have it.
+	key []any
+	// before and after are the hub's row before and after the source is applied, or nil if there is none.
 	before, after *row
 }
 
-// findCompared lists the repeats that update or delete under the change whose applying stands for them.
+// findCompared lists the repeats that update or delete, each under the change that sets off the hub's triggers for it.
 func (a *attempt) findCompared() error {
 	a.compared = map[int][]*repeat{}
-	saves := false
+	anyReinserts := false
 	for _, number := range slices.Sorted(maps.Keys(a.tx.repeats)) {
 		r := a.tx.repeats[number]
 		if r.change.Op == txfile.Update || r.change.Op == txfile.Delete && !r.reinserts {
 			a.compared[r.source.number] = append(a.compared[r.source.number], r)
-			saves = saves || r.source.reinserts
+			anyReinserts = anyReinserts || r.source.reinserts
 		}
 	}
-	if !saves {
+	if !anyReinserts {
 		return nil
 	}
-	return a.joinHalves()
+	return a.moveComparedToReinserts()
 }
 
-// joinHalves moves the repeats of a save's delete to its insert, where the hub makes one update of the two.
-func (a *attempt) joinHalves() error {
+// moveComparedToReinserts moves the repeats of a delete to the insert that puts its row back, since the hub makes
+// one update of the two changes there.
+func (a *attempt) moveComparedToReinserts() error {
 	waiting := map[schema.Row][]*repeat{}
 	number := 0
 	return txfile.Each(a.tx.changes, func(c txfile.Change) error {
@@ -66,90 +69,98 @@ func (a *attempt) joinHalves() error {
 	})
 }
 
-// changeCompared applies the change in hand, and logs the updates and deletes that are left out for it
+// changeCompared applies the current change, and logs the updates and deletes that are left out for it
 // and that the hub's triggers have not made.
 func (a *attempt) changeCompared(c txfile.Change) error {
 	if len(a.compared[a.number]) == 0 {
-		return a.changeObserved(c)
+		return a.applyAndObserve(c)
 	}
 	rows, err := a.leftOutRows(a.compared[a.number])
 	if err != nil {
 		return err
 	}
-	if err := a.readLeftOut(rows, func(l *leftOut, r *row) { l.before = r }); err != nil {
+	if err := a.readLeftOut(rows, func(l *leftOutRow, r *row) { l.before = r }); err != nil {
 		return err
 	}
-	if err := a.changeObserved(c); err != nil {
+	if err := a.applyAndObserve(c); err != nil {
 		return err
 	}
-	if err := a.readLeftOut(rows, func(l *leftOut, r *row) { l.after = r }); err != nil {
+	if err := a.readLeftOut(rows, func(l *leftOutRow, r *row) { l.after = r }); err != nil {
 		return err
 	}
 	for _, l := range rows {
-		if err := a.logLost(l); err != nil {
+		if err := a.logUnrepeated(l); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *attempt) leftOutRows(repeats []*repeat) (rows []*leftOut, err error) {
-	byRow := map[schema.Row]*leftOut{}
+// leftOutRows groups repeats by their rows.
+func (a *attempt) leftOutRows(repeats []*repeat) (rows []*leftOutRow, err error) {
+	byRow := map[schema.Row]*leftOutRow{}
 	for _, r := range repeats {
 		l := byRow[r.row()]
 		if l == nil {
-			l = &leftOut{new: map[int]any{}, added: map[int]float64{}}
-			byRow[r.row()], rows = l, append(rows, l)
+			l = &leftOutRow{written: map[int]any{}, added: map[int]float64{}}
+			byRow[r.row()] = l
+			rows = append(rows, l)
 		}
 		l.last = r
 		if r.change.Op != txfile.Update {
 			continue
 		}
-		if err := a.addUpdate(l, r); err != nil {
+		if err := a.addLeftOutUpdate(l, r); err != nil {
 			return nil, err
 		}
 	}
 	return rows, nil
 }
 
-func (a *attempt) addUpdate(l *leftOut, r *repeat) error {
+func (a *attempt) addLeftOutUpdate(l *leftOutRow, r *repeat) error {
 	c := a.work.renumbering.Apply(a.tx.writer, r.change)
 	for i, id := range c.Columns {
 		f := r.table.field(id)
-		if f == nil || slices.Contains(r.rest, id) {
+		if f == nil || slices.Contains(r.stillApplied, id) {
 			continue
 		}
-		old, err := a.catalog.baseValue(r.table, f, c.Old[i])
+		from, err := a.catalog.baseValue(r.table, f, c.Old[i])
 		if err != nil {
 			return err
 		}
-		l.new[f.Column], err = a.catalog.baseValue(r.table, f, c.New[i])
+		to, err := a.catalog.baseValue(r.table, f, c.New[i])
 		if err != nil {
 			return err
 		}
 		l.columns = withColumns(l.columns, f.Column)
-		l.added[f.Column] += difference(old, l.new[f.Column])
+		l.written[f.Column] = to
+		l.added[f.Column] += amountAdded(from, to)
 	}
 	return nil
 }
 
-// readLeftOut gives each of some rows that the hub has now. It reads a table once.
-func (a *attempt) readLeftOut(rows []*leftOut, found func(*leftOut, *row)) (err error) {
+// readLeftOut calls found for each of the rows that the hub has now. It reads each table once.
+func (a *attempt) readLeftOut(rows []*leftOutRow, found func(*leftOutRow, *row)) error {
 	if err := a.flush(); err != nil {
 		return err
 	}
-	byRow := map[schema.Row]*leftOut{}
-	keys, columns := map[*table][][]any{}, map[*table][]int{}
+	byRow := map[schema.Row]*leftOutRow{}
+	keys := map[*table][][]any{}
+	columns := map[*table][]int{}
 	for _, l := range rows {
 		// The key may have changed since the last read, if a trigger has inserted the row.
-		l.key, err = a.hubKey(l.last.linkedChange)
+		key, err := a.hubKey(l.last.linkedChange)
 		if err != nil {
 			return err
 		}
-		if t := l.last.table; l.key != nil {
-			byRow[t.Row(l.key)] = l
-			keys[t], columns[t] = append(keys[t], l.key), withColumns(columns[t], l.columns...)
+		l.key = key
+		if key == nil {
+			continue
 		}
+		t := l.last.table
+		byRow[t.Row(key)] = l
+		keys[t] = append(keys[t], key)
+		columns[t] = withColumns(columns[t], l.columns...)
 	}
 	for t := range keys {
 		err := a.readRows(t, withColumns(columns[t], t.Key...), t.Key, keys[t], func(r *row) error {
@@ -165,17 +176,20 @@ func (a *attempt) readLeftOut(rows []*leftOut, found func(*leftOut, *row)) (err 
 	return nil
 }
 
-func (a *attempt) logLost(l *leftOut) error {
+// logUnrepeated keeps, in the conflict log, what the node's triggers did to a row and the hub's triggers did not.
+func (a *attempt) logUnrepeated(l *leftOutRow) error {
 	lost := engine.Write{Op: l.last.change.Op}
-	switch {
-	case l.key == nil, l.after == nil && (l.before != nil || lost.Op == txfile.Delete):
+	isDeleted := l.after == nil && (l.before != nil || lost.Op == txfile.Delete)
+	if l.key == nil || isDeleted {
 		return nil
-	case lost.Op == txfile.Delete:
+	}
+	if lost.Op == txfile.Delete {
 		return a.logUnwritten(l.last.table, l.key, lost)
 	}
 	for _, column := range l.columns {
 		if l.after == nil || !l.agrees(column) {
-			lost.Columns, lost.Values = append(lost.Columns, column), append(lost.Values, l.new[column])
+			lost.Columns = append(lost.Columns, column)
+			lost.Values = append(lost.Values, l.written[column])
 		}
 	}
 	if lost.Columns == nil {
@@ -184,35 +198,36 @@ func (a *attempt) logLost(l *leftOut) error {
 	return a.logUnwritten(l.last.table, l.key, lost)
 }
 
-// agrees reports whether the hub's run has done to a column what the node's did: set it to the
+// agrees reports whether the hub's triggers have done to a column what the node's did: set it to the
 // same value, added the same amount, or put the time there, on which two runs never agree.
-func (l *leftOut) agrees(column int) bool {
+func (l *leftOutRow) agrees(column int) bool {
 	after := l.after.values[column]
-	if value.Same(after, l.new[column]) || isToday(after) {
+	if value.Same(after, l.written[column]) || isToday(after) {
 		return true
 	}
 	if l.before == nil {
 		return false
 	}
-	const noise = 1e-6 // of floating-point sums
-	return math.Abs(difference(l.before.values[column], after)-l.added[column]) < noise
+	const tolerance = 1e-6 // Sums of floats are not exact.
+	return math.Abs(amountAdded(l.before.values[column], after)-l.added[column]) < tolerance
 }
 
-// difference returns what was added to a number or to NULL, and NaN for other values.
-func difference(from, to any) float64 {
+// amountAdded returns what was added to a number or to NULL, and NaN for other values.
+func amountAdded(from, to any) float64 {
 	if from == nil {
 		return asFloat(to)
 	}
 	return asFloat(to) - asFloat(from)
 }
 
+// asFloat returns a number as a float, and NaN for any other value.
 func asFloat(v any) float64 {
 	switch v := v.(type) {
 	case int64:
 		return float64(v)
 	case float64:
 		return v
-	case string: // as exact numbers travel
+	case string: // Exact numbers travel as text.
 		if number, err := strconv.ParseFloat(v, 64); err == nil {
 			return number
 		}
@@ -224,13 +239,13 @@ func asFloat(v any) float64 {
 // milliseconds since 1970. Triggers read the machine's clock, and not the session's.
 func isToday(v any) bool {
 	const margin = 48 * time.Hour
-	near := func(t time.Time) bool { return time.Since(t).Abs() < margin }
+	isNear := func(t time.Time) bool { return time.Since(t).Abs() < margin }
 	switch v := v.(type) {
 	case int64:
-		return near(time.Unix(v, 0)) || near(time.UnixMilli(v))
+		return isNear(time.Unix(v, 0)) || isNear(time.UnixMilli(v))
 	case string:
 		day, err := time.Parse(time.DateOnly, v[:min(len(v), len(time.DateOnly))])
-		return err == nil && near(day)
+		return err == nil && isNear(day)
 	}
 	return false
 }

@@ -6,26 +6,26 @@ import (
 )
 
 // applyMigrated judges what a node's application wrote after its own migration, logged or not, as
-// one ordinary transaction. f, which may be nil, is why it must be a reject in any case.
-func (in *intake) applyMigrated(reported *Transaction, u *protocol.Unlogged, f *failure) error {
+// one ordinary transaction. doubt, if not nil, is why that must become a reject without being tried.
+func (in *intake) applyMigrated(reported *Transaction, u *protocol.Unlogged, doubt *failure) error {
 	tx := withoutReport(reported)
-	known := spool.NewChanges()
-	defer known.Close()
-	if err := in.findOldValues(tx, known); err != nil {
+	completed := spool.NewChanges()
+	defer completed.Close()
+	if err := in.findOldValues(tx, completed); err != nil {
 		return err
 	}
 	done := func() {
 		in.incarnation.PlanReload(in.knownReloads(u.Scope, protocol.Overwrite))
-		in.markDecided(reported, false)
+		in.markDecided(reported)
 	}
-	if f != nil {
-		return in.applyOrReject(tx, f, done)
+	if doubt != nil {
+		return in.applyOrReject(tx, doubt, done)
 	}
-	dealt, err := in.rejectIfDecidedBefore(tx)
+	rejected, err := in.rejectIfDecidedBefore(tx)
 	if err != nil {
 		return err
 	}
-	if dealt {
+	if rejected {
 		done()
 		return nil
 	}

@@ -12,16 +12,16 @@ import (
 )
 
 // rejectUnlogged keeps what a node's application wrote while capture had lapsed, and sends
-// the node the hub's rows in its place. Where its transactions began and ended is not
+// the node the hub's rows in its place. Where the application's transactions began and ended is not
 // known, so a person decides.
 func (in *intake) rejectUnlogged(tx *Transaction, u *protocol.Unlogged) error {
-	known := spool.NewChanges()
-	defer known.Close()
-	if err := in.findOldValues(tx, known); err != nil {
+	completed := spool.NewChanges()
+	defer completed.Close()
+	if err := in.findOldValues(tx, completed); err != nil {
 		return err
 	}
-	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered}
-	f.message = fmt.Sprintf("the node's application made these changes while capture had lapsed (changes: %d)", tx.Count)
+	const format = "the node's application made these changes while capture had lapsed (changes: %d)"
+	f := &failure{kind: rejects.Conflict, cause: rejects.CauseDiffered, message: fmt.Sprintf(format, tx.Count)}
 	if u.Emptied {
 		f.message = "whole columns or tables were emptied at the node while capture had lapsed; " +
 			"if they were only dropped and put back, discard this"
@@ -40,31 +40,56 @@ func (in *intake) rejectUnlogged(tx *Transaction, u *protocol.Unlogged) error {
 	return err
 }
 
-// findOldValues has a transaction read its changes from known, after withOldValues.
-func (in *intake) findOldValues(tx *Transaction, known *spool.Changes) error {
+// findOldValues passes a transaction's changes through withOldValues into a spool, from which the transaction
+// reads them afterwards.
+func (in *intake) findOldValues(tx *Transaction, completed *spool.Changes) error {
 	in.work.authority.Base = max(tx.writer.Base, tx.writer.Floor)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		c, err := in.withOldValues(c)
 		if err != nil {
 			return err
 		}
-		return known.Write(c)
+		return completed.Write(c)
 	})
-	tx.Stream = known.Read
-	return err
+	if err != nil {
+		return err
+	}
+	tx.Stream = completed.Read
+	return nil
 }
 
-// withOldValues puts the hub's values in the place of the unknown old ones that they
-// match. The rest have been changed at the hub too. A node reads its rejects, so this
-// is done only for a row that it may change.
+// withOldValues completes an unlogged change, which has only checksums of its old values. Where the hub's value has
+// that checksum, it is the old value. The other columns have been changed at the hub too.
 func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
-	t, atNode := in.catalog.tables[c.Table], in.session.Plan.Node.Table(c.Table)
-	if t == nil || atNode == nil || c.Op == txfile.Insert || !wellFormed(c) || len(c.Key) != len(t.Key) {
+	t, atNode := in.catalog.tableOf(c), in.session.Plan.Node.Table(c.Table)
+	if t == nil || atNode == nil || c.Op == txfile.Insert {
 		return c, nil
 	}
+	hub, err := in.readIfAuthorised(t, c)
+	if err != nil || hub == nil {
+		return c, err
+	}
+	c.Old = slices.Clone(c.Old)
+	for i, id := range c.Columns {
+		checksum, unknown := protocol.UnknownSum(c.Old[i])
+		f, nodeColumn := t.field(id), atNode.ColumnByID(id)
+		if !unknown || f == nil || f.Column < 0 || nodeColumn < 0 {
+			continue
+		}
+		sent, hubValue := &atNode.Columns[nodeColumn], hub.values[f.Column]
+		if protocol.Checksum(sent, sent.InForm(hubValue)) == checksum {
+			c.Old[i] = hubValue
+		}
+	}
+	return c, nil
+}
+
+// readIfAuthorised returns the hub's row of a change, or nil if there is none or the node may not make that change.
+// A node can read its rejects, so they must not get the values of other rows.
+func (in *intake) readIfAuthorised(t *table, c txfile.Change) (*row, error) {
 	key, err := in.catalog.canonicalKey(t, c.Key)
 	if err != nil {
-		return c, engine.Trouble(err)
+		return nil, engine.Trouble(err)
 	}
 	columns := slices.Clone(t.alwaysRead)
 	for _, id := range c.Columns {
@@ -76,21 +101,11 @@ func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
 		return nil
 	})
 	if err != nil || found == nil {
-		return c, err
+		return nil, err
 	}
-	if holds, err := in.work.authority.Holds(t.Table, key, t.routed(found), rights[c.Op]); err != nil || !holds {
-		return c, err
+	holds, err := in.work.authority.Holds(t.Table, key, t.routed(found), rights[c.Op])
+	if err != nil || !holds {
+		return nil, err
 	}
-	c.Old = slices.Clone(c.Old)
-	for i, id := range c.Columns {
-		sum, unknown := protocol.UnknownSum(c.Old[i])
-		f, column := t.field(id), atNode.ColumnByID(id)
-		if !unknown || f == nil || f.Column < 0 || column < 0 {
-			continue
-		}
-		if sent := &atNode.Columns[column]; protocol.Checksum(sent, sent.InForm(found.values[f.Column])) == sum {
-			c.Old[i] = found.values[f.Column]
-		}
-	}
-	return c, nil
+	return found, nil
 }

@@ -4,39 +4,40 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/txfile"
 )
 
-// review is one pass over the open survivors. Each has one open reject for as long as the hub
-// lacks something of it, which nothing else explains: neither what has been written since the
-// restore, nor work of a node that has come back as a reject.
+// review is one pass over the open survivors. A survivor has one open reject for as long as the hub
+// lacks something of it that nothing else explains: neither what has been written since the
+// restore, nor a node's work that has come back as a reject.
+//
+// review_compare.go reads the hub's side, review_missing.go works out what the hub lacks, and review_reject.go
+// makes the rejects.
 type review struct {
 	session *Session
 	catalog *catalog
 	ledger  *ledger.Ledger
 
-	// incarnations has those of each node's incarnations.
-	incarnations map[int64][]*ledger.Incarnation
-	// rejected has what such rejects write.
-	rejected map[schema.Row]rejectedRow
-	// requests has those of the rejects that hold a request.
-	requests []*ledger.Reject
-	// nodes is by name.
-	nodes     map[string]*ledger.Node
-	hubSchema *schema.Database
-	// renumbered counts, by their values, the rows of the table in hand that work which came
-	// again has put under new keys.
-	renumbered map[string]int
-	// originals counts in the same way the survivors that may be those rows, under their old keys.
-	originals map[string]int
-	// missing has the values of the survivors of the table in hand that the hub lacks altogether.
-	missing map[string]bool
-	// reapplied has the rejects in rejected, by the number of their transaction.
-	reapplied map[uint64][]*ledger.Reject
-	// afterCopies is from Ledger.CyclesAfterCopies.
-	afterCopies map[uint64]uint64
+	// nodes has the nodes by name.
+	nodes map[string]*ledger.Node
+	// incarnations has the incarnations of each node.
+	incarnations map[engine.NodeID][]*ledger.Incarnation
+	hubSchema    *schema.Database
+	// afterCopies is the result of ledger.CycleStore.AfterCopies.
+	afterCopies map[txfile.Cycle]txfile.Cycle
+
+	// onceApplied has the rejects whose work a lost hub had applied, by the number of their transaction.
+	onceApplied map[txfile.TxNumber][]*ledger.Reject
+	// rejectedWrites has the changes of those rejects, by row.
+	rejectedWrites map[schema.Row]rejectedWrites
+	// rejectedRequests has those of the rejects that hold a request.
+	rejectedRequests []*ledger.Reject
+
+	// twins is for the table under review.
+	twins twins
 }
 
-// Review makes and closes the rejects of survivors. Its caller holds the hub's lock alone.
+// Review makes and closes the rejects of survivors. The caller holds the hub's lock exclusively.
 func (s *Session) Review() error {
 	r, err := s.beginReview()
 	if err != nil {
@@ -47,11 +48,11 @@ func (s *Session) Review() error {
 		return err
 	}
 	for _, name := range tables {
-		r.renumbered, r.originals, r.missing = map[string]int{}, map[string]int{}, map[string]bool{}
-		if err := r.eachSurvivor(name, false, r.noteValues); err != nil {
+		r.twins = newTwins()
+		if err := r.eachSurvivor(name, allSurvivors, r.countTwins); err != nil {
 			return err
 		}
-		if err := r.eachSurvivor(name, true, r.updateReject); err != nil {
+		if err := r.eachSurvivor(name, openSurvivors, r.updateReject); err != nil {
 			return err
 		}
 	}
@@ -61,21 +62,25 @@ func (s *Session) Review() error {
 	return s.Finish()
 }
 
+// beginReview begins a transaction, and loads what a review needs for all tables.
 func (s *Session) beginReview() (*review, error) {
 	if err := s.begin(engine.ReadWrite); err != nil {
 		return nil, err
 	}
 	r := &review{
-		session:      s,
-		catalog:      s.catalog,
-		ledger:       s.ledger,
-		incarnations: map[int64][]*ledger.Incarnation{},
-		rejected:     map[schema.Row]rejectedRow{},
-		renumbered:   map[string]int{},
-		originals:    map[string]int{},
-		reapplied:    map[uint64][]*ledger.Reject{},
+		session:        s,
+		catalog:        s.catalog,
+		ledger:         s.ledger,
+		nodes:          map[string]*ledger.Node{},
+		incarnations:   map[engine.NodeID][]*ledger.Incarnation{},
+		onceApplied:    map[txfile.TxNumber][]*ledger.Reject{},
+		rejectedWrites: map[schema.Row]rejectedWrites{},
+		twins:          newTwins(),
 	}
-	return r, r.load()
+	if err := r.load(); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
 func (r *review) load() error {
@@ -90,7 +95,6 @@ func (r *review) load() error {
 	if err != nil {
 		return err
 	}
-	r.nodes = map[string]*ledger.Node{}
 	for _, n := range nodes {
 		r.nodes[n.Name] = n
 	}
@@ -102,5 +106,5 @@ func (r *review) load() error {
 	if err != nil {
 		return err
 	}
-	return r.loadRejected()
+	return r.loadOnceApplied()
 }

@@ -9,58 +9,73 @@ import (
 
 // This file sets survivors beside the hub's rows and their history.
 
-// comparison is a survivor beside what the hub has of its row.
-type comparison struct {
+// comparedSurvivor is a survivor with what the hub has of its row.
+type comparedSurvivor struct {
 	*ledger.Survivor
-	// table is nil if the hub lacks it, and row if it lacks that.
+	// table is nil if the hub lacks the survivor's table.
 	table *table
-	row   *row
-	// edits are the row's since the histories surely parted.
+	// row is nil if the hub has no row with the survivor's key.
+	row *row
+	// edits has the edits under that key after the last cycle that both histories surely share.
 	edits []history.Edit
 }
 
-// eachSurvivor visits the survivors of a table, a few at a time.
-func (r *review) eachSurvivor(name string, onlyOpen bool, visit func(comparison) error) error {
+// survivorScope says which survivors to visit.
+type survivorScope int
+
+const (
+	allSurvivors survivorScope = iota
+	openSurvivors
+)
+
+// eachSurvivor visits the survivors of a table. It reads them a page at a time, and may commit between pages.
+func (r *review) eachSurvivor(table string, scope survivorScope, visit func(comparedSurvivor) error) error {
 	var after []byte
 	for {
-		some, err := r.ledger.Survivors().Page(name, after, onlyOpen)
-		if err != nil || len(some) == 0 {
+		page, err := r.ledger.Survivors().Page(table, after, scope == openSurvivors)
+		if err != nil || len(page) == 0 {
 			return err
 		}
-		after = some[len(some)-1].Key()
-		findings, err := r.compareWithHub(some)
+		after = page[len(page)-1].Key()
+		compared, err := r.compareWithHub(page)
 		if err != nil {
 			return err
 		}
-		for _, f := range findings {
-			if err := visit(f); err != nil {
+		for _, s := range compared {
+			if err := visit(s); err != nil {
 				return err
 			}
 		}
-		if !r.session.commitIsDue() {
-			continue
-		}
-		if err := r.session.Commit(); err != nil {
-			return err
-		}
-		if err := r.session.begin(engine.ReadWrite); err != nil {
+		if err := r.commitIfDue(); err != nil {
 			return err
 		}
 	}
 }
 
-// compareWithHub reads the hub's rows and their edits.
-func (r *review) compareWithHub(survivors []*ledger.Survivor) ([]comparison, error) {
-	findings := make([]comparison, len(survivors))
-	keys := map[*table][][]any{}
+// commitIfDue goes on in a new transaction, if the open transaction has lasted long enough.
+func (r *review) commitIfDue() error {
+	if !r.session.commitIsDue() {
+		return nil
+	}
+	if err := r.session.Commit(); err != nil {
+		return err
+	}
+	return r.session.begin(engine.ReadWrite)
+}
+
+// compareWithHub reads the hub's rows of some survivors, and the edits of those rows.
+func (r *review) compareWithHub(survivors []*ledger.Survivor) ([]comparedSurvivor, error) {
+	compared := make([]comparedSurvivor, len(survivors))
+	keysByTable := map[*table][][]any{}
 	for at, s := range survivors {
 		s.Change = lostSchema{r.session.Plan, s.Names}.resolve(s.Change)
-		findings[at].Survivor = s
+		compared[at].Survivor = s
 		if t := r.catalog.tables[s.Change.Table]; t != nil && len(s.Change.Key) == len(t.Key) {
-			findings[at].table, keys[t] = t, append(keys[t], s.Change.Key)
+			compared[at].table = t
+			keysByTable[t] = append(keysByTable[t], s.Change.Key)
 		}
 	}
-	for t, keys := range keys {
+	for t, keys := range keysByTable {
 		rows, err := r.readRows(t, keys)
 		if err != nil {
 			return nil, err
@@ -69,21 +84,22 @@ func (r *review) compareWithHub(survivors []*ledger.Survivor) ([]comparison, err
 		if err != nil {
 			return nil, err
 		}
-		for at := range findings {
-			f := &findings[at]
-			if f.table != t {
+		for at := range compared {
+			s := &compared[at]
+			if s.table != t {
 				continue
 			}
-			f.row = rows[t.Row(f.Change.Key)]
-			f.edits, err = r.session.editsAfter(t, f.Change.Key, f.Branch.Shared, recent)
+			s.row = rows[t.Row(s.Change.Key)]
+			s.edits, err = r.session.editsAfter(t, s.Change.Key, s.Branch.Shared, recent)
 			if err != nil {
 				return nil, err
 			}
 		}
 	}
-	return findings, nil
+	return compared, nil
 }
 
+// readRows returns the hub's rows with the given keys, in all the columns that can be read.
 func (r *review) readRows(t *table, keys [][]any) (map[schema.Row]*row, error) {
 	var columns []int
 	for _, id := range t.columnIDs() {
@@ -91,9 +107,10 @@ func (r *review) readRows(t *table, keys [][]any) (map[schema.Row]*row, error) {
 	}
 	rows := map[schema.Row]*row{}
 	selection := engine.Selection{Table: t.Table.Table, Columns: columns, By: t.Key, Values: keys}
-	return rows, r.ledger.Tx.Select(selection, func(selected []any) error {
+	err := r.ledger.Tx.Select(selection, func(selected []any) error {
 		found := t.rowFrom(columns, selected)
 		rows[t.Row(found.pick(t.Key))] = found
 		return nil
 	})
+	return rows, err
 }

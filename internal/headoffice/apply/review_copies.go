@@ -18,39 +18,47 @@ import (
 )
 
 // A trigger that inserts a row, such as an audit entry, does so again when the row that set it off is
-// brought back. If the first one is a survivor too, the second is its copy, and goes. The survivor has
-// the key and the time by which others know the row.
+// brought back. If the first such row is a survivor too, it is the original, and the second is its copy. The copy is
+// removed, since the original has the key and the time by which others know the row.
 
-// blockedByAnotherRow returns the survivors' rejects that have failed for a key or a unique value.
+// blockedByAnotherRow returns the ids of the survivors' rejects that have failed for a key or a unique value.
 func blockedByAnotherRow(outcomes []Outcome) map[int64]bool {
 	blocked := map[int64]bool{}
 	for _, o := range outcomes {
 		r := o.Reject
-		if o.Failed() && r.Survivor && (r.Kind == rejects.Collision || strings.HasSuffix(r.Message, refusalMessages[engine.Unique])) {
+		valueIsTaken := r.Kind == rejects.Collision || strings.HasSuffix(r.Message, refusalMessages[engine.Unique])
+		if o.Failed() && r.Survivor && valueIsTaken {
 			blocked[r.ID] = true
 		}
 	}
 	return blocked
 }
 
-func insertedForSurvivor(e history.Edit) bool { return e.Kind == history.Inserted && bySurvivor(e) }
+// insertedForSurvivor reports whether bringing back a survivor has inserted a row, directly or by a trigger.
+func insertedForSurvivor(e history.Edit) bool { return isInsertEdit(e) && bySurvivor(e) }
 
-// originals are the survivors of one table that are back, or that a copy may be keeping out.
+// originals has the survivors of one table that are back, or that a copy may be keeping out.
 type originals struct {
 	table *table
-	// since is the last cycle before any of them was lost.
-	since uint64
-	// byFingerprint has those that may have a copy, and back the keys of all that are back.
-	byFingerprint map[string][]comparison
-	restored      map[value.Key]bool
-	// moved counts, by their likeness, those that are back under another key, and so look like copies.
+	// since is the last cycle before any of the survivors was lost.
+	since txfile.Cycle
+	// byFingerprint has the survivors that may have a copy.
+	byFingerprint map[string][]comparedSurvivor
+	// restored has the keys of the survivors that are back in their place.
+	restored map[value.Key]bool
+	// moved counts, by fingerprint, the survivors that are back under another key, and so look like copies.
 	moved map[string]int
 }
 
-// dropCopies makes the rejects that remove a table's copies.
-func (r *review) dropCopies(name string, blocked map[int64]bool) (made []*ledger.Reject, err error) {
-	o := &originals{since: r.session.State.Cycle, byFingerprint: map[string][]comparison{}, restored: map[value.Key]bool{}, moved: map[string]int{}}
-	err = r.eachSurvivor(name, false, func(f comparison) error { return r.noteOriginal(o, f, blocked) })
+// rejectCopies makes the rejects that remove a table's copies. blocked is the result of blockedByAnotherRow.
+func (r *review) rejectCopies(table string, blocked map[int64]bool) (made []*ledger.Reject, err error) {
+	o := &originals{
+		since:         r.session.State.Cycle,
+		byFingerprint: map[string][]comparedSurvivor{},
+		restored:      map[value.Key]bool{},
+		moved:         map[string]int{},
+	}
+	err = r.eachSurvivor(table, allSurvivors, func(s comparedSurvivor) error { return r.addOriginal(o, s, blocked) })
 	if err != nil || len(o.byFingerprint) == 0 {
 		return nil, err
 	}
@@ -59,17 +67,11 @@ func (r *review) dropCopies(name string, blocked map[int64]bool) (made []*ledger
 		return nil, err
 	}
 	for _, c := range inserted {
-		likeness := r.triggerFingerprint(o.table, c)
-		if o.moved[likeness] > 0 {
-			o.moved[likeness]--
+		original, isCopy := o.takeMatch(r.triggerFingerprint(o.table, c))
+		if !isCopy {
 			continue
 		}
-		alike := o.byFingerprint[likeness]
-		if len(alike) == 0 {
-			continue
-		}
-		o.byFingerprint[likeness] = alike[1:]
-		reject, err := r.dropCopy(alike[0], c)
+		reject, err := r.rejectCopy(original, c)
 		if err != nil {
 			return nil, err
 		}
@@ -78,34 +80,50 @@ func (r *review) dropCopies(name string, blocked map[int64]bool) (made []*ledger
 	return made, nil
 }
 
-func (r *review) noteOriginal(o *originals, f comparison, blocked map[int64]bool) error {
-	if f.table == nil || f.Change.Op != txfile.Insert || f.Reject == 0 {
+// takeMatch returns an original of which a row with the given fingerprint is the copy. It returns each original once.
+func (o *originals) takeMatch(fingerprint string) (original comparedSurvivor, found bool) {
+	if o.moved[fingerprint] > 0 {
+		o.moved[fingerprint]-- // The row is a survivor itself.
+		return original, false
+	}
+	alike := o.byFingerprint[fingerprint]
+	if len(alike) == 0 {
+		return original, false
+	}
+	o.byFingerprint[fingerprint] = alike[1:]
+	return alike[0], true
+}
+
+// addOriginal adds a survivor to the originals, if it is back or is blocked.
+func (r *review) addOriginal(o *originals, s comparedSurvivor, blocked map[int64]bool) error {
+	if s.table == nil || s.Change.Op != txfile.Insert || s.Reject == 0 {
 		return nil
 	}
-	reject, err := r.ledger.Rejects().ByID(f.Reject)
+	reject, err := r.ledger.Rejects().ByID(s.Reject)
 	if err != nil || reject == nil {
 		return err
 	}
-	applied, inPlace := reject.State == rejects.Applied, slices.ContainsFunc(f.edits, insertedForSurvivor)
-	likeness := r.triggerFingerprint(f.table, f.Change)
+	applied := reject.State == rejects.Applied
+	fingerprint := r.triggerFingerprint(s.table, s.Change)
 	switch {
-	case applied && inPlace:
-		o.restored[f.table.Row(f.Change.Key).Key] = true
+	case applied && slices.ContainsFunc(s.edits, insertedForSurvivor):
+		o.restored[s.table.Row(s.Change.Key).Key] = true
 	case reject.Restores != txfile.Insert:
 		return nil
 	case applied:
-		o.moved[likeness]++
+		o.moved[fingerprint]++
 	case !blocked[reject.ID]:
 		return nil
 	}
-	o.table, o.since = f.table, min(o.since, f.Branch.Shared)
-	if !f.CopyDropped {
-		o.byFingerprint[likeness] = append(o.byFingerprint[likeness], f)
+	o.table = s.table
+	o.since = min(o.since, s.Branch.Shared)
+	if !s.CopyDropped {
+		o.byFingerprint[fingerprint] = append(o.byFingerprint[fingerprint], s)
 	}
 	return nil
 }
 
-// insertedByTriggers returns, as inserts, the rows that came with survivors and are none themselves.
+// insertedByTriggers returns, as inserts, the rows that came with survivors and are not survivors themselves.
 func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err error) {
 	t := o.table
 	past, err := r.session.readPastEdits(t, false, o.since)
@@ -117,18 +135,8 @@ func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err
 		return nil, err
 	}
 	keys := map[value.Key]bool{}
-	for _, edited := range []map[value.Key][]history.Edit{past.rows, recent} {
-		for key, edits := range edited {
-			for _, e := range edits {
-				switch {
-				case insertedForSurvivor(e) && (e.Cycle == 0 || e.Cycle > o.since) && !o.restored[key]:
-					keys[key] = true
-				case e.Kind != history.Arrived && !bySurvivor(e) || e.Ends():
-					delete(keys, key) // it is gone, or someone has worked on it
-				}
-			}
-		}
-	}
+	o.updateTriggerRows(keys, past.rows)
+	o.updateTriggerRows(keys, recent)
 	if len(keys) == 0 {
 		return nil, nil
 	}
@@ -141,29 +149,44 @@ func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err
 	return inserted, err
 }
 
-func (r *review) dropCopy(original comparison, copied txfile.Change) (*ledger.Reject, error) {
+// updateTriggerRows brings keys up to date with further edits. keys has the rows that triggers inserted for
+// survivors, and that nobody has touched since.
+func (o *originals) updateTriggerRows(keys map[value.Key]bool, editsByRow editsByKey) {
+	for key, edits := range editsByRow {
+		for _, e := range edits {
+			switch {
+			case insertedForSurvivor(e) && (e.Cycle == 0 || e.Cycle > o.since) && !o.restored[key]:
+				keys[key] = true
+			case isOthersWork(e) || e.Ends():
+				delete(keys, key)
+			}
+		}
+	}
+}
+
+// rejectCopy makes the reject that deletes a copy.
+func (r *review) rejectCopy(original comparedSurvivor, copied txfile.Change) (*ledger.Reject, error) {
 	if err := r.ledger.Survivors().MarkCopyDropped(original.Survivor); err != nil {
 		return nil, err
 	}
 	const cause = "a trigger has made it again from a row that was brought back"
 	why := original.table.fail(rejects.Conflict, copied.Key, cause)
 	why.change = 1
-	copied.Op, copied.Old, copied.New = txfile.Delete, copied.New, nil
-	return r.addReject(original, r.catalog.onlySentColumns(copied), why)
+	return r.addReject(original, r.catalog.onlySentColumns(insertAsDelete(copied)), why)
 }
 
-// triggerFingerprint stands for the values of an insert that a trigger would make the same each time.
+// triggerFingerprint stands for those values of an insert that a trigger would make the same each time.
 func (r *review) triggerFingerprint(t *table, c txfile.Change) string {
 	kept := map[txfile.ColumnID]value.Key{}
 	keep := func(column int, v any) {
 		id := t.Columns[column].ID
 		canonical, err := r.catalog.baseValue(t, &plan.Field{Column: column}, v)
-		if err == nil && v != nil && !r.isFilledText(t, id, v) && !isTime(v, r.session.Now()) {
+		if err == nil && v != nil && !r.isFilledText(t, id, v) && !looksLikeWriteTime(v, r.session.Now()) {
 			kept[id] = value.Kind{Affinity: value.None}.Key(canonical)
 		}
 	}
-	for i, column := range t.Key {
-		if !hasArbitraryKey(t, c.Key) {
+	if !hasArbitraryKey(t, c.Key) {
+		for i, column := range t.Key {
 			keep(column, c.Key[i])
 		}
 	}
@@ -176,23 +199,25 @@ func (r *review) triggerFingerprint(t *table, c txfile.Change) string {
 }
 
 var (
-	timeText   = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:\d\d`)
-	randomText = regexp.MustCompile(`^[[:xdigit:]-]{32,36}$`)
+	timeText = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:\d\d`)
+	uuidText = regexp.MustCompile(`^[[:xdigit:]-]{32,36}$`)
 )
 
-// isTime reports whether a value looks like the time of a write: as text, or as a Unix time in the last year.
-func isTime(v any, now time.Time) bool {
-	recent := func(t time.Time) bool { return now.Sub(t).Abs() < 365*24*time.Hour }
+// looksLikeWriteTime reports whether a value may be the time of a write: as text, or as a Unix time within a
+// year of now.
+func looksLikeWriteTime(v any, now time.Time) bool {
+	isRecent := func(t time.Time) bool { return now.Sub(t).Abs() < 365*24*time.Hour }
 	switch v := v.(type) {
 	case string:
 		return timeText.MatchString(v)
 	case int64:
-		return recent(time.Unix(v, 0)) || recent(time.UnixMilli(v))
+		return isRecent(time.Unix(v, 0)) || isRecent(time.UnixMilli(v))
 	}
 	return false
 }
 
-// hasArbitraryKey reports whether a row's key says nothing of it: it is generated, or a UUID that names no parent.
+// hasArbitraryKey reports whether a row's key says nothing about the row: the key is generated, or is a UUID that
+// names no parent.
 func hasArbitraryKey(t *table, key []any) bool {
 	if history.GeneratesKeys(t.Table.Table) {
 		return true
@@ -203,5 +228,5 @@ func hasArbitraryKey(t *table, key []any) bool {
 	}
 	text, _ := key[0].(string)
 	blob, _ := key[0].([]byte)
-	return randomText.MatchString(text) || len(blob) == 16
+	return uuidText.MatchString(text) || len(blob) == 16
 }

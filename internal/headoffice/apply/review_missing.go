@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/history"
@@ -14,189 +13,157 @@ import (
 // This file works out what the hub lacks of one survivor.
 
 // isResentEdit reports whether an edit is a node's work that the survivor's past had too.
-func (r *review) isResentEdit(f comparison, e history.Edit) bool {
-	first, _ := history.Transactions(e.Writer.Stamp)
-	isOf := func(incarnation uint64) bool { return history.IsOfIncarnation(e.Writer.Stamp, incarnation) }
-	if history.HasFlag(e.Writer.Stamp, history.Retried) {
-		return slices.ContainsFunc(r.reapplied[first], func(reject *ledger.Reject) bool {
-			return isOf(reject.Writer.Incarnation) && r.hadApplied(f, reject)
+func (r *review) isResentEdit(s comparedSurvivor, e history.Edit) bool {
+	stamp := e.Writer.Stamp
+	first, _ := history.Transactions(stamp)
+	if history.HasFlag(stamp, history.Retried) {
+		return slices.ContainsFunc(r.onceApplied[first], func(reject *ledger.Reject) bool {
+			return history.IsOfIncarnation(stamp, reject.Writer.Incarnation) && r.hadApplied(s, reject)
 		})
 	}
-	return e.Writer.Stamp != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
-		return isOf(uint64(i.ID)) && first <= i.Recovery.Verdicts && i.Recovery.Cycle <= f.Seen
+	return stamp != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
+		survivorHadIt := first <= i.Recovery.Verdicts && i.Recovery.Cycle <= s.Seen
+		return survivorHadIt && history.IsOfIncarnation(stamp, uint64(i.ID))
 	})
 }
 
-// newerEdits returns the edits that the survivor's past may have lacked. They explain a difference.
-func (r *review) newerEdits(f comparison) []history.Edit {
-	return slices.DeleteFunc(slices.Clone(f.edits), func(e history.Edit) bool { return !r.isNewer(f, e) })
+// isNewer reports whether the survivor's past may have lacked an edit. Such an edit explains a difference.
+func (r *review) isNewer(s comparedSurvivor, e history.Edit) bool {
+	mayBeShared := e.Cycle != 0 && e.Cycle <= s.Branch.MaybeShared
+	return !mayBeShared && !r.isUnrelatedArrival(s, e) && !r.isResentEdit(s, e) && !bySurvivor(e)
 }
 
-func (r *review) isNewer(f comparison, e history.Edit) bool {
-	shared := e.Cycle != 0 && e.Cycle <= f.Branch.MaybeShared
-	return !shared && !r.isUnrelatedArrival(f, e) && !r.isResentEdit(f, e) && !bySurvivor(e)
+// newerEdits returns the edits of a survivor's row for which isNewer holds.
+func (r *review) newerEdits(s comparedSurvivor) []history.Edit {
+	return slices.DeleteFunc(slices.Clone(s.edits), func(e history.Edit) bool { return !r.isNewer(s, e) })
 }
 
-// noteValues records a survivor's values, by which others may turn out to be the same row under another key.
-func (r *review) noteValues(f comparison) error {
-	if f.table == nil {
-		return nil
-	}
-	if c := f.Change; c.Op == txfile.Insert && f.row == nil && len(c.Columns) > 0 {
-		r.missing[r.fingerprint(f.table, c.Columns, c.New)] = true
-	}
-	r.countRenumbered(f)
-	return nil
-}
-
-// mayHaveMoved reports whether a row that nodes lack is just like one that the hub lacks.
-func (r *review) mayHaveMoved(f comparison) bool {
-	return f.Change.Op == txfile.Delete && r.missing[r.fingerprint(f.table, f.Change.Columns, f.Change.Old)]
-}
-
-// countRenumbered counts the rows that may be twins: one that the survivors lack and work which came again
-// has made, or a survivor that the hub lacks.
-func (r *review) countRenumbered(f comparison) {
-	if !history.GeneratesKeys(f.table.Table.Table) {
-		return
-	}
-	made := func(e history.Edit) bool { return e.Kind == history.Inserted && r.isResentEdit(f, e) }
-	switch c := f.Change; {
-	case c.Op == txfile.Delete && f.row != nil && slices.ContainsFunc(f.edits, made):
-		r.renumbered[r.fingerprint(f.table, c.Columns, c.Old)]++
-	case c.Op == txfile.Insert && (f.row == nil || r.isAnotherRow(f, r.newerEdits(f))):
-		r.originals[r.fingerprint(f.table, c.Columns, c.New)]++
-	}
-}
-
-// fingerprint stands for the values of a row that nodes have, and that do not change from one try to the next.
-func (r *review) fingerprint(t *table, ids []txfile.ColumnID, values []any) string {
-	kept := map[txfile.ColumnID]any{}
-	for i, id := range ids {
-		if t.field(id) != nil && t.writableColumn(id) >= 0 && !r.isFilledText(t, id, values[i]) {
-			kept[id] = values[i]
-		}
-	}
-	return fmt.Sprintf("%#v", kept)
-}
-
-// isFilledText reports whether a value is text that the hub fills in, such as the time of a write.
-func (r *review) isFilledText(t *table, id txfile.ColumnID, v any) bool {
-	_, isText := v.(string)
-	described := r.hubSchema.Table(t.FullName())
-	return isText && described != nil && slices.Contains(described.Filled, t.Columns[t.ColumnByID(id)].Name)
-}
-
-// missingChange returns the change that would give the hub what it lacks of a survivor, if there is any.
-func (r *review) missingChange(f comparison) (c txfile.Change, lacks bool, err error) {
-	c = f.Change
-	rejected := r.rejectedIn(f)
+// missingChange reports whether the hub lacks anything of a survivor, and returns the change that would restore it.
+func (r *review) missingChange(s comparedSurvivor) (c txfile.Change, lacks bool, err error) {
+	rejected := r.rejectedIn(s)
 	switch {
-	case rejected.isWhole():
-		return c, false, nil
-	case f.table == nil:
-		return c, c.Op == txfile.Insert, nil
+	case rejected.coverWholeRow():
+		return s.Change, false, nil
+	case s.table == nil:
+		return s.Change, s.Change.Op == txfile.Insert, nil
 	}
-	newer := r.newerEdits(f)
-	if c.Op == txfile.Delete {
-		return r.missingDelete(f, newer)
+	newer := r.newerEdits(s)
+	switch {
+	case s.Change.Op == txfile.Delete:
+		return r.missingDelete(s, newer)
+	case s.row != nil:
+		return r.missingValues(s, rejected, newer)
 	}
-	if f.row == nil {
-		c = rejected.without(f.table, c, nil)
-		return c, !slices.ContainsFunc(newer, history.Edit.Ends) && !r.matchRenumbered(f), nil
+	insert := rejected.removeFrom(s.table, s.Change, nil)
+	if slices.ContainsFunc(newer, history.Edit.Ends) {
+		return insert, false, nil
 	}
-	survivor := *f.Survivor
-	survivor.Change = rejected.without(f.table, c, f.row)
-	f.Survivor = &survivor
-	r.addNewerAdditions(f)
-	update, err := r.updateTo(f, func(int) bool { return true })
-	if err != nil || len(update.Columns) == 0 {
-		return c, false, err
+	hasTwin := r.takeTwinUnderNewKey(s)
+	return insert, !hasTwin, nil
+}
+
+// missingValues is missingChange for a surviving row under whose key the hub has a row too.
+func (r *review) missingValues(
+	s comparedSurvivor, rejected rejectedWrites, newer []history.Edit,
+) (c txfile.Change, lacks bool, err error) {
+	insert := s.Change
+	// From here on, s is the row as the hub would have it now, if nothing had been lost.
+	expected := *s.Survivor
+	expected.Change = rejected.removeFrom(s.table, insert, s.row)
+	s.Survivor = &expected
+	r.addNewerAdditions(s)
+
+	differences, err := r.updateTo(s, func(int) bool { return true })
+	if err != nil || len(differences.Columns) == 0 {
+		return insert, false, err
 	}
-	if r.isAnotherRow(f, newer) {
-		return c, !r.matchRenumbered(f), nil
+	if isAnotherRow(s, newer) {
+		hasTwin := r.takeTwinUnderNewKey(s)
+		return insert, !hasTwin, nil
 	}
-	update, err = r.updateTo(f, func(at int) bool {
-		id := c.Columns[at]
-		changes := func(e history.Edit) bool { return e.Kind == history.Inserted || e.Changed.Has(id) }
-		byNode := func(e history.Edit) bool { return e.Writer.Node != 0 && changes(e) }
-		switch {
-		case slices.Contains(f.Certain, at):
-			return true
-		case slices.ContainsFunc(newer, changes):
-			return false
-		}
-		return f.table.writableColumn(id) < 0 || !r.isFilledText(f.table, id, c.New[at]) || !slices.ContainsFunc(f.edits, byNode)
+	update, err := r.updateTo(s, func(at int) bool {
+		return slices.Contains(s.Certain, at) || !r.isExplained(s, newer, insert.Columns[at], insert.New[at])
 	})
 	return update, len(update.Columns) > 0, err
 }
 
-func (r *review) missingDelete(f comparison, newer []history.Edit) (txfile.Change, bool, error) {
-	c := txfile.Change{Op: txfile.Delete, Table: f.table.ID, Key: f.Change.Key}
-	inserts := func(e history.Edit) bool { return e.Kind == history.Inserted }
-	if f.row == nil {
+// isExplained reports whether the hub's edits account for a column that does not have the survivor's value: a newer
+// edit has written the column, or a node's work has had the hub fill it in again.
+func (r *review) isExplained(s comparedSurvivor, newer []history.Edit, id txfile.ColumnID, survived any) bool {
+	writes := func(e history.Edit) bool { return isInsertEdit(e) || e.Changed.Has(id) }
+	if slices.ContainsFunc(newer, writes) {
+		return true
+	}
+	writesForNode := func(e history.Edit) bool { return e.Writer.Node != 0 && writes(e) }
+	isFilled := s.table.writableColumn(id) >= 0 && r.isFilledText(s.table, id, survived)
+	return isFilled && slices.ContainsFunc(s.edits, writesForNode)
+}
+
+// missingDelete is missingChange for a survivor which says that a row was gone.
+func (r *review) missingDelete(s comparedSurvivor, newer []history.Edit) (c txfile.Change, lacks bool, err error) {
+	c = txfile.Change{Op: txfile.Delete, Table: s.table.ID, Key: s.Change.Key}
+	if s.row == nil {
 		return c, false, nil
 	}
-	newer, err := r.withoutRepeatedArrivals(f, newer)
-	// A row that was changed since may have been moved to the node.
-	if err != nil || len(newer) > 0 && f.Node != OldHub || slices.ContainsFunc(newer, inserts) {
+	newer, err = r.withoutRepeatedArrivals(s, newer)
+	if err != nil {
 		return c, false, err
 	}
-	content := r.fingerprint(f.table, f.Change.Columns, f.Change.Old)
-	if r.originals[content] > 0 && slices.ContainsFunc(f.edits, inserts) {
-		r.originals[content]--
+	// A row that was changed since may have been moved to the node. An old hub had all rows.
+	mayHaveArrived := len(newer) > 0 && s.Node != OldHub
+	if mayHaveArrived || slices.ContainsFunc(newer, isInsertEdit) {
 		return c, false, nil
 	}
-	for _, id := range f.Change.Columns {
-		if column := f.table.writableColumn(id); column >= 0 {
-			c.Columns, c.Old = append(c.Columns, id), append(c.Old, f.row.values[column])
+	if hasTwin := r.takeTwinUnderOldKey(s); hasTwin {
+		return c, false, nil
+	}
+	for _, id := range s.Change.Columns {
+		if column := s.table.writableColumn(id); column >= 0 {
+			c.Columns = append(c.Columns, id)
+			c.Old = append(c.Old, s.row.values[column])
 		}
 	}
 	return c, true, nil
 }
 
-// isAnotherRow reports whether the hub's row is another than the survivor, and has only its key.
-func (r *review) isAnotherRow(f comparison, newer []history.Edit) bool {
-	inserts := func(e history.Edit) bool { return e.Kind == history.Inserted }
-	byHub := func(e history.Edit) bool {
-		return inserts(e) && (e.Writer.Node == 0 || history.HasFlag(e.Writer.Stamp, history.BySQL))
-	}
-	byNodeThatHadIt := func(e history.Edit) bool {
-		return inserts(e) && e.Writer.Node != 0 && !history.HasFlag(e.Writer.Stamp, history.BySQL)
-	}
-	if !history.GeneratesKeys(f.table.Table.Table) || slices.ContainsFunc(newer, history.Edit.Ends) ||
-		slices.ContainsFunc(f.edits, byNodeThatHadIt) {
+// isAnotherRow reports whether the hub's row is not the survivor, and only has its generated key.
+func isAnotherRow(s comparedSurvivor, newer []history.Edit) bool {
+	if !history.GeneratesKeys(s.table.Table.Table) || slices.ContainsFunc(newer, history.Edit.Ends) {
 		return false
 	}
-	return slices.ContainsFunc(f.edits, byHub) || slices.ContainsFunc(newer, inserts)
+	insertedByHub := false
+	for _, e := range s.edits {
+		if !isInsertEdit(e) {
+			continue
+		}
+		if e.Writer.Node != 0 && !history.HasFlag(e.Writer.Stamp, history.BySQL) {
+			return false // A node has sent the row under this key, which is the key that it always had.
+		}
+		insertedByHub = true
+	}
+	return insertedByHub || slices.ContainsFunc(newer, isInsertEdit)
 }
 
-func (r *review) matchRenumbered(f comparison) bool {
-	content := r.fingerprint(f.table, f.Change.Columns, f.Change.New)
-	r.renumbered[content]--
-	return r.renumbered[content] >= 0
-}
-
-// updateTo returns the update from the hub's row to the survivor, in the columns at the wanted places.
-func (r *review) updateTo(f comparison, wanted func(at int) bool) (txfile.Change, error) {
-	t, c := f.table, f.Change
+// updateTo returns the update from the hub's row to the survivor. It has the columns that differ, and for whose
+// place in the survivor's change wanted is true.
+func (r *review) updateTo(s comparedSurvivor, wanted func(at int) bool) (txfile.Change, error) {
+	t, c := s.table, s.Change
 	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: c.Key}
 	for at, id := range c.Columns {
-		var hubs any
-		v := c.New[at]
+		var hubValue any
+		survived := c.New[at]
 		if column := t.writableColumn(id); column >= 0 {
 			var err error
-			v, err = r.catalog.baseValue(t, &plan.Field{Column: column}, v)
+			survived, err = r.catalog.baseValue(t, &plan.Field{Column: column}, survived)
 			if err != nil {
 				return update, err
 			}
-			hubs = f.row.values[column]
-		} else if id&columnPlaceholder == 0 {
+			hubValue = s.row.values[column]
+		} else if !isColumnPlaceholder(id) {
 			continue
 		}
-		if !value.Same(v, hubs) && wanted(at) {
-			update.Columns = append(update.Columns, id)
-			update.Old, update.New = append(update.Old, hubs), append(update.New, v)
+		if !value.Same(survived, hubValue) && wanted(at) {
+			appendUpdated(&update, id, hubValue, survived)
 		}
 	}
 	return update, nil

@@ -16,145 +16,202 @@ import (
 // This file makes and closes the reject of one survivor.
 
 // updateReject leaves a survivor with the reject that it should have, or with none.
-func (r *review) updateReject(f comparison) error {
-	before, err := r.ledger.Rejects().ByID(f.Reject)
+func (r *review) updateReject(s comparedSurvivor) error {
+	previous, err := r.ledger.Rejects().ByID(s.Reject)
 	if err != nil {
 		return err
 	}
-	if before != nil && before.State.Closed() && !f.Unreviewed {
-		return r.ledger.Survivors().SaveReview(f.Survivor, false)
+	if previous != nil && previous.State.Closed() && !s.Unreviewed {
+		return r.ledger.Survivors().SaveReview(s.Survivor, false)
 	}
-	if before != nil && r.isStillRight(f, before) {
+	if previous != nil && r.isStillRight(s, previous) {
 		return nil
 	}
-	change, lacks, err := r.missingChange(f)
+	change, lacks, err := r.missingChange(s)
 	if err != nil {
 		return err
 	}
-	if before != nil && lacks && !closedEarlier(f, before) {
-		same, err := r.rejectHasChange(f, before, change)
+	if lacks {
+		return r.ensureReject(s, previous, change)
+	}
+	const note = "the hub has this row again, or a newer one, or another reject has it"
+	if err := r.discardIfOpen(previous, note); err != nil {
+		return err
+	}
+	return r.ledger.Survivors().SaveReview(s.Survivor, false)
+}
+
+// ensureReject gives a survivor a reject with the change, unless its previous reject, which may be nil, has that.
+func (r *review) ensureReject(s comparedSurvivor, previous *ledger.Reject, change txfile.Change) error {
+	if previous != nil && !closedForEarlierRestore(s, previous) {
+		same, err := r.rejectHasChange(s, previous, change)
 		if err != nil {
 			return err
 		}
 		if same {
-			return r.ledger.Survivors().SaveReview(f.Survivor, !before.State.Closed())
+			return r.ledger.Survivors().SaveReview(s.Survivor, !previous.State.Closed())
 		}
 	}
-	if before != nil && !before.State.Closed() {
-		if err := r.discardObsolete(before, lacks); err != nil {
-			return err
-		}
+	if err := r.discardIfOpen(previous, "a later reject has this row"); err != nil {
+		return err
 	}
-	if lacks {
-		reject, err := r.addReject(f, change, r.rejectReason(f, change))
-		if err != nil {
-			return err
-		}
-		f.Reject = reject.ID
-	}
-	return r.ledger.Survivors().SaveReview(f.Survivor, lacks)
+	_, err := r.rejectSurvivor(s, change)
+	return err
 }
 
-// closedEarlier reports whether a reject is closed, and was made for an earlier restore than the survivor's.
-func closedEarlier(f comparison, reject *ledger.Reject) bool {
-	return reject.State.Closed() && reject.Writer.Base < f.Branch.Shared && reject.Until <= f.Branch.MaybeShared+1
+// rejectSurvivor makes a reject with the change, and saves the survivor as open with that reject.
+func (r *review) rejectSurvivor(s comparedSurvivor, change txfile.Change) (*ledger.Reject, error) {
+	reject, err := r.addReject(s, change, r.rejectReason(s, change))
+	if err != nil {
+		return nil, err
+	}
+	s.Reject = reject.ID
+	if err := r.ledger.Survivors().SaveReview(s.Survivor, true); err != nil {
+		return nil, err
+	}
+	return reject, nil
+}
+
+// closedForEarlierRestore reports whether a reject is closed, and was made for an earlier restore than the survivor's.
+func closedForEarlierRestore(s comparedSurvivor, reject *ledger.Reject) bool {
+	return reject.State.Closed() && reject.Writer.Base < s.Branch.Shared && reject.Until <= s.Branch.MaybeShared+1
 }
 
 // isStillRight reports whether the open reject for a row's lost changes is still right. New work on
-// the row does not make up for them, though it would hide them from a fresh look.
-func (r *review) isStillRight(f comparison, reject *ledger.Reject) bool {
-	whole := f
-	whole.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Branch: f.Branch}
-	resentSince := func(e history.Edit) bool {
-		resent := r.isResentEdit(whole, e) || len(e.Sums) > 0 && r.mayBeResentEdit(f, e)
+// the row does not make up for those changes, though it would hide them from a fresh comparison.
+func (r *review) isStillRight(s comparedSurvivor, reject *ledger.Reject) bool {
+	isPlainUpdate := reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil
+	if s.Unreviewed || !isPlainUpdate || len(r.rejectedIn(s)) > 0 {
+		return false
+	}
+	// Any work that the lost hub had counts here, also work that this survivor had not seen.
+	seenAll := s
+	seenAll.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Branch: s.Branch}
+	isResentSince := func(e history.Edit) bool {
+		resent := r.isResentEdit(seenAll, e) || len(e.Sums) > 0 && r.mayBeResentEdit(s, e)
 		return resent && (e.Cycle == 0 || e.Cycle >= reject.Until)
 	}
-	return !f.Unreviewed && reject.State == rejects.Open && reject.Restores == txfile.Update && reject.Names == nil &&
-		len(r.rejectedIn(f)) == 0 && !slices.ContainsFunc(f.edits, resentSince)
+	return !slices.ContainsFunc(s.edits, isResentSince)
 }
 
 // rejectHasChange reports whether a survivor's reject would write what a change does, and is in as much doubt.
-func (r *review) rejectHasChange(f comparison, reject *ledger.Reject, c txfile.Change) (same bool, err error) {
-	if !reject.State.Closed() && reject.NeedsApproval != isDoubt(r.rejectReason(f, c)) {
+func (r *review) rejectHasChange(s comparedSurvivor, reject *ledger.Reject, c txfile.Change) (same bool, err error) {
+	if !reject.State.Closed() && reject.NeedsApproval != isDoubt(r.rejectReason(s, c)) {
 		return false, nil
 	}
 	err = txfile.Each(r.ledger.Rejects().Changes(reject.ID), func(stored txfile.Change) error {
-		same = stored.Op == c.Op && stored.Table == c.Table && slices.Equal(stored.Columns, c.Columns)
-		for i := range c.New {
-			if same && c.Op == txfile.Update && f.table.isSum(c.Columns[i]) {
-				same = addition{from: stored.Old[i], to: stored.New[i]}.equals(addition{from: c.Old[i], to: c.New[i]})
-			} else if same {
-				same = value.Same(stored.New[i], c.New[i])
-			}
-		}
+		same = writesSame(s.table, stored, c)
 		return nil
 	})
 	return same, err
 }
 
+// writesSame reports whether two changes to a row write the same values, and add the same amounts to sums.
+func writesSame(t *table, a, b txfile.Change) bool {
+	if a.Op != b.Op || a.Table != b.Table || !slices.Equal(a.Columns, b.Columns) {
+		return false
+	}
+	for i := range b.New {
+		same := value.Same(a.New[i], b.New[i])
+		if b.Op == txfile.Update && t.isSum(b.Columns[i]) {
+			same = addition{from: a.Old[i], to: a.New[i]}.equals(addition{from: b.Old[i], to: b.New[i]})
+		}
+		if !same {
+			return false
+		}
+	}
+	return true
+}
+
+// isDoubt reports whether the reason for a survivor's reject leaves open that nothing was lost.
 func isDoubt(why *failure) bool {
 	return why.cause == rejects.CauseMayHaveSurvived || why.cause == rejects.CauseMayHaveLostAddition
 }
 
-func (r *review) discardObsolete(reject *ledger.Reject, replaced bool) error {
-	event := rejects.Event{At: r.session.Now(), By: bySatchel, Action: string(rejects.Discarded)}
-	event.Note = "the hub has this row again, or a newer one, or another reject has it"
-	if replaced {
-		event.Note = "a later reject has this row"
+// discardIfOpen discards a survivor's reject, unless that is nil or closed.
+func (r *review) discardIfOpen(reject *ledger.Reject, note string) error {
+	if reject == nil || reject.State.Closed() {
+		return nil
 	}
-	reject.State, reject.History = rejects.Discarded, append(reject.History, event)
+	event := rejects.Event{At: r.session.Now(), By: bySatchel, Action: string(rejects.Discarded), Note: note}
+	reject.State = rejects.Discarded
+	reject.History = append(reject.History, event)
 	return r.ledger.Rejects().Save(reject)
 }
 
-func (r *review) addReject(f comparison, c txfile.Change, why *failure) (*ledger.Reject, error) {
-	reject := &ledger.Reject{Writer: depend.Writer{Base: f.Branch.Shared, Lost: true}, Until: r.session.State.Cycle + 1, Apart: true}
-	reject.Node, reject.Site, reject.Created = f.Node, rejects.AtHub, r.session.Now()
-	reject.Survivor, reject.Restores = true, c.Op
-	reject.NeedsApproval = isDoubt(why)
+// addReject stores a reject with one change, under the name of the node that had the survivor.
+func (r *review) addReject(s comparedSurvivor, c txfile.Change, why *failure) (*ledger.Reject, error) {
+	reject := &ledger.Reject{
+		Writer:        depend.Writer{Base: s.Branch.Shared, Lost: true},
+		Until:         r.session.State.Cycle + 1,
+		Apart:         true,
+		Restores:      c.Op,
+		NeedsApproval: isDoubt(why),
+	}
+	reject.Node = s.Node
+	reject.Survivor = true
 	setFailure(reject, why)
-	changes := (&Transaction{Memory: []txfile.Change{c}}).changes
-	if err := (lostSchema{r.session.Plan, f.Names}).noteMissing(reject, changes); err != nil {
+	changes := singleChange(c)
+	lost := lostSchema{r.session.Plan, s.Names}
+	if err := lost.noteMissing(reject, changes); err != nil {
 		return nil, err
 	}
-	r.session.pendingTally.Add(ledger.Tally{Rejects: 1})
-	return reject, r.ledger.Rejects().Add(reject, &r.session.rejectIDs, changes)
+	if err := r.session.addUnannouncedReject(reject, changes); err != nil {
+		return nil, err
+	}
+	return reject, nil
 }
 
-func (r *review) rejectReason(f comparison, c txfile.Change) *failure {
-	why := &failure{kind: rejects.Conflict, table: f.Table, cause: rejects.CauseSurvived, change: 1}
-	if f.table != nil {
-		why.table = f.table.Label
+// rejectReason says what has happened to a survivor's row, of which the hub lacks the change.
+func (r *review) rejectReason(s comparedSurvivor, c txfile.Change) *failure {
+	why := &failure{kind: rejects.Conflict, table: s.Table, cause: rejects.CauseSurvived, change: 1}
+	if s.table != nil {
+		why.table = s.table.Label
 	}
-	overwrites := func(id txfile.ColumnID) bool {
-		changes := func(e history.Edit) bool { return e.Changed.Has(id) }
-		return slices.ContainsFunc(r.newerEdits(f), changes) && r.newerAdditions(f, id) == nil
-	}
-	what, doubts := "was lost when the hub was restored", r.doubtsOfSums(f, c)
+	what := "was lost when the hub was restored"
 	switch {
 	case hasPlaceholder(c):
 		why.kind = rejects.Schema
-	case doubts != "":
-		why.cause, what = rejects.CauseMayHaveLostAddition, "may have lost an addition when the hub was restored: "+doubts
-	case c.Op == txfile.Update && len(f.Certain) > 0 && slices.ContainsFunc(c.Columns, overwrites):
-		why.cause, what = rejects.CauseSurvivedClash, "has changes that were lost when the hub was restored, and newer ones"
 	case c.Op == txfile.Update:
-		what = "has changes that were lost when the hub was restored"
-	case c.Op == txfile.Insert && f.row != nil:
+		why.cause, what = r.describeLostUpdate(s, c)
+	case c.Op == txfile.Delete:
+		why.cause, what = r.describeLostDelete(s)
+	case s.row != nil:
 		why.kind = rejects.Collision
 		what += ", and another row has taken its key"
-	case r.mayHaveMoved(f):
-		why.cause, what = rejects.CauseMayHaveSurvived, "was deleted before the hub was restored, or only given another key"
-	case c.Op == txfile.Delete && (f.Node == OldHub || goesToAll(f.table)):
-		why.cause, what = rejects.CauseSurvivedDelete, "was deleted before the hub was restored"
-	case c.Op == txfile.Delete:
-		why.cause, what = rejects.CauseMayHaveSurvived, "was deleted before the hub was restored, or only taken from this node"
 	}
-	if f.Branch.Unconfirmed {
+	if s.Branch.Unconfirmed {
 		why.cause = rejects.CauseMayHaveSurvived
 		what += "; the hub has only nodes' word for that restore"
 	}
-	why.message = fmt.Sprintf("%s %s %s", f.Table, value.ShowKey(c.Key), what)
+	why.message = fmt.Sprintf("%s %s %s", s.Table, value.ShowKey(c.Key), what)
 	return why
+}
+
+// describeLostUpdate returns the cause of the reject for a lost update, and what its message says of the row.
+func (r *review) describeLostUpdate(s comparedSurvivor, c txfile.Change) (cause, what string) {
+	if doubts := r.doubtsOfSums(s, c); doubts != "" {
+		return rejects.CauseMayHaveLostAddition, "may have lost an addition when the hub was restored: " + doubts
+	}
+	overwritesNewer := func(id txfile.ColumnID) bool {
+		changes := func(e history.Edit) bool { return e.Changed.Has(id) }
+		return slices.ContainsFunc(r.newerEdits(s), changes) && r.newerAdditions(s, id) == nil
+	}
+	if len(s.Certain) > 0 && slices.ContainsFunc(c.Columns, overwritesNewer) {
+		return rejects.CauseSurvivedClash, "has changes that were lost when the hub was restored, and newer ones"
+	}
+	return rejects.CauseSurvived, "has changes that were lost when the hub was restored"
+}
+
+// describeLostDelete is describeLostUpdate for a lost delete.
+func (r *review) describeLostDelete(s comparedSurvivor) (cause, what string) {
+	switch {
+	case r.mayHaveMoved(s):
+		return rejects.CauseMayHaveSurvived, "was deleted before the hub was restored, or only given another key"
+	case s.Node == OldHub || goesToAll(s.table):
+		return rejects.CauseSurvivedDelete, "was deleted before the hub was restored"
+	}
+	return rejects.CauseMayHaveSurvived, "was deleted before the hub was restored, or only taken from this node"
 }
 
 // goesToAll reports whether every node holds every row of a table.

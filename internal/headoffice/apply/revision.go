@@ -1,31 +1,33 @@
 package apply
 
-// revision is what the tries at a transaction have found out about how to apply it.
-// Each finding has it tried again from its start.
+// revision is what the tries at a transaction have found out about how to apply it. After each finding, the
+// transaction is tried again from its start. The maps are keyed by the number of a change.
 type revision struct {
-	// count is that of the findings.
+	// count is the number of findings so far.
 	count int
-	// overruled numbers the changes that give way to the hub's rows.
+	// overruled has the changes that give way to the hub's rows.
 	overruled map[int]bool
-	// suppressed numbers the deletes that a trigger does not let happen.
+	// suppressed has the deletes that a trigger does not let happen.
 	suppressed map[int]bool
-	// late numbers the deletes that must come last, since it goes on to use rows that they cascade to.
+	// late has the deletes that must come last, since the transaction goes on to use rows that they cascade to.
 	late map[int]bool
-	// triggerDeleted has, by the number of a change, rows that triggers delete with it, and
-	// that must be judged while they are still there.
+	// triggerDeleted has the rows that triggers delete with a change. They must be judged while they are still there.
 	triggerDeleted map[int][]deletedRows
-	// unrepeated numbers the effects of the node's triggers that the hub's were not seen to make.
+	// unrepeated has the effects of the node's triggers that the hub's triggers were not seen to make.
 	unrepeated map[int]bool
-	// removes is set if the rows that it saves must really be deleted meanwhile.
+	// removes is set if a row that the transaction deletes and inserts again must really be deleted in between.
 	removes bool
 }
 
-// revise returns the revision, for the caller to add a finding to.
+// revise counts a finding, and returns the revision for the caller to add the finding to.
 func (tx *Transaction) revise() *revision {
 	r := &tx.revision
 	if r.count == 0 {
-		r.overruled, r.suppressed, r.late = map[int]bool{}, map[int]bool{}, map[int]bool{}
-		r.triggerDeleted, r.unrepeated = map[int][]deletedRows{}, map[int]bool{}
+		r.overruled = map[int]bool{}
+		r.suppressed = map[int]bool{}
+		r.late = map[int]bool{}
+		r.triggerDeleted = map[int][]deletedRows{}
+		r.unrepeated = map[int]bool{}
 	}
 	r.count++
 	return r

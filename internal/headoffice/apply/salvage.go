@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -16,10 +17,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// OldHub stands for a node in the rejects of rows that Salvage finds. No node can have that name.
+// OldHub stands for a node in the rejects of the rows that Salvage finds. No node can have that name.
 const OldHub = "(old hub)"
 
-// Old is a hub of an earlier epoch, at one moment.
+// Old is a snapshot of a hub of an earlier epoch.
 type Old struct {
 	Ledger ledger.Ledger
 	Types  engine.Types
@@ -27,23 +28,27 @@ type Old struct {
 	Plan   *plan.Plan
 }
 
-// salvage is the reading of an old hub.
+// salvage is the state of reading an old hub.
 type salvage struct {
 	session *Session
 	ledger  *ledger.Ledger
 	old     Old
+	// branch is where the old hub's history left this hub's.
+	branch ledger.Branch
 	// shared is the last cycle that both hubs have.
-	shared uint64
+	shared txfile.Cycle
 }
 
-// Salvage makes survivors of the rows that an old hub has changed since the two parted, and
-// copies the rejects and requests that only it has. Review follows. The caller holds the hub's lock alone.
+// Salvage makes survivors of the rows that an old hub has changed since the two hubs parted, and copies the rejects
+// and requests that only the old hub has. Review must follow. The caller holds the hub's lock exclusively.
 func (s *Session) Salvage(old Old) error {
 	if err := s.begin(engine.ReadWrite); err != nil {
 		return err
 	}
-	v := &salvage{session: s, ledger: s.ledger, old: old}
-	if err := v.findShared(); err != nil {
+	v := &salvage{session: s, ledger: s.ledger, old: old, branch: s.State.BranchFrom(old.State.Epoch())}
+	var err error
+	v.shared, err = v.findLastSharedCycle()
+	if err != nil {
 		return err
 	}
 	for _, t := range old.Plan.Tables {
@@ -57,43 +62,48 @@ func (s *Session) Salvage(old Old) error {
 	if err := v.copyRejects(); err != nil {
 		return err
 	}
-	if err := s.ledger.Requests().Salvage(old.Ledger, s.State.BranchFrom(old.State.Epoch())); err != nil {
+	if err := s.ledger.Requests().Salvage(old.Ledger, v.branch); err != nil {
 		return err
 	}
 	return s.ledger.Survivors().RequireReview()
 }
 
-func (v *salvage) findShared() error {
-	last := min(v.old.State.Cycle, v.session.State.BranchFrom(v.old.State.Epoch()).MaybeShared)
-	for v.shared = last; v.shared > max(v.session.State.Horizon, v.old.State.Horizon); v.shared-- {
-		ours, err := v.ledger.Cycles().ByNumber(v.shared)
+// findLastSharedCycle compares the two hubs' records of cycles, from the latest that they may share downwards.
+func (v *salvage) findLastSharedCycle() (txfile.Cycle, error) {
+	last := min(v.old.State.Cycle, v.branch.MaybeShared)
+	horizon := max(v.session.State.Horizon, v.old.State.Horizon)
+	for cycle := last; cycle > horizon; cycle-- {
+		ours, err := v.ledger.Cycles().ByNumber(cycle)
 		if err != nil {
-			return err
+			return 0, err
 		}
-		theirs, err := v.old.Ledger.Cycles().ByNumber(v.shared)
-		if err != nil || ours != nil && theirs != nil && ours.Position == theirs.Position {
-			return err
+		theirs, err := v.old.Ledger.Cycles().ByNumber(cycle)
+		if err != nil {
+			return 0, err
+		}
+		if ours != nil && theirs != nil && ours.Position == theirs.Position {
+			return cycle, nil
 		}
 	}
 	// Where history is purged, the first cycle of the new epoch may have been its own.
-	v.shared = min(v.shared, max(last, 1)-1)
-	return nil
+	return min(horizon, max(last, 1)-1), nil
 }
 
-func (v *salvage) sharedIDs() protocol.SharedIDs {
-	return v.session.State.SharedAt(v.session.State.BranchFrom(v.old.State.Epoch()))
-}
+// sharedIDs returns the ids of the tables and columns that mean the same at both hubs.
+func (v *salvage) sharedIDs() protocol.SharedIDs { return v.session.State.SharedAt(v.branch) }
 
-// edited returns the old hub's edits of a table since the hubs parted, and whether other rows may have changed too.
-func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all bool, err error) {
-	edits, err = routing.New(v.old.Plan, v.old.Types, v.old.Ledger.Tx, v.old.Ledger).Undistributed(t, nil)
+// readOldEdits returns the old hub's edits of a table since the hubs parted. incomplete is set if other rows may
+// have changed too.
+func (v *salvage) readOldEdits(t *plan.Table) (edits editsByKey, incomplete bool, err error) {
+	old := v.old
+	edits, err = routing.New(old.Plan, old.Types, old.Ledger.Tx, old.Ledger).Undistributed(t, nil)
 	if err != nil {
 		return nil, false, err
 	}
 	if edits == nil {
-		edits = map[value.Key][]history.Edit{}
+		edits = editsByKey{}
 	}
-	err = v.old.Ledger.History().Edits(t.ID, false, v.shared, v.old.State.Cycle, func(key value.Key, e history.Edit) {
+	err = old.Ledger.History().Edits(t.ID, false, v.shared, old.State.Cycle, func(key value.Key, e history.Edit) {
 		if e.Kind != history.Arrived {
 			edits[key] = append(edits[key], e)
 		}
@@ -101,70 +111,89 @@ func (v *salvage) edited(t *plan.Table) (edits map[value.Key][]history.Edit, all
 	if err != nil {
 		return nil, false, err
 	}
-	lapsed, err := v.old.Ledger.Tx.Lapsed(engine.Capture{Tables: []engine.Captured{t.CapturedWithSums()}})
-	all = len(lapsed) > 0 || t.Reload || v.old.State.Reloaded[t.ID] > v.shared || v.old.State.Horizon > v.shared
-	return edits, all, err
+	lapsed, err := old.Ledger.Tx.Lapsed(engine.Capture{Tables: []engine.Captured{t.CapturedWithSums()}})
+	if err != nil {
+		return nil, false, err
+	}
+	unlogged := len(lapsed) > 0 || t.Reload || old.State.Reloaded[t.ID] > v.shared
+	purged := old.State.Horizon > v.shared
+	return edits, unlogged || purged, nil
 }
 
+// salvageTable makes survivors of one of the old hub's tables.
 func (v *salvage) salvageTable(t *plan.Table) error {
-	edits, all, err := v.edited(t)
+	edits, incomplete, err := v.readOldEdits(t)
 	if err != nil {
 		return err
 	}
 	names := protocol.TableNamesOf(t.Table)
 	names.Name = t.Label
-	f := lostSchema{v.session.Plan, &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}, Shared: v.sharedIDs()}}
-	ours := f.matchingTable(names)
+	oldNames := &protocol.Names{AtHub: true, Tables: []protocol.TableNames{names}, Shared: v.sharedIDs()}
+	lost := lostSchema{v.session.Plan, oldNames}
+	ours := lost.matchingTable(names)
 	// A table or a column that was added since has values that no log has.
-	all = all || ours == nil || slices.ContainsFunc(t.Columns, func(c schema.Column) bool {
-		at := ours.Column(c.Name)
-		return at < 0 || ours.Columns[at].ID != c.ID
-	})
-	if len(edits) == 0 && !all {
+	offerAll := incomplete || ours == nil || !hasColumnsOf(ours, t.Table)
+	if len(edits) == 0 && !offerAll {
 		return nil
 	}
 	if _, err := v.session.openOrAddNode(OldHub); err != nil {
 		return err
 	}
-	survivor := ledger.Survivor{Node: OldHub, Seen: ledger.MaxSeen, Branch: v.session.State.BranchFrom(v.old.State.Epoch())}
-	survivor.Found = v.session.State.Epoch()
-	survivor.Branch.Shared, survivor.Branch.Unconfirmed = max(survivor.Branch.Shared, v.shared), false
-
 	present := map[value.Key]bool{}
 	err = eachRow(v.old.Ledger.Tx, t.Table, func(c txfile.Change) error {
-		id := t.Row(c.Key).Key
-		present[id] = true
-		if !all && edits[id] == nil {
+		key := t.Row(c.Key).Key
+		present[key] = true
+		if !offerAll && edits[key] == nil {
 			return nil
 		}
-		survivor.Change, survivor.Certain = f.translate(c), writtenAtHub(edits[id], c.Columns)
-		return v.session.offerSurvivor(survivor, f)
+		survivor := v.newSurvivor(lost.translate(c))
+		survivor.Certain = writtenAtHub(edits[key], c.Columns)
+		return v.session.offerSurvivor(survivor, lost)
 	})
 	if err != nil || ours == nil {
 		return err
 	}
-	// Review tells the rows that the old hub deleted from those that this one has made.
+	// Review tells the rows that the old hub deleted from the rows that this hub has inserted.
 	return eachRow(v.ledger.Tx, ours, func(c txfile.Change) error {
 		if present[t.Row(c.Key).Key] {
 			return nil
 		}
-		c.Op, c.Old, c.New = txfile.Delete, c.New, nil
-		survivor.Change, survivor.Certain = c, nil
-		return v.session.offerSurvivor(survivor, lostSchema{plan: v.session.Plan})
+		return v.session.offerSurvivor(v.newSurvivor(insertAsDelete(c)), lostSchema{plan: v.session.Plan})
 	})
 }
 
-// eachRow gives the rows of a table as inserts, with the columns that nodes lack too.
+// hasColumnsOf reports whether a table has all the columns of another, under the same names and ids.
+func hasColumnsOf(t, other *schema.Table) bool {
+	for _, c := range other.Columns {
+		if at := t.Column(c.Name); at < 0 || t.Columns[at].ID != c.ID {
+			return false
+		}
+	}
+	return true
+}
+
+// newSurvivor returns a survivor that the old hub has.
+func (v *salvage) newSurvivor(c txfile.Change) ledger.Survivor {
+	branch := v.branch
+	branch.Shared = max(branch.Shared, v.shared)
+	branch.Unconfirmed = false
+	epoch := v.session.State.Epoch()
+	return ledger.Survivor{Change: c, Node: OldHub, Seen: ledger.MaxSeen, Branch: branch, Found: epoch}
+}
+
+// eachRow gives the rows of a table as inserts, which also have the columns that nodes lack.
 func eachRow(tx engine.Tx, t *schema.Table, each func(txfile.Change) error) error {
 	selection := engine.Selection{Table: t, Columns: slices.Clone(t.Key)}
 	var ids []txfile.ColumnID
 	for at, c := range t.Columns {
 		if !c.Generated && c.Unusable == "" && !slices.Contains(t.Key, at) {
-			selection.Columns, ids = append(selection.Columns, at), append(ids, c.ID)
+			selection.Columns = append(selection.Columns, at)
+			ids = append(ids, c.ID)
 		}
 	}
 	return tx.Select(selection, func(row []any) error {
-		return each(txfile.Change{Op: txfile.Insert, Table: t.ID, Key: row[:len(t.Key)], Columns: ids, New: row[len(t.Key):]})
+		key, values := row[:len(t.Key)], row[len(t.Key):]
+		return each(txfile.Change{Op: txfile.Insert, Table: t.ID, Key: key, Columns: ids, New: values})
 	})
 }
 
@@ -198,42 +227,69 @@ func (v *salvage) copyRejects() error {
 	return nil
 }
 
-func (v *salvage) copyRejectsOf(name string, theirs []*ledger.Reject) error {
-	w, err := v.session.openOrAddNode(name)
+// holderTx names a transaction in a way that all incarnations of one holder of a node's name share.
+type holderTx struct {
+	holder uint64
+	number txfile.TxNumber
+}
+
+func holderTxOf(w depend.Writer) holderTx {
+	return holderTx{holder: w.Incarnation >> txfile.HolderShift, number: w.Tx}
+}
+
+// copyRejectsOf is copyRejects for one node.
+func (v *salvage) copyRejectsOf(node string, theirs []*ledger.Reject) error {
+	w, err := v.session.openOrAddNode(node)
 	if err != nil {
 		return err
 	}
 	if err := w.loadNewKeys(0); err != nil {
 		return err
 	}
-	ours, err := v.ledger.Rejects().Select(rejects.Filter{Node: name, Closed: true})
+	ours, err := v.ledger.Rejects().Select(rejects.Filter{Node: node, Closed: true})
 	if err != nil {
 		return err
 	}
-	known := map[[2]uint64]bool{}
+	rejectedHere := map[holderTx]bool{}
 	for _, r := range ours {
-		known[[2]uint64{r.Writer.Incarnation >> txfile.HolderShift, r.Writer.Tx}] = true
+		rejectedHere[holderTxOf(r.Writer)] = true
 	}
 	names := protocol.NamesOf(v.old.Plan.Node)
 	names.Shared = v.sharedIDs()
-	f := lostSchema{v.session.Plan, &names}
 	for _, r := range theirs {
-		had := func(i *ledger.Incarnation) bool { return uint64(i.ID) == r.Writer.Incarnation && r.Writer.Tx <= i.Txs }
-		if known[[2]uint64{r.Writer.Incarnation >> txfile.HolderShift, r.Writer.Tx}] || slices.ContainsFunc(w.incarnations, had) {
+		hasSent := func(i *ledger.Incarnation) bool {
+			return uint64(i.ID) == r.Writer.Incarnation && r.Writer.Tx <= i.Txs
+		}
+		if rejectedHere[holderTxOf(r.Writer)] || slices.ContainsFunc(w.incarnations, hasSent) {
 			continue
 		}
-		tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.Ledger.Rejects().Changes(r.ID), writer: r.Writer}
-		tx.convert(f.translate)
-		tx.writer.Base, tx.writer.Floor, tx.writer.Quiet = min(r.Writer.Base, v.shared), 0, 0
-		tx.writer.Lost = true
-		why := &failure{kind: r.Kind, table: r.Table, cause: r.Cause, message: r.Message, detail: r.Detail, change: r.Failed}
-		_, err := w.storeReject(f, tx, why, func(copied *ledger.Reject) {
-			copied.Salvaged, copied.Apart, copied.Oversized, copied.Adopted = true, r.Apart, r.Oversized, r.Adopted
-		})
-		if err != nil {
+		if err := v.copyReject(w, r, lostSchema{v.session.Plan, &names}); err != nil {
 			return err
 		}
-		v.session.pendingTally.Add(ledger.Tally{Rejects: 1})
 	}
 	return w.save()
+}
+
+// copyReject stores a reject of the old hub's as this hub's, with a base that this hub has.
+func (v *salvage) copyReject(w *nodeWork, r *ledger.Reject, lost lostSchema) error {
+	tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.Ledger.Rejects().Changes(r.ID), writer: r.Writer}
+	tx.convert(lost.translate)
+	tx.writer.Base = min(r.Writer.Base, v.shared)
+	tx.writer.Floor = 0
+	tx.writer.Quiet = 0
+	tx.writer.Lost = true
+	why := &failure{
+		kind: r.Kind, table: r.Table, cause: r.Cause, message: r.Message, detail: r.Detail, change: r.Failed,
+	}
+	_, err := w.storeReject(lost, tx, why, func(copied *ledger.Reject) {
+		copied.Salvaged = true
+		copied.Apart = r.Apart
+		copied.Oversized = r.Oversized
+		copied.Adopted = r.Adopted
+	})
+	if err != nil {
+		return err
+	}
+	v.session.countReject()
+	return nil
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -24,7 +26,7 @@ type Config struct {
 	Retain time.Duration
 	// MaxTransaction bounds the size of a transaction in an upload, or is 0 for the default.
 	MaxTransaction int64
-	// Resolve and Validate are the embedding program's, or nil.
+	// Resolve and Validate are the embedding program's hooks. Either may be nil.
 	Resolve  func(Clash) (v any, decided bool)
 	Validate func(Change) error
 }
@@ -44,15 +46,15 @@ type Change struct {
 	// Op is "insert", "update" or "delete".
 	Op  string
 	Key []any
-	// Old has the hub's values of the columns that change, and New their new ones.
+	// Old has the hub's values of the columns that change, and New their new values.
 	Old, New map[string]any
 }
 
-// Findings are what uploads have shown about the hub itself, for its caller to act on.
+// Findings are what uploads have shown about the hub itself, for the session's caller to act on.
 type Findings struct {
-	// Successor is the latest epoch that any has named. If it is after the hub's, the hub is to be fenced.
+	// Successor is the latest epoch that an upload has named. If it is after the hub's, the hub is to be fenced.
 	Successor protocol.Epoch
-	// Claimed is set if a node has shown a restore that the hub did not know of. Its work
+	// Claimed is set if a node has shown a restore that the hub did not know of. That node's work
 	// waits until an epoch has begun.
 	Claimed bool
 	// Accounted is set if a node has given the account that its files were waiting for.
@@ -61,62 +63,75 @@ type Findings struct {
 	Ended []uint32
 }
 
-// Merge takes in those of another session.
+// Merge adds the findings of another session.
 func (f *Findings) Merge(other Findings) {
 	f.Successor = f.Successor.Later(other.Successor)
 	f.Claimed = f.Claimed || other.Claimed
 	f.Accounted = f.Accounted || other.Accounted
-	f.Ended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(f.Ended, other.Ended))))
+	f.Ended = sortedUnion(f.Ended, other.Ended)
+}
+
+// sortedUnion returns the elements of both lists in order, each once.
+func sortedUnion[E cmp.Ordered](a, b []E) []E {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 // deferredMode is the mode in which foreign keys are checked last. Its commits are not synced one by one:
 // the session's last commit makes them all durable.
 const deferredMode = engine.ReadWrite | engine.NoSync | engine.DeferForeignKeys
 
-// Session applies the work of many nodes, which share commits.
+// Session applies the work of many nodes, which share commits. It has at most one database transaction open.
 type Session struct {
-	// DB, Plan, State and Now are those of the session's Config.
+	// DB, Plan, State and Now come from the session's Config.
 	DB    engine.DB
 	Plan  *plan.Plan
 	State *ledger.State
 	Now   func() time.Time
 
-	retain    time.Duration
-	resolver  func(Clash) (v any, decided bool)
-	validator func(Change) error
-	// lastSender is the incarnation whose file came last. The files of one come together.
-	lastSender txfile.Incarnation
-	// Commits counts them, and Tally the work in them.
-	Commits  int
+	// Commits counts the session's commits.
+	Commits int
+	// Tally counts the work that has been committed.
 	Tally    ledger.Tally
 	Findings Findings
 
-	ctx          context.Context
-	ledger       *ledger.Ledger // its Tx is nil between transactions
-	mode         engine.Mode
-	began        time.Time
-	pendingTally ledger.Tally // not yet committed
-	unsynced     bool         // whether the last commit was
-	router       *routing.Router
-	catalog      *catalog
-	capture      engine.Capture
-	// priorities has each node's, once they are needed.
-	priorities map[int64]string
-	// referenceBuffer is room for an attempt's.
-	referenceBuffer []rowReference
-	// rejectIDs are those of the open transaction.
+	ctx       context.Context
+	retain    time.Duration
+	resolver  func(Clash) (v any, decided bool)
+	validator func(Change) error
+	router    *routing.Router
+	catalog   *catalog
+	capture   engine.Capture
+	tracer    tracer
+	// decidesCascades is set if table.decidesCascades holds for any table.
+	decidesCascades bool
+	// cascadesKeys is set if any foreign key between listed tables has ON UPDATE CASCADE.
+	cascadesKeys bool
+
+	// ledger has the open transaction. Its Tx is nil between transactions.
+	ledger *ledger.Ledger
+	// mode is the mode of the open transaction, and began is when it began.
+	mode  engine.Mode
+	began time.Time
+	// pendingTally counts the work in the open transaction.
+	pendingTally ledger.Tally
+	// rejectIDs hands out the ids of the rejects that the open transaction adds.
 	rejectIDs ledger.RejectIDs
-	// decidesCascades is set if any table does, and cascadesKeys if any foreign key between
-	// listed tables has ON UPDATE CASCADE.
-	decidesCascades, cascadesKeys bool
-	// triggers are read once a transaction needs them.
+	// unsynced is set if the last commit was not synced to disk.
+	unsynced bool
+	// lastSender is the incarnation whose file came last. The files of one incarnation come together.
+	lastSender txfile.Incarnation
+
+	// priorities caches the priority of each node, once one is needed.
+	priorities map[engine.NodeID]string
+	// triggers caches the hub's triggers, once a transaction needs them.
 	triggers *hubTriggers
-	// laterUpdates is what updatedLater has last read.
+	// laterUpdates caches what updatedLater has last read.
 	laterUpdates *laterUpdates
-	tracer       tracer
+	// referenceBuffer is reused for attempt.references, to save allocations.
+	referenceBuffer []rowReference
 }
 
-// NewSession begins no transaction yet. Close it.
+// NewSession returns a session that has no transaction open yet. The caller must close it.
 func NewSession(ctx context.Context, c Config) *Session {
 	s := newReader(c, &ledger.Ledger{})
 	s.ctx = ctx
@@ -138,15 +153,17 @@ func newReader(c Config, l *ledger.Ledger) *Session {
 	}
 }
 
-// Close rolls back what is not committed.
+// Close rolls back what is not committed. The session can begin another transaction afterwards.
 func (s *Session) Close() {
 	if s.ledger.Tx != nil {
 		s.ledger.Tx.Rollback()
 	}
-	s.ledger.Tx, s.pendingTally, s.rejectIDs = nil, ledger.Tally{}, ledger.RejectIDs{}
+	s.ledger.Tx = nil
+	s.pendingTally = ledger.Tally{}
+	s.rejectIDs = ledger.RejectIDs{}
 }
 
-// begin makes sure of a transaction in that mode.
+// begin makes sure that a transaction is open in the given mode. It commits an open transaction of another mode.
 func (s *Session) begin(mode engine.Mode) error {
 	if s.ledger.Tx != nil && s.mode == mode {
 		return nil
@@ -158,12 +175,14 @@ func (s *Session) begin(mode engine.Mode) error {
 	if err != nil {
 		return err
 	}
-	s.ledger.Tx, s.mode, s.began = tx, mode, time.Now()
+	s.ledger.Tx = tx
+	s.mode = mode
+	s.began = time.Now()
 	tx.GiveWay()
 	if mode == engine.ReadWrite || s.Commits == 0 {
-		err = s.detectListChanges()
+		return s.detectListChanges()
 	}
-	return err
+	return nil
 }
 
 // detectListChanges tells the router whether the next cycle may find a list changed.
@@ -176,9 +195,28 @@ func (s *Session) detectListChanges() error {
 		return err
 	}
 	registry, err := s.ledger.Counters().Get(ledger.RegistryCounter)
-	s.router.ListsBehind = len(touched)+len(s.State.Stale) > 0 || registry != s.State.Registry ||
-		slices.ContainsFunc(s.Plan.Lists, func(l *plan.List) bool { return l.Volatile })
-	return err
+	if err != nil {
+		return err
+	}
+	tablesChanged := len(touched)+len(s.State.Stale) > 0
+	nodesChanged := registry != s.State.Registry
+	anyVolatile := slices.ContainsFunc(s.Plan.Lists, func(l *plan.List) bool { return l.Volatile })
+	s.router.ListsBehind = tablesChanged || nodesChanged || anyVolatile
+	return nil
+}
+
+// countReject counts a new reject in the open transaction.
+func (s *Session) countReject() { s.pendingTally.Add(ledger.Tally{Rejects: 1}) }
+
+// addUnannouncedReject stores and counts a reject of which its node is not told.
+func (s *Session) addUnannouncedReject(r *ledger.Reject, changes ledger.Changes) error {
+	r.Site = rejects.AtHub
+	r.Created = s.Now()
+	if err := s.ledger.Rejects().Add(r, &s.rejectIDs, changes); err != nil {
+		return err
+	}
+	s.countReject()
+	return nil
 }
 
 // commitIsDue reports whether the open transaction has lasted long enough.
@@ -186,22 +224,19 @@ func (s *Session) commitIsDue() bool {
 	return s.ledger.Tx != nil && time.Since(s.began) > s.DB.Stretch()
 }
 
-// Commit ends the open transaction, if there is one. It may return errRolledBack.
+// Commit ends the open transaction, if there is one. If the database refuses the commit, or the commit meets a
+// lock, the error includes errRolledBack.
 func (s *Session) Commit() error {
 	if s.ledger.Tx == nil {
 		return nil
 	}
 	defer s.Close()
-	err := s.rejectIDs.Save(*s.ledger)
-	if err == nil {
-		err = s.ledger.Tx.Attribute(engine.Writer{})
-	}
-	if err == nil {
-		err = s.ledger.Tx.Commit()
-	}
-	if refusal := new(engine.Refusal); errors.As(err, &refusal) || errors.Is(err, engine.ErrLocked) {
+	err := s.commitTransaction()
+	_, isRefusal := errors.AsType[*engine.Refusal](err)
+	if isRefusal || errors.Is(err, engine.ErrLocked) {
 		return errors.Join(errRolledBack, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	s.Commits++
@@ -210,11 +245,26 @@ func (s *Session) Commit() error {
 	return nil
 }
 
-// Finish commits, and makes sure that all commits last.
-func (s *Session) Finish() error {
-	if err := s.Commit(); err != nil || !s.unsynced {
+// commitTransaction makes the open transaction's last writes, and commits it.
+func (s *Session) commitTransaction() error {
+	if err := s.rejectIDs.Save(*s.ledger); err != nil {
 		return err
 	}
+	if err := s.ledger.Tx.Attribute(engine.Writer{}); err != nil {
+		return err
+	}
+	return s.ledger.Tx.Commit()
+}
+
+// Finish commits, and makes all the session's commits durable.
+func (s *Session) Finish() error {
+	if err := s.Commit(); err != nil {
+		return err
+	}
+	if !s.unsynced {
+		return nil
+	}
+	// A synced commit also syncs the commits before it.
 	if err := s.begin(engine.ReadWrite); err != nil {
 		return err
 	}

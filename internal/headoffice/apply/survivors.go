@@ -9,31 +9,40 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A survivor is a row as a node or an old hub had it, where that differs from a restored
-// hub's. This file takes survivors in. review.go makes their rejects, and survivors_apply.go applies them.
+// A survivor is a row as a node or an old hub had it, where that differs from a restored hub's row.
+// This file stores survivors. review.go makes their rejects, and survivors_apply.go applies those.
 
-// A survivor's reject is no work of any node's database, so its Writer has no incarnation.
+// isSurvivor reports whether a writer is that of a survivor's reject. Such a reject is no work of any node's
+// database, so its writer has no incarnation.
 func isSurvivor(w depend.Writer) bool { return w.Incarnation == 0 }
 
-// bySurvivor reports whether an edit is the retry of such a reject.
+// bySurvivor reports whether the retry of a survivor's reject has made an edit, directly or by a trigger.
 func bySurvivor(e history.Edit) bool {
 	first, _ := history.Transactions(e.Writer.Stamp)
 	return history.HasFlag(e.Writer.Stamp, history.Retried) && first == 0
 }
 
-// takeSurvivors keeps the rows that a node had, and that its refresh after a restore has replaced.
+// isOthersWork reports whether an edit is a write that the return of survivors has not caused.
+func isOthersWork(e history.Edit) bool { return e.Kind != history.Arrived && !bySurvivor(e) }
+
+func isInsertEdit(e history.Edit) bool { return e.Kind == history.Inserted }
+
+// takeSurvivors stores the rows that a node had, and that its refresh after a restore has replaced.
 func (in *intake) takeSurvivors(tx *Transaction) error {
-	i := in.incarnation
-	if !i.TakeSurvivors() {
+	expected := in.incarnation.TakeSurvivors()
+	if !expected {
 		return nil
 	}
-	from := ledger.Survivor{Node: in.work.node.Name, Seen: min(i.Recovery.Cycle, tx.Base, ledger.MaxSeen-1), Branch: in.branchOfSurvivors()}
-	from.Found = in.upload.Up.Epoch
-	names := in.lostSchemaOf(tx)
+	survivor := ledger.Survivor{
+		Node:   in.work.node.Name,
+		Seen:   min(in.incarnation.Recovery.Cycle, tx.Base, ledger.MaxSeen-1),
+		Branch: in.branchOfSurvivors(),
+		Found:  in.upload.Up.Epoch,
+	}
+	lost := in.lostSchemaOf(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
-		survivor := from
 		survivor.Change = in.catalog.onlySentColumns(c)
-		return in.session.offerSurvivor(survivor, names)
+		return in.session.offerSurvivor(survivor, lost)
 	})
 	if err != nil {
 		return err
@@ -41,18 +50,18 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	return in.ledger.Survivors().RequireReview()
 }
 
-// branchOfSurvivors returns where the past of the upload's survivors left the hub's history. Those of an
-// earlier restore, which come again after a later one, are older than the backup of the later.
+// branchOfSurvivors returns where the past of the upload's survivors left the hub's history. The survivors of an
+// earlier restore come again after a later restore, and are then older than the later restore's backup.
 func (in *intake) branchOfSurvivors() ledger.Branch {
-	present, found := in.incarnation.Recovery.Branch, in.upload.Up.Epoch
-	at := slices.IndexFunc(in.session.State.Branches, func(b ledger.Branch) bool { return b.Epoch == found })
-	if at < 0 || !present.Epoch.After(found) {
-		return present
+	latest, foundIn := in.incarnation.Recovery.Branch, in.upload.Up.Epoch
+	at := slices.IndexFunc(in.session.State.Branches, func(b ledger.Branch) bool { return b.Epoch == foundIn })
+	if at < 0 || !latest.Epoch.After(foundIn) {
+		return latest
 	}
 	return in.session.State.Branches[at]
 }
 
-// onlySentColumns returns a change without the hub's columns that nodes lack, of which they cannot speak.
+// onlySentColumns returns a change without the hub's columns that nodes lack, and so cannot know.
 func (cat *catalog) onlySentColumns(c txfile.Change) txfile.Change {
 	t := cat.tables[c.Table]
 	if t == nil || !wellFormed(c) {
@@ -60,7 +69,7 @@ func (cat *catalog) onlySentColumns(c txfile.Change) txfile.Change {
 	}
 	sent := txfile.Change{Op: c.Op, Table: c.Table, Key: c.Key}
 	for i, id := range c.Columns {
-		if t.field(id) == nil && id&columnPlaceholder == 0 {
+		if t.field(id) == nil && !isColumnPlaceholder(id) {
 			continue
 		}
 		sent.Columns = append(sent.Columns, id)
@@ -74,22 +83,24 @@ func (cat *catalog) onlySentColumns(c txfile.Change) txfile.Change {
 	return sent
 }
 
-// offerSurvivor stores a survivor whose change is translated already.
-func (s *Session) offerSurvivor(survivor ledger.Survivor, f lostSchema) (err error) {
+// offerSurvivor stores a survivor whose change is translated already, unless the hub has a better copy of its row.
+func (s *Session) offerSurvivor(survivor ledger.Survivor, lost lostSchema) error {
 	c := survivor.Change
 	if !wellFormed(c) {
 		return nil
 	}
-	survivor.Names, _, err = f.missing((&Transaction{Memory: []txfile.Change{c}}).changes)
-	switch t := s.catalog.tables[c.Table]; {
-	case err != nil:
+	names, _, err := lost.missingNames(singleChange(c))
+	if err != nil {
 		return err
+	}
+	survivor.Names = names
+	switch t := s.catalog.tables[c.Table]; {
 	case t != nil && t.Query == nil && len(c.Key) == len(t.Key):
 		survivor.Table = t.nodeName
-	case t == nil && survivor.Names != nil:
-		survivor.Table = clip(survivor.Names.Tables[0].Name)
+	case t == nil && names != nil:
+		survivor.Table = clip(names.Tables[0].Name)
 	default:
-		return nil // the hub works that table out, or has dropped it since
+		return nil // The hub computes that table, or has dropped it since.
 	}
 	return s.ledger.Survivors().Offer(&survivor, s.State)
 }

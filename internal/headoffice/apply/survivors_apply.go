@@ -11,8 +11,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// applySurvivor applies the change of a survivor's reject. The hub's own applications wrote it, so it is
-// not merged, and needs no right to write. But a node can speak only of rows that it holds.
+// applySurvivor applies the change of a survivor's reject. The hub's own applications wrote that change, so it is
+// not merged, and needs no right to write. But a node can bring back only rows that it holds.
 func (a *attempt) applySurvivor(t *table, c txfile.Change) error {
 	key, err := a.catalog.canonicalKey(t, c.Key)
 	if err != nil {
@@ -28,9 +28,12 @@ func (a *attempt) applySurvivor(t *table, c txfile.Change) error {
 		return a.insertSurvivor(t, key, c)
 	}
 	before, err := a.getRow(t, key, c.Columns)
-	switch {
-	case err != nil || before == nil && c.Op == txfile.Delete:
+	if err != nil {
 		return err
+	}
+	switch {
+	case before == nil && c.Op == txfile.Delete:
+		return nil
 	case before == nil:
 		return t.failDeleted(key)
 	}
@@ -41,44 +44,43 @@ func (a *attempt) applySurvivor(t *table, c txfile.Change) error {
 	if err := a.checkHeld(t, key); err != nil {
 		return err
 	}
-	write := engine.Write{Op: c.Op, Key: key}
-	if c.Op == txfile.Delete {
-		err = a.checkChildless(t, key, before)
-	} else {
-		write.Columns, write.Values, err = a.restoredValues(t, key, c)
-		a.noteReferences(t, key, before.afterWrite(write), write.Columns)
+	if c.Op == txfile.Update {
+		return a.updateSurvivor(t, key, c, before)
 	}
-	if err != nil || c.Op == txfile.Update && len(write.Columns) == 0 {
+	if err := a.checkChildless(t, key, before); err != nil {
 		return err
 	}
-	return a.write(t, key, write)
+	return a.write(t, key, engine.Write{Op: txfile.Delete, Key: key})
 }
 
-// asUpdateOfTriggerRow turns a survivor's insert into an update, if its key names the row, and a trigger has
+// asUpdateOfTriggerRow turns a survivor's insert into an update, if its key is not generated, and a trigger has
 // made that row again for another survivor.
 func (a *attempt) asUpdateOfTriggerRow(t *table, key []any, c txfile.Change) (txfile.Change, error) {
 	if history.GeneratesKeys(t.Table.Table) {
 		return c, nil
 	}
-	made, err := a.getRow(t, key, c.Columns)
-	if err != nil || made == nil {
+	existing, err := a.getRow(t, key, c.Columns)
+	if err != nil || existing == nil {
 		return c, err
 	}
 	edits, err := a.editsSinceReject(t, key)
-	byOthers := func(e history.Edit) bool { return e.Kind != history.Arrived && !bySurvivor(e) }
-	if err != nil || !slices.ContainsFunc(edits, insertedForSurvivor) || slices.ContainsFunc(edits, byOthers) {
+	if err != nil {
 		return c, err
 	}
-	c.Op, c.Old = txfile.Update, make([]any, len(c.Columns))
+	if !slices.ContainsFunc(edits, insertedForSurvivor) || slices.ContainsFunc(edits, isOthersWork) {
+		return c, nil
+	}
+	c.Op = txfile.Update
+	c.Old = make([]any, len(c.Columns))
 	for i, id := range c.Columns {
 		if column := t.writableColumn(id); column >= 0 {
-			c.Old[i] = made.values[column]
+			c.Old[i] = existing.values[column]
 		}
 	}
 	return c, nil
 }
 
-// editsSinceReject returns a row's since the reject in hand was made.
+// editsSinceReject returns the edits of a row since the current reject was made.
 func (a *attempt) editsSinceReject(t *table, key []any) ([]history.Edit, error) {
 	recent, err := a.searchLog(t, [][]any{key})
 	if err != nil {
@@ -95,8 +97,9 @@ func (a *attempt) insertSurvivor(t *table, key []any, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	write := engine.Write{Op: txfile.Insert, Columns: slices.Concat(t.Key, columns), Values: slices.Concat(key, values)}
-	write.AsIs = true
+	write := engine.Write{
+		Op: txfile.Insert, Columns: slices.Concat(t.Key, columns), Values: slices.Concat(key, values), AsIs: true,
+	}
 	if err := a.write(t, key, write); err != nil {
 		return err
 	}
@@ -105,23 +108,40 @@ func (a *attempt) insertSurvivor(t *table, key []any, c txfile.Change) error {
 	return a.checkHeld(t, key)
 }
 
+func (a *attempt) updateSurvivor(t *table, key []any, c txfile.Change, before *row) error {
+	columns, values, err := a.restoredValues(t, key, c)
+	if err != nil || len(columns) == 0 {
+		return err
+	}
+	write := engine.Write{Op: txfile.Update, Key: key, Columns: columns, Values: values}
+	a.noteReferences(t, key, before.afterWrite(write), columns)
+	return a.write(t, key, write)
+}
+
+// restoredValues returns the columns of a survivor's change that the hub can write, and their canonical values.
+// It fails if the change has a value for a column that is gone.
 func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns []int, values []any, err error) {
 	for i, id := range c.Columns {
-		column := t.writableColumn(id)
-		if column < 0 && c.New[i] != nil && t.ColumnByID(id) < 0 && t.field(id) == nil {
-			err = a.checkGone(t, key, id, c.New[i])
-		} else if column >= 0 {
-			var v any
-			v, err = a.session.DB.Canonical(&t.Columns[column], c.New[i])
-			columns, values = append(columns, column), append(values, v)
+		if isGone := t.ColumnByID(id) < 0 && t.field(id) == nil; isGone && c.New[i] != nil {
+			if err := a.checkGone(t, key, id, c.New[i]); err != nil {
+				return nil, nil, refused(err, t, key)
+			}
 		}
+		column := t.writableColumn(id)
+		if column < 0 {
+			continue
+		}
+		canonical, err := a.session.DB.Canonical(&t.Columns[column], c.New[i])
 		if err != nil {
 			return nil, nil, refused(err, t, key)
 		}
+		columns = append(columns, column)
+		values = append(values, canonical)
 	}
 	return columns, values, nil
 }
 
+// checkHeld fails a survivor whose row is not in the subset of the node that had it.
 func (a *attempt) checkHeld(t *table, key []any) error {
 	if a.node.Name == OldHub {
 		return nil
@@ -134,7 +154,7 @@ func (a *attempt) checkHeld(t *table, key []any) error {
 }
 
 // mergeOverNewer returns a survivor's change as it goes on top of what has been written since its reject
-// was made. A sum takes its difference. Any other clash fails, unless the operator prefers the node.
+// was made. A sum takes the change's difference. Any other clash fails, unless the operator prefers the node.
 func (a *attempt) mergeOverNewer(t *table, key []any, c txfile.Change, before *row) (txfile.Change, error) {
 	edits, err := a.editsSinceReject(t, key)
 	if err != nil {
@@ -143,34 +163,40 @@ func (a *attempt) mergeOverNewer(t *table, key []any, c txfile.Change, before *r
 	c.New = slices.Clone(c.New)
 	for i, id := range c.Columns {
 		column := t.writableColumn(id)
-		if column < 0 {
+		if column < 0 || a.tx.patch.Sets(a.number, id) { // An operator's value stands.
 			continue
 		}
 		values := merge.Values{Base: c.Old[i], Hub: before.values[column]}
 		if c.Op == txfile.Update {
 			values.Incoming = c.New[i]
 		}
-		changes := func(e history.Edit) bool { return !bySurvivor(e) && (e.Kind == history.Inserted || e.Changed.Has(id)) }
-		clashes := !value.Same(values.Hub, values.Base) && (a.tx.until <= a.session.State.Horizon || slices.ContainsFunc(edits, changes))
-		sum, noSum := values.Decide(merge.Add, nil)
-		switch {
-		case a.tx.patch.Sets(a.number, id): // the operator's value stands
-		case a.tx.correction.Prefer == rejects.PreferNode:
-			a.logConflict(t, key, t.Columns[column].Name, "prefer node", values, values.Incoming)
-		case !clashes:
-		case t.isSum(id) && noSum == nil:
-			c.New[i] = sum
-		default:
+		if a.tx.correction.Prefer == rejects.PreferNode {
+			a.logConflict(t, key, t.Columns[column].Name, rulePreferNode, values, values.Incoming)
+			continue
+		}
+		if value.Same(values.Hub, values.Base) || !a.mayBeWrittenSinceReject(id, edits) {
+			continue
+		}
+		sum, err := values.Decide(merge.Add, nil)
+		if !t.isSum(id) || err != nil {
 			f := t.fail(rejects.Conflict, key, "the hub has changed it since; to overwrite that, prefer the node")
 			f.columns = []string{t.Columns[column].Name}
 			return c, f
 		}
+		c.New[i] = sum
 	}
 	return c, nil
 }
 
-// checkChildless fails a delete that would take other rows with it. Those that were deleted
-// with it before have rejects of their own.
+// mayBeWrittenSinceReject reports whether other work has written a column, by the edits of its row since the current
+// reject was made. If that reject is older than history, the answer is yes.
+func (a *attempt) mayBeWrittenSinceReject(id txfile.ColumnID, edits []history.Edit) bool {
+	writes := func(e history.Edit) bool { return !bySurvivor(e) && (isInsertEdit(e) || e.Changed.Has(id)) }
+	return a.tx.until <= a.session.State.Horizon || slices.ContainsFunc(edits, writes)
+}
+
+// checkChildless fails a survivor's delete that would take other rows with it. The rows that were deleted
+// with it in the lost past have rejects of their own.
 func (a *attempt) checkChildless(t *table, key []any, r *row) error {
 	if a.tx.correction.Prefer == rejects.PreferNode {
 		return nil
@@ -180,10 +206,12 @@ func (a *attempt) checkChildless(t *table, key []any, r *row) error {
 		if slices.Contains(targets, nil) || l.Undeclared && len(child.Rules) == 0 {
 			continue
 		}
-		children := engine.Selection{Table: child.Table.Table, Columns: child.Key, By: l.Columns, Values: [][]any{targets}}
+		children := engine.Selection{
+			Table: child.Table.Table, Columns: child.Key, By: l.Columns, Values: [][]any{targets},
+		}
 		err := a.ledger.Tx.Select(children, func(childKey []any) error {
 			if child.Row(childKey) == t.Row(key) {
-				return nil
+				return nil // The row refers to itself.
 			}
 			return t.fail(rejects.Conflict, key, "rows of %s refer to it", child.nodeName)
 		})

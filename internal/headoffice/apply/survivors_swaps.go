@@ -17,7 +17,7 @@ import (
 // Survivors that have exchanged unique values block each other in any order. So they are brought
 // back in one transaction, which first gives each row a spare value, as their application once did.
 
-// swap is one try at that.
+// swap is one try at bringing back some survivors together.
 type swap struct {
 	session *Session
 	ledger  *ledger.Ledger
@@ -27,7 +27,7 @@ type swap struct {
 	wanted map[cellValue]bool
 }
 
-// cellValue is a value in a column. A unique index may ignore case, and so does this.
+// cellValue is a value in a column. It ignores case, since a unique index may.
 type cellValue struct {
 	table  txfile.TableID
 	column txfile.ColumnID
@@ -42,7 +42,7 @@ func cellValueOf(c txfile.Change, at int, v any) cellValue {
 }
 
 // Swap applies together those of an order's survivors that have failed for each other's unique
-// values, and returns their new outcomes. It changes nothing of the rest.
+// values, and returns their new outcomes. It leaves the other survivors as they are.
 func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 	blocked := slices.Sorted(maps.Keys(blockedByAnotherRow(outcomes)))
 	if len(blocked) < 2 || order.Correction.Particular() {
@@ -56,8 +56,11 @@ func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 		return nil, err
 	}
 	updates = slices.DeleteFunc(updates, func(r *ledger.Reject) bool { return r.Restores != txfile.Update })
+	// Each try leaves out the rejects that failed in the try before.
 	for len(updates) > 1 {
-		try := &swap{session: s, ledger: s.ledger, order: order, nodes: map[string]*nodeWork{}, wanted: map[cellValue]bool{}}
+		try := &swap{
+			session: s, ledger: s.ledger, order: order, nodes: map[string]*nodeWork{}, wanted: map[cellValue]bool{},
+		}
 		passed, err := try.apply(updates)
 		if err != nil {
 			return nil, err
@@ -70,7 +73,7 @@ func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
 	return nil, nil
 }
 
-// apply returns the rejects that pass. Unless all do, it leaves no trace.
+// apply tries the rejects, and returns those that pass. Unless all pass, it leaves no trace.
 func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err error) {
 	for _, r := range updates {
 		if err := s.prepare(r); err != nil {
@@ -86,10 +89,7 @@ func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err err
 		}
 	}
 	for _, r := range updates {
-		w := s.nodes[r.Node]
-		tx := w.transactionOf(r)
-		tx.correction, tx.approved = s.order.Correction, approvals(r, s.order.Correction)
-		err := w.attemptAll([]*Transaction{tx}, true, false)
+		err := s.retry(r)
 		switch f := asFailure(err); {
 		case err == nil:
 			passed = append(passed, r)
@@ -106,7 +106,16 @@ func (s *swap) apply(updates []*ledger.Reject) (passed []*ledger.Reject, err err
 	return passed, s.ledger.Tx.Release()
 }
 
-// prepare opens a reject's node, and notes the values that it wants.
+// retry attempts one reject step by step, with the order's correction.
+func (s *swap) retry(r *ledger.Reject) error {
+	w := s.nodes[r.Node]
+	tx := w.transactionOf(r)
+	tx.correction = s.order.Correction
+	tx.approved = approvals(r, s.order.Correction)
+	return w.attemptAll([]*Transaction{tx}, true, false)
+}
+
+// prepare opens a reject's node, and records the values that the reject wants.
 func (s *swap) prepare(r *ledger.Reject) error {
 	if err := s.openNode(r.Node); err != nil {
 		return err
@@ -119,57 +128,57 @@ func (s *swap) prepare(r *ledger.Reject) error {
 	})
 }
 
-func (s *swap) openNode(name string) (err error) {
+func (s *swap) openNode(name string) error {
 	if s.nodes[name] != nil {
 		return nil
 	}
-	s.nodes[name], err = s.session.openNodeIn(deferredMode, name)
+	w, err := s.session.openNodeIn(deferredMode, name)
 	if err != nil {
 		return err
 	}
-	return s.nodes[name].loadNewKeys(s.session.State.Cycle)
+	s.nodes[name] = w
+	return w.loadNewKeys(s.session.State.Cycle)
 }
 
-// moveAside gives spare values to the columns of a reject's row whose values another one wants.
+// moveAside gives spare values to those columns of a reject's row whose values another reject wants.
 func (s *swap) moveAside(r *ledger.Reject) error {
 	w := s.nodes[r.Node]
 	tx := w.transactionOf(r)
-	if err := s.ledger.Tx.Attribute(engine.Writer{Node: w.node.ID, Stamp: stampOf([]*Transaction{tx})}); err != nil {
+	if err := w.attributeWrites(stampOf([]*Transaction{tx})); err != nil {
 		return err
 	}
 	return txfile.Each(tx.changes, func(c txfile.Change) error {
-		t := s.session.catalog.tables[c.Table]
-		key, err := s.session.catalog.canonicalKey(t, c.Key)
+		t := w.catalog.tables[c.Table]
+		key, err := w.catalog.canonicalKey(t, c.Key)
 		if err != nil {
 			return err
 		}
 		for i, id := range c.Columns {
-			if column := t.writableColumn(id); column >= 0 && c.Old[i] != nil && s.wanted[cellValueOf(c, i, c.Old[i])] {
-				if err := s.writeSpare(t, key, column, c.Old[i]); err != nil {
-					return err
-				}
+			column := t.writableColumn(id)
+			if column < 0 || c.Old[i] == nil || !s.wanted[cellValueOf(c, i, c.Old[i])] {
+				continue
+			}
+			if err := s.writeSpare(t, key, column, c.Old[i]); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
 }
 
-// writeSpare gives a column the first spare value that the database takes, if it takes any.
+// writeSpare gives a column the first spare value that the database accepts, if it accepts any.
 func (s *swap) writeSpare(t *table, key []any, column int, present any) error {
 	spares := sparesLike(present)
-	follows := func(a action) bool { return slices.Contains(a.targets, column) }
-	if !t.Columns[column].NotNull && !slices.ContainsFunc(t.actions, follows) {
+	// NULL is the best spare value, unless a foreign key's action would pass it on to other rows.
+	passesOn := func(a action) bool { return slices.Contains(a.targets, column) }
+	if !t.Columns[column].NotNull && !slices.ContainsFunc(t.actions, passesOn) {
 		spares = slices.Insert(spares, 0, nil)
 	}
 	for _, spare := range spares {
 		if err := s.ledger.Tx.Savepoint(); err != nil {
 			return err
 		}
-		canonical, err := s.session.DB.Canonical(&t.Columns[column], spare)
-		if err == nil {
-			write := engine.Write{Op: txfile.Update, Table: t.Table.Table, Key: key, Columns: []int{column}, Values: []any{canonical}}
-			err = s.ledger.Tx.Write([]engine.Write{write})
-		}
+		err := s.writeValue(t, key, column, spare)
 		if err == nil {
 			return s.ledger.Tx.Release()
 		}
@@ -183,8 +192,19 @@ func (s *swap) writeSpare(t *table, key []any, column int, present any) error {
 	return nil
 }
 
-// sparesLike returns values of the same form as one, which other rows are unlikely to have.
-// The first are the least likely, and the last pass the narrowest checks.
+// writeValue sets one column of a row.
+func (s *swap) writeValue(t *table, key []any, column int, v any) error {
+	canonical, err := s.session.DB.Canonical(&t.Columns[column], v)
+	if err != nil {
+		return err
+	}
+	return s.ledger.Tx.Write([]engine.Write{{
+		Op: txfile.Update, Table: t.Table.Table, Key: key, Columns: []int{column}, Values: []any{canonical},
+	}})
+}
+
+// sparesLike returns values of the same form as v, which other rows are unlikely to have.
+// The first are the least likely to be taken, and the last pass the narrowest checks.
 func sparesLike(v any) (spares []any) {
 	for _, reach := range []int64{1 << 30, 1 << 14, 1 << 8, 1 << 6, 1 << 4, 1 << 3, 1 << 2, 1 << 2} {
 		offset := 1 + rand.Int64N(reach)
@@ -194,17 +214,17 @@ func sparesLike(v any) (spares []any) {
 		case float64:
 			spares = append(spares, v+float64(offset), v-float64(offset))
 		case string:
-			spares = append(spares, scrambled(v, int(reach)))
+			spares = append(spares, scramble(v, int(reach)))
 		case []byte:
-			spares = append(spares, []byte(scrambled(string(v), int(reach))))
+			spares = append(spares, []byte(scramble(string(v), int(reach))))
 		}
 	}
 	return spares
 }
 
-// scrambled replaces the first few letters and digits of a text by others of their kind. The
-// letters are those of hexadecimal numbers.
-func scrambled(text string, count int) string {
+// scramble replaces the letters and digits among the first count bytes of a text by random ones of their kind.
+// The new letters are those of hexadecimal numbers, so that a UUID stays one.
+func scramble(text string, count int) string {
 	characters := []byte(text)
 	for i, c := range characters[:min(count, len(characters))] {
 		switch {
@@ -241,7 +261,7 @@ func (s *swap) closeRejects(applied []*ledger.Reject) (outcomes []Outcome, err e
 	}
 	err = s.session.Commit()
 	if errors.Is(err, errRolledBack) {
-		return nil, nil // a deferred constraint has refused it, and the rejects stay as they were
+		return nil, nil // A deferred constraint has refused the commit, and the rejects stay as they were.
 	}
 	return outcomes, err
 }

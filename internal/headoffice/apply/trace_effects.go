@@ -185,7 +185,7 @@ func (d *describer) attachRow(e *rowEffect, t *table, key []any) {
 // describeOther describes a request, or a change to a table that is gone.
 func describeOther(c txfile.Change, effect *rejects.Effect) {
 	shown := rejects.Change{Table: fmt.Sprint("#", c.Table)}
-	inspectOther(c, &shown)
+	showWithoutRow(c, &shown)
 	effect.Table = shown.Table
 	if effect.LeftOut {
 		return
@@ -211,7 +211,7 @@ func (d *describer) extend(e *rowEffect, c tracedChange) {
 		var result rejects.Result
 		if i < len(c.asWritten.New) && d.attempt.tracer.isLeased(c.asWritten.New[i], c.New[i]) {
 			result.Renumbered = true
-			result.After = literal(c.asWritten.New, i)
+			result.After = literalAt(c.asWritten.New, i)
 		}
 		if byOperator {
 			result.Rule = ruleSet
@@ -311,10 +311,10 @@ func (e *rowEffect) addResults(after *row) {
 		}
 		result.Column = c.Name
 		if e.before != nil {
-			result.Before = literal(e.before.values, column)
+			result.Before = literalAt(e.before.values, column)
 		}
 		if after != nil && !result.Renumbered {
-			result.After = literal(after.values, column)
+			result.After = literalAt(after.values, column)
 		}
 		e.effect.Results = append(e.effect.Results, result)
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
-	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
@@ -18,10 +17,10 @@ type Upload struct {
 	txfile.Header
 	Up   protocol.Up
 	Size int64
-	// Groups gives its transactions, a few thousand changes at a time.
+	// Groups gives the file's transactions, a few thousand changes at a time.
 	Groups iter.Seq2[[]*Transaction, error]
-	// Next, if set, reads the next of its node's waiting files. It returns nil unless there
-	// is one, and it is whole.
+	// Next, if set, reads the next of the node's waiting files. It returns nil unless there
+	// is such a file, and it is whole.
 	Next func() *Upload
 }
 
@@ -33,56 +32,52 @@ var (
 	ErrRefused = errors.New("the file is refused")
 )
 
-// Take applies an upload, or what is left of it, and notes what it acknowledges.
-// A nil error means that the file is needed no more, once the session has
-// finished.
-func (s *Session) Take(u *Upload, policy *Caution) error {
+// Take applies an upload, or what is left of it, and records what it acknowledges.
+// A nil error means that the file is no longer needed, once the session has finished.
+func (s *Session) Take(u *Upload, caution *Caution) error {
 	u.Up.Epoch = s.State.AuthenticEpoch(u.Up.Epoch)
 	s.Findings.Successor = s.Findings.Successor.Later(u.Up.Epoch)
 	if s.Findings.Successor.After(s.State.Epoch()) {
-		return ErrWait // for the hub that has taken this one's place
+		return ErrWait // The file is for the hub that has taken this hub's place.
 	}
 	w, i, err := s.identifySender(u.Address)
 	if err != nil {
 		return err
 	}
 	s.Findings.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
-	in := &intake{
-		work: w, session: s, catalog: s.catalog, ledger: s.ledger, upload: u, incarnation: i,
-		digestCache: map[txfile.Incarnation]storedDigests{}, groupSize: maxGroupSize,
-	}
-	w.upload, w.policy, w.saveJob = u, policy, in.save
+	in := newIntake(w, i, u)
+	w.upload = u
+	w.policy = caution
+	w.saveJob = in.save
 	if err := in.findQuietCycles(); err != nil {
 		return err
 	}
-	next, err := in.readHeader()
-	s.Findings.Claimed = s.Findings.Claimed || i.ClaimsRestore
-	if err == nil && next {
-		err = in.applyFile()
-	}
+	err = in.run()
+	// A file that must wait, or that has met a lock, keeps the progress that it has made.
 	if err != nil && !errors.Is(err, ErrWait) && !stoppedAtLock(err) {
 		return err
 	}
-	if failed := in.save(); failed != nil {
-		return failed
+	if saveErr := in.save(); saveErr != nil {
+		return saveErr
 	}
 	return err
 }
 
-// intake is the applying of one upload.
+// intake is the state of applying one upload. Its methods are in the files upload*.go and report*.go.
 type intake struct {
-	work        *nodeWork
-	session     *Session
-	catalog     *catalog
-	ledger      *ledger.Ledger
-	upload      *Upload
+	work    *nodeWork
+	session *Session
+	catalog *catalog
+	ledger  *ledger.Ledger
+	upload  *Upload
+	// incarnation is the node's database that wrote the upload.
 	incarnation *ledger.Incarnation
-	// digests are those of the last transactions, not yet saved.
-	digests []ledger.Digest
-	// digestCache has what has been read of other incarnations' digests.
+	// unsavedDigests has the digests of the last transactions to be decided.
+	unsavedDigests []ledger.Digest
+	// digestCache has the stored digests that have been read, by incarnation.
 	digestCache map[txfile.Incarnation]storedDigests
 	// The hub had nothing for the incarnation in the cycles after quietFrom, up to quietTo.
-	quietFrom, quietTo uint64
+	quietFrom, quietTo txfile.Cycle
 	// alignments has how far the upload's transactions have been compared with each other incarnation's.
 	alignments map[txfile.Incarnation]*alignment
 	// groupSize is how many transactions to try together. It shrinks with each failure
@@ -91,258 +86,158 @@ type intake struct {
 	groupSize int
 }
 
-// The bounds of a span. Below minGroupSize, transactions go one by one.
-const (
-	minGroupSize = 8
-	maxGroupSize = 1 << 12
-)
+func newIntake(w *nodeWork, i *ledger.Incarnation, u *Upload) *intake {
+	return &intake{
+		work: w, session: w.session, catalog: w.catalog, ledger: w.ledger, upload: u, incarnation: i,
+		digestCache: map[txfile.Incarnation]storedDigests{},
+		groupSize:   maxGroupSize,
+	}
+}
 
-// findQuietCycles finds how long the hub had nothing for the incarnation after its last
-// acknowledgement, if that is older than history. It must come before the next one.
+// findQuietCycles finds how long the hub had nothing for the incarnation after its last acknowledgement, if that
+// is older than history. It must run before the upload's own acknowledgement is recorded.
 func (in *intake) findQuietCycles() error {
 	i := in.incarnation
-	if i.Acked.Number >= in.session.State.Horizon || i.Acked == i.LastSent || len(i.Withdrawn) > 0 || i.Rejoined {
+	acked := txfile.Cycle(i.Acked.Number)
+	if acked >= in.session.State.Horizon || i.Acked == i.LastSent || len(i.Withdrawn) > 0 || i.Rejoined {
 		return nil
 	}
 	next, err := in.ledger.Files().OldestCycleFor(i)
-	if next > 0 {
-		in.quietFrom, in.quietTo = i.Acked.Number, next-1
+	if err != nil {
+		return err
 	}
-	return err
+	if next > 0 {
+		in.quietFrom, in.quietTo = acked, next-1
+	}
+	return nil
 }
 
+// run records the upload's header and, if the file is the next of its chain, applies its transactions.
+func (in *intake) run() error {
+	isNext, err := in.readHeader()
+	if in.incarnation.ClaimsRestore {
+		in.session.Findings.Claimed = true
+	}
+	if err != nil || !isNext {
+		return err
+	}
+	return in.applyFile()
+}
+
+// save stores how far the upload has got, in the open transaction.
 func (in *intake) save() error {
-	err := in.ledger.Digests().Save(in.incarnation, in.incarnation.Txs, in.session.State.Cycle+1, in.digests)
-	in.digests = nil
+	digests := in.unsavedDigests
+	in.unsavedDigests = nil
+	err := in.ledger.Digests().Save(in.incarnation, in.incarnation.Txs, in.session.State.Cycle+1, digests)
 	if err != nil {
 		return err
 	}
 	return in.work.save()
 }
 
+// count adds work to the tallies of the incarnation and the session.
 func (in *intake) count(t ledger.Tally) {
 	in.incarnation.Tally.Add(t)
 	in.session.pendingTally.Add(t)
 }
 
+// ackedCycle returns the last cycle that the node had applied when it packed the upload.
+func (in *intake) ackedCycle() txfile.Cycle { return txfile.Cycle(in.upload.Ack.Number) }
+
+// applyFile gives a verdict to each of the upload's transactions that has none yet.
 func (in *intake) applyFile() error {
-	i := in.incarnation
-	recalled := uint64(math.MaxUint64)
-	number := in.upload.Txs
+	loadedBase := txfile.Cycle(math.MaxUint64)
+	lastNumber := in.upload.Txs
 	for group, err := range in.upload.Groups {
 		if err != nil {
 			return err
 		}
-		for _, tx := range group {
-			number++
-			tx.Number = number
-			if names := in.lostSchemaOf(tx); names.names != nil {
-				tx.convert(names.translate)
-			}
-		}
-		group = slices.DeleteFunc(slices.Clone(group), func(tx *Transaction) bool { return tx.Number <= i.Txs })
-		in.catalog.canonicalizeForms(group)
-		earliest := i.Base
-		for _, tx := range group {
-			earliest = min(earliest, in.baseOf(tx))
-		}
-		if earliest < recalled {
-			if err := in.loadUnseenRejects(earliest); err != nil {
+		undecided := in.prepareGroup(group, lastNumber)
+		lastNumber += txfile.TxNumber(len(group))
+		if base := in.earliestBase(undecided); base < loadedBase {
+			if err := in.loadUnseenRejects(base); err != nil {
 				return err
 			}
-			recalled = earliest
+			loadedBase = base
 		}
-		if err := in.applyGroup(group); err != nil {
+		if err := in.applyGroup(undecided); err != nil {
 			return err
 		}
-		if in.session.commitIsDue() {
-			err = in.work.commit()
+		if err := in.commitIfDue(); err != nil {
+			return err
 		}
-		if err == nil {
-			err = in.work.resume(engine.ReadWrite)
-		}
-		if err != nil {
+		if err := in.work.resume(engine.ReadWrite); err != nil {
 			return err
 		}
 	}
-	i.FinishFile(in.upload.Position, in.lastKnownCycle(in.upload.Ack.Number))
+	return in.finishFile()
+}
+
+// prepareGroup numbers the transactions that follow lastNumber, and returns those that have no verdict yet, with
+// the hub's ids and forms of values.
+func (in *intake) prepareGroup(group []*Transaction, lastNumber txfile.TxNumber) []*Transaction {
+	for _, tx := range group {
+		lastNumber++
+		tx.Number = lastNumber
+		if lost := in.lostSchemaOf(tx); lost.names != nil {
+			tx.convert(lost.translate)
+		}
+	}
+	isDecided := func(tx *Transaction) bool { return tx.Number <= in.incarnation.Txs }
+	undecided := slices.DeleteFunc(slices.Clone(group), isDecided)
+	in.catalog.canonicalizeForms(undecided)
+	return undecided
+}
+
+// earliestBase returns the lowest base of the transactions and of their incarnation.
+func (in *intake) earliestBase(txs []*Transaction) txfile.Cycle {
+	earliest := in.incarnation.Base
+	for _, tx := range txs {
+		earliest = min(earliest, in.baseOf(tx))
+	}
+	return earliest
+}
+
+// loadUnseenRejects loads the new keys and the rejects that transactions with the given base, or a later one, may
+// build on.
+func (in *intake) loadUnseenRejects(base txfile.Cycle) error {
+	if err := in.work.loadNewKeys(base); err != nil {
+		return err
+	}
+	if in.work.node.LastNotice == 0 {
+		return nil // The node has never had a reject.
+	}
+	unseen, err := in.ledger.Rejects().UnseenAt(in.work.node.Name, base)
+	if err != nil {
+		return err
+	}
+	for _, r := range unseen {
+		if err := in.work.indexReject(r, in.work.transactionOf(r)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// commitIfDue saves the upload's progress and commits, if the open transaction has lasted long enough.
+func (in *intake) commitIfDue() error {
+	if !in.session.commitIsDue() {
+		return nil
+	}
+	return in.work.commit()
+}
+
+// finishFile records that all of the upload is applied. Work from before a restore of the hub may explain
+// survivors, so it has them reviewed.
+func (in *intake) finishFile() error {
+	i := in.incarnation
+	i.FinishFile(in.upload.Position, in.lastKnownCycle(in.ackedCycle()))
 	in.count(ledger.Tally{Files: 1, Bytes: in.upload.Size})
 	if in.work.uploadPredatesEpoch() {
 		i.FinishEarlierFile()
 	}
-	if in.upload.Ack.Number < i.LostBefore || in.work.uploadPredatesEpoch() {
+	if in.ackedCycle() < i.LostBefore || in.work.uploadPredatesEpoch() {
 		return in.ledger.Survivors().RequireReview()
 	}
 	return nil
-}
-
-// loadUnseenRejects loads what transactions with that base, or a later one, may build on.
-func (in *intake) loadUnseenRejects(base uint64) error {
-	if err := in.work.loadNewKeys(base); err != nil || in.work.node.LastNotice == 0 {
-		return err
-	}
-	unseen, err := in.ledger.Rejects().UnseenAt(in.work.node.Name, base)
-	for i := 0; err == nil && i < len(unseen); i++ {
-		err = in.work.indexReject(unseen[i], in.work.transactionOf(unseen[i]))
-	}
-	return err
-}
-
-// applyGroup applies transactions: together as far as they are ordinary and all goes
-// well, and else one by one.
-func (in *intake) applyGroup(txs []*Transaction) error {
-	if err := in.finishSplit(); err != nil {
-		return err
-	}
-	for len(txs) > 0 {
-		if err := in.checkResults(); err != nil {
-			return err
-		}
-		run := 0
-		for in.groupSize >= minGroupSize && run < min(len(txs), in.groupSize) && !in.work.policy.needsOwnCommit(txs[run]) && in.isOrdinary(txs[run]) {
-			run++
-		}
-		if run > 1 && in.work.node.PausedBy == 0 {
-			if err := in.work.resume(engine.ReadWrite); err != nil {
-				return err
-			}
-			err := in.work.attemptAll(txs[:run], false, false)
-			if f := asFailure(err); f != nil && f.rolledBackAll {
-				return in.work.policy.noteRollback(txs[:run]...)
-			} else if f == nil && err != nil {
-				return err
-			} else if err == nil {
-				for _, tx := range txs[:run] {
-					in.markDecided(tx, false)
-				}
-				txs, in.groupSize = txs[run:], min(in.groupSize+run/2, maxGroupSize)
-			} else {
-				in.groupSize = run / 4
-			}
-			continue
-		}
-		rejected := in.incarnation.Tally.Rejects
-		if err := in.applySingle(txs[0]); err != nil {
-			return err
-		}
-		if err := in.finishSplit(); err != nil {
-			return err
-		}
-		txs, in.groupSize = txs[1:], min(in.groupSize+1, maxGroupSize)
-		if in.incarnation.Tally.Rejects > rejected {
-			in.groupSize = 0
-		}
-	}
-	return nil
-}
-
-// isOrdinary reports whether a transaction needs nothing but applying.
-func (in *intake) isOrdinary(tx *Transaction) bool {
-	in.setWriter(tx)
-	if in.isResent(tx) {
-		return false
-	}
-	if report, err := firstReport(tx); report != nil || err != nil || len(in.overlappingCopies(tx)) > 0 || in.predatesPurgedKeys(tx) {
-		return false
-	}
-	if shared, err := in.sharesRun(tx); shared || err != nil {
-		return false
-	}
-	f, err := in.work.findBlocker(tx)
-	return f == nil && err == nil
-}
-
-// setWriter works out where a transaction stands in its node's history.
-func (in *intake) setWriter(tx *Transaction) {
-	i := in.incarnation
-	base := in.baseOf(tx)
-	tx.writer = depend.Writer{Incarnation: uint64(i.ID), Tx: tx.Number, Base: base, Floor: i.Base, Out: i.TakenOut, Parted: in.work.node.ForkPoints[uint64(i.ID)]}
-	tx.writer.Missed = i.Missed
-	in.setRestoreFlags(tx)
-	switch {
-	case i.Detached():
-	case base == i.LastSent.Number:
-		tx.writer.Quiet = in.session.State.Cycle
-	case base == in.quietFrom:
-		tx.writer.Quiet = in.quietTo
-	}
-}
-
-// baseOf returns the base that a transaction claims. That of a copy's may lie below
-// the incarnation's floor: it then gives no more authority, but still says what
-// the transaction had not seen.
-func (in *intake) baseOf(tx *Transaction) uint64 {
-	return in.lastKnownCycle(min(tx.Base, in.upload.Ack.Number))
-}
-
-// lastKnownCycle returns the last cycle up to the one named that this hub has a record of.
-func (in *intake) lastKnownCycle(cycle uint64) uint64 {
-	return min(in.incarnation.TrustedCycle(cycle), in.session.State.Cycle)
-}
-
-// markDecided records that a transaction has its verdict.
-func (in *intake) markDecided(tx *Transaction, isReport bool) {
-	in.incarnation.RecordVerdict(in.upload.Position, tx.Number, tx.writer.Base)
-	in.digests = append(in.digests, ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)})
-	if !isReport {
-		in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})
-	}
-}
-
-func (in *intake) applySingle(tx *Transaction) error {
-	if in.ledger.Tx == nil {
-		if err := in.work.resume(deferredMode); err != nil {
-			return err
-		}
-	}
-	if err := in.checkNotBlocked(); err != nil {
-		return err
-	}
-	in.setWriter(tx)
-	report, err := firstReport(tx)
-	if err != nil {
-		return err
-	}
-	isReport := report != nil
-	if isReport && report.Joined != nil {
-		tx.Count = *report.Joined // as a copy of the node would send it
-	}
-	repeat, f, err := in.compareWithCopies(tx)
-	if err != nil {
-		return err
-	}
-	repeat = repeat || in.wasSalvaged(tx)
-	if isReport && !repeat && report.Migrated() {
-		return in.applyMigrated(tx, report.Unlogged, f)
-	}
-	if isReport && (!repeat || report.Out != nil) {
-		err = in.applyReport(tx, *report)
-	}
-	if repeat || isReport {
-		in.markDecided(tx, isReport)
-		return err
-	}
-	if dealt, err := in.rejectIfDecidedBefore(tx); dealt || err != nil {
-		in.markDecided(tx, false)
-		return err
-	}
-	return in.applyOrReject(tx, f, func() { in.markDecided(tx, false) })
-}
-
-// applyOrReject gives a transaction its verdict, and calls done before that is committed.
-// f, which may be nil, is why it must be a reject in any case.
-func (in *intake) applyOrReject(tx *Transaction, f *failure, done func()) error {
-	record := func(f *failure) error {
-		if f != nil {
-			if _, err := in.reject(tx, f, nil); err != nil {
-				return err
-			}
-		}
-		done()
-		return nil
-	}
-	if f != nil {
-		return record(f)
-	}
-	return in.work.applyTransaction(tx, in.work.firstStrategy(tx), record)
 }

@@ -10,8 +10,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// This file finds who sent an upload, and records what the upload's header says.
+
 const (
-	// maxIncarnations bounds those of one node that have called in within `retain`.
+	// maxIncarnations bounds the incarnations of one node that have called in within `retain`.
 	maxIncarnations = 64
 	// maxLostCycles bounds how far ahead of a restored hub a node can be.
 	maxLostCycles = 1 << 28
@@ -19,55 +21,29 @@ const (
 	maxRelease = 100
 )
 
-// identifySender finds the node and the incarnation behind an authentic file. A restored
-// hub may have forgotten either. It takes back an incarnation, but no key.
+// identifySender finds the node and the incarnation behind an authentic file. A restored hub may have forgotten
+// either. It accepts an unknown incarnation, but an unknown key waits to be admitted.
 func (s *Session) identifySender(from txfile.Address) (*nodeWork, *ledger.Incarnation, error) {
 	w, err := s.openOrAddNode(from.Node)
 	if err != nil {
 		return nil, nil, err
 	}
-	node, key := w.node, ledger.KeyID(from.Incarnation)
-	if revocation := node.Revocation(key); revocation != nil {
+	key := ledger.KeyID(from.Incarnation)
+	if revocation := w.node.Revocation(key); revocation != nil {
 		return w, revocation.Incarnation(from.Incarnation), nil
 	}
-	switch {
-	case node.HasEnded(key):
-		return nil, nil, fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
-	case node.KeyID != key:
-		node.AddApplicant(key, s.Now())
-		if err := w.save(); err != nil {
-			return nil, nil, err
-		}
-		return nil, nil, &WaitError{ledger.StallUnknownKey, "its key waits to be admitted"}
-	case node.State == ledger.Paused:
-		return nil, nil, fmt.Errorf("%w until %s is resumed", ErrWait, node.Name)
+	if err := w.checkSenderKey(key); err != nil {
+		return nil, nil, err
 	}
-	node.Unfinished = false
-	if node.Ticket != nil && node.Ticket.Joiner == nil {
-		node.Ticket = nil // it was used after the backup
+	w.node.ConfirmDatabase()
+	i, err := w.findOrAddIncarnation(from.Incarnation)
+	if err != nil {
+		return nil, nil, err
 	}
-	live := 0
-	for _, i := range w.incarnations {
-		if i.ID == from.Incarnation {
-			return w, i, nil
-		}
-		if s.Now().Sub(i.LastContact) < s.retain {
-			live++
-		}
-	}
-	if live >= maxIncarnations {
-		return nil, nil, fmt.Errorf("%w: %s has been restored or copied %d times within `retain`; revoke it and add it again",
-			ErrRefused, node.Name, live)
-	}
-	if slices.ContainsFunc(w.incarnations, func(i *ledger.Incarnation) bool { return ledger.KeyID(i.ID) == key }) {
-		node.Forked = s.Now()
-	}
-	i := &ledger.Incarnation{Node: node.ID, Name: node.Name, ID: from.Incarnation, Dormant: true, Base: node.FirstBase}
-	w.incarnations = append(w.incarnations, i)
 	return w, i, nil
 }
 
-// openOrAddNode is open, but gives a name that the hub does not know an entry without a key.
+// openOrAddNode is openNode, but gives a name that the hub does not know an entry without a key.
 func (s *Session) openOrAddNode(name string) (*nodeWork, error) {
 	w, err := s.openNode(name)
 	if w != nil || err != nil {
@@ -79,8 +55,52 @@ func (s *Session) openOrAddNode(name string) (*nodeWork, error) {
 	return s.openNode(name)
 }
 
-// readHeader takes in the upload's header, and reports whether the file is the next to apply.
-func (in *intake) readHeader() (next bool, err error) {
+// checkSenderKey returns an error unless the key is the node's present key, and the node is not paused.
+// It records an unknown key as an applicant.
+func (w *nodeWork) checkSenderKey(key uint32) error {
+	node := w.node
+	switch {
+	case node.HasEnded(key):
+		return fmt.Errorf("%w: the key of %s is revoked", ErrRefused, node.Name)
+	case node.KeyID != key:
+		node.AddApplicant(key, w.session.Now())
+		if err := w.save(); err != nil {
+			return err
+		}
+		return &WaitError{ledger.StallUnknownKey, "its key waits to be admitted"}
+	case node.State == ledger.Paused:
+		return fmt.Errorf("%w until %s is resumed", ErrWait, node.Name)
+	}
+	return nil
+}
+
+// findOrAddIncarnation returns the node's incarnation with the given id. A second incarnation under one key shows
+// that the node was restored or copied.
+func (w *nodeWork) findOrAddIncarnation(id txfile.Incarnation) (*ledger.Incarnation, error) {
+	live := 0
+	for _, i := range w.incarnations {
+		if i.ID == id {
+			return i, nil
+		}
+		if w.session.Now().Sub(i.LastContact) < w.session.retain {
+			live++
+		}
+	}
+	if live >= maxIncarnations {
+		const format = "%w: %s has been restored or copied %d times within `retain`; revoke it and add it again"
+		return nil, fmt.Errorf(format, ErrRefused, w.node.Name, live)
+	}
+	hasSameKey := func(i *ledger.Incarnation) bool { return ledger.KeyID(i.ID) == ledger.KeyID(id) }
+	if slices.ContainsFunc(w.incarnations, hasSameKey) {
+		w.node.RecordForkTime(w.session.Now())
+	}
+	i := &ledger.Incarnation{Node: w.node.ID, Name: w.node.Name, ID: id, Dormant: true, Base: w.node.FirstBase}
+	w.incarnations = append(w.incarnations, i)
+	return i, nil
+}
+
+// readHeader records the upload's header, and reports whether the file is the next to apply.
+func (in *intake) readHeader() (isNext bool, err error) {
 	i, u := in.incarnation, in.upload
 	if revocation := in.work.node.Revocation(ledger.KeyID(i.ID)); revocation != nil {
 		return false, in.keepRevoked(revocation)
@@ -88,62 +108,83 @@ func (in *intake) readHeader() (next bool, err error) {
 	if err := in.checkResends(); err != nil {
 		return false, err
 	}
-	note, early := u.Position.Number == 0, u.Position.Number > i.Up.Number+1
-	if early && i.Early.Number >= u.Position.Number && i.Early.Number > i.Up.Number && !i.Dormant {
-		if in.session.Now().Sub(i.LastContact) > in.session.retain {
-			return false, nil // it belongs to a copy that has gone its own way
-		}
-		// The node may be waiting for the hub's word that a file is missing, and send no note.
-		i.RequireRedelivery()
-		return false, in.waitForMissingFile()
+	isEarly := u.Position.Number > i.Up.Number+1
+	if isEarly && u.Position.Number <= i.Early.Number && !i.Dormant {
+		return false, in.revisitEarlyFile()
 	}
-	next = i.IsNext(u.Header)
-	if next {
+	isNext = i.IsNext(u.Header)
+	if isNext {
 		i.BeginFile(u.Header)
 	}
+	if err := in.recordHeader(isNext); err != nil {
+		return false, err
+	}
+	if isEarly {
+		i.RecordEarlyFile(u.Position)
+		return false, in.waitForMissingFile()
+	}
+	if !isNext {
+		return false, nil
+	}
+	if err := in.checkMayApply(); err != nil {
+		return false, err
+	}
+	return true, nil
+}
+
+// revisitEarlyFile handles a file that is still before its turn, and whose header has been recorded before.
+// It returns nil if the file is to be dropped.
+func (in *intake) revisitEarlyFile() error {
+	if in.session.Now().Sub(in.incarnation.LastContact) > in.session.retain {
+		return nil // The file belongs to a copy that has gone its own way.
+	}
+	// The node may be waiting to be told that a file is missing, and send no note.
+	in.incarnation.RequireRedelivery()
+	return in.waitForMissingFile()
+}
+
+// isNote reports whether the upload only reports the node's progress.
+func (in *intake) isNote() bool { return in.upload.Position.Number == 0 }
+
+// recordHeader records what the node says of itself: its progress, its release, its account and its needs.
+func (in *intake) recordHeader(isNext bool) error {
+	i, u := in.incarnation, in.upload
 	i.RecordContact(in.session.Now(), in.session.lastSender != i.ID, u.Up.Speed)
 	in.session.lastSender = i.ID
 	i.RecordEpoch(u.Up.Epoch)
-	if u.Ack.Number < i.Acked.Number && !i.Dormant {
-		// It is old, or its node has been restored. A fresh header lets the node tell.
-		if !next {
-			i.RequireFile()
-		}
-	} else if err := in.acknowledge(); err != nil {
-		return false, err
+	if err := in.recordAcknowledgement(isNext); err != nil {
+		return err
 	}
-	if note || next {
+	if in.isNote() || isNext {
 		if err := in.recordRelease(); err != nil {
-			return false, err
+			return err
 		}
 	}
-	if err := in.takeAccount(); err != nil {
-		return false, err
+	if err := in.recordAccount(); err != nil {
+		return err
 	}
 	if u.Ack == i.Acked {
 		i.RecordNeeds(u.Schema, in.knownWants(), u.Up.Keys)
-		if note && u.Previous == i.Up && u.Txs == i.Txs {
-			i.MarkCaughtUp(in.lastKnownCycle(u.Ack.Number))
+		if in.isNote() && u.Previous == i.Up && u.Txs == i.Txs {
+			i.MarkCaughtUp(in.lastKnownCycle(in.ackedCycle()))
 		}
 	}
 	i.RequireRedelivery()
-	if early {
-		i.Early = u.Position
-		return false, in.waitForMissingFile()
-	}
-	if !next {
-		return false, nil
-	}
-	if i.ClaimsRestore {
-		return false, fmt.Errorf("%w until an epoch has begun", ErrWait)
-	}
-	if i.NeedsAccount(u.Header) {
-		return false, waitForAccount()
-	}
-	return true, in.checkNotBlocked()
+	return nil
 }
 
-// knownWants keeps a node's last Want for each table that exists.
+// checkMayApply returns ErrWait if the next file of the chain cannot be applied yet.
+func (in *intake) checkMayApply() error {
+	switch {
+	case in.incarnation.ClaimsRestore:
+		return fmt.Errorf("%w until an epoch has begun", ErrWait)
+	case in.incarnation.NeedsAccount(in.upload.Header):
+		return &WaitError{ledger.StallMissing, "the hub was restored, and its work waits until it has synced again"}
+	}
+	return in.checkNotBlocked()
+}
+
+// knownWants returns the node's last Want for each table that exists.
 func (in *intake) knownWants() (wants []protocol.Want) {
 	seen := map[txfile.TableID]bool{}
 	for _, want := range slices.Backward(in.upload.Up.Wants) {
@@ -155,8 +196,8 @@ func (in *intake) knownWants() (wants []protocol.Want) {
 	return wants
 }
 
-// recordRelease takes in which Satchel wrote the upload. The node is owed an answer
-// to any change: its release repeated, or the word to upgrade.
+// recordRelease records which release of Satchel wrote the upload. The node gets an answer to any change: its
+// release repeated, or the instruction to upgrade.
 func (in *intake) recordRelease() error {
 	i, u := in.incarnation, in.upload
 	if reported := u.Up.Release; reported != "" {
@@ -169,48 +210,66 @@ func (in *intake) recordRelease() error {
 	return in.ledger.Files().DropUpgrade(i)
 }
 
-// acknowledge takes in the cycle that the node says it has applied.
-func (in *intake) acknowledge() error {
+// recordAcknowledgement records the cycle that the node says it has applied.
+func (in *intake) recordAcknowledgement(isNext bool) error {
 	i, ack := in.incarnation, in.upload.Ack
+	if ack.Number < i.Acked.Number && !i.Dormant {
+		// The file is old, or its node has been restored. A fresh header from the hub lets the node tell which.
+		if !isNext {
+			i.RequireFile()
+		}
+		return nil
+	}
 	if ack == i.Acked && !i.Dormant {
 		return nil
 	}
-	sent, notice, err := in.ledger.Files().Sent(i, ack)
+	sent, lastNotice, err := in.ledger.Files().Sent(i, ack)
 	if err != nil {
 		return err
 	}
-	if !sent {
-		if i.AcknowledgeWithdrawn(ack) {
-			return nil
-		}
-		return in.rejoin()
+	if sent {
+		i.Acknowledge(ack)
+		return in.dropAcknowledged(lastNotice)
 	}
-	i.Acknowledge(ack)
-	if err := in.ledger.Files().DropThrough(i, ack.Number); err != nil || in.work.node.LastNotice == 0 {
+	if canContinue := i.AcknowledgeWithdrawn(ack); canContinue {
+		return nil
+	}
+	return in.rejoin()
+}
+
+// dropAcknowledged drops the files that the node has applied, and the notices in them that are no longer needed.
+func (in *intake) dropAcknowledged(lastNotice int64) error {
+	i, node := in.incarnation, in.work.node
+	if err := in.ledger.Files().DropThrough(i, in.ackedCycle()); err != nil {
 		return err
 	}
-	in.work.node.AckedNotice = max(in.work.node.AckedNotice, notice)
-	return in.ledger.Notices().Purge(in.work.node, min(in.session.State.Horizon, i.Base))
+	if node.LastNotice == 0 {
+		return nil
+	}
+	node.AcknowledgeNotices(lastNotice)
+	return in.ledger.Notices().Purge(node, min(in.session.State.Horizon, i.Base))
 }
 
 // rejoin starts a new chain of files from wherever the node stands: it is new,
 // or back after a long silence, or it has seen cycles that this hub has not.
 func (in *intake) rejoin() error {
-	i, u := in.incarnation, in.upload
-	if u.Ack.Number > in.session.State.Cycle+maxLostCycles {
-		return fmt.Errorf("%w: it names cycle %d, which no hub of this age can have reached", ErrRefused, u.Ack.Number)
+	i, u, state := in.incarnation, in.upload, in.session.State
+	acked := in.ackedCycle()
+	if acked > state.Cycle+maxLostCycles {
+		return fmt.Errorf("%w: it names cycle %d, which no hub of this age can have reached", ErrRefused, acked)
 	}
-	cycle, err := in.ledger.Cycles().ByNumber(u.Ack.Number)
+	cycle, err := in.ledger.Cycles().ByNumber(acked)
 	if err != nil {
 		return err
 	}
-	branch, epoch := in.session.State.BranchFrom(u.Up.Epoch), in.session.State.Epoch()
-	lost := cycle == nil || cycle.Position != u.Ack
-	if u.Ack.Number <= in.session.State.Horizon {
-		lost = i.Format > 1 && u.Ack != i.Acked && u.Ack.Number > branch.MaybeShared // the record of its cycle is purged
+	branch := state.BranchFrom(u.Up.Epoch)
+	isLost := cycle == nil || cycle.Position != u.Ack
+	if acked <= state.Horizon { // The record of that cycle is purged.
+		isLost = i.Format > 1 && u.Ack != i.Acked && acked > branch.MaybeShared
 	}
-	if lost {
-		i.RecordLoss(u.Ack.Number, branch, u.Up.Epoch.Number() >= epoch.Number())
+	if isLost {
+		restoreIsUnknown := u.Up.Epoch.Number() >= state.Epoch().Number()
+		i.RecordLoss(acked, branch, restoreIsUnknown)
 	}
 	i.Rejoin(u.Header)
 	return in.ledger.Files().DropThrough(i, math.MaxInt64)

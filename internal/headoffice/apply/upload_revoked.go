@@ -23,9 +23,9 @@ const (
 
 var errNoRoom = errors.New("the hub keeps no more of what arrives under it")
 
-// revokedUpload is the reading of an upload under an ended key. Nobody can tell
+// revokedUpload is the state of reading an upload under an ended key. Nobody can tell
 // from a file whether a thief wrote it, so nothing is applied: each transaction
-// that the hub has not had becomes an open reject. None is held, since what is held
+// that the hub has not had becomes an open reject. None is held, since a held reject
 // gets applied unasked. Files need not come in order.
 type revokedUpload struct {
 	intake     *intake
@@ -34,14 +34,15 @@ type revokedUpload struct {
 	delivered bool
 }
 
-// keepRevoked stores the work in an upload whose key has been ended.
+// keepRevoked stores, as rejects, the work in an upload whose key has been ended.
 func (in *intake) keepRevoked(revocation *ledger.Revocation) error {
-	delivery := ledger.Delivery{Incarnation: in.upload.Incarnation, Position: in.upload.Position, Size: in.upload.Size}
+	u := in.upload
+	delivery := ledger.Delivery{Incarnation: u.Incarnation, Position: u.Position, Size: u.Size}
 	at := slices.Index(revocation.Delivered, delivery)
 	r := revokedUpload{intake: in, revocation: revocation, delivered: at >= 0}
 	err := r.keepAll()
 	if errors.Is(err, errNoRoom) {
-		return r.refuse()
+		return r.refuseRest()
 	}
 	if err != nil {
 		return err
@@ -54,7 +55,8 @@ func (in *intake) keepRevoked(revocation *ledger.Revocation) error {
 
 func (r revokedUpload) keepAll() error {
 	in := r.intake
-	number, before := in.upload.Txs, in.session.pendingTally.Rejects
+	rejectsBefore := in.session.pendingTally.Rejects
+	number := in.upload.Txs
 	for group, err := range in.upload.Groups {
 		if err != nil {
 			return err
@@ -62,21 +64,21 @@ func (r revokedUpload) keepAll() error {
 		for _, tx := range group {
 			number++
 			tx.Number = number
-			if err := r.keep(tx); err != nil {
+			if err := r.keepTransaction(tx); err != nil {
 				return err
 			}
 		}
 	}
-	if in.session.pendingTally.Rejects > before {
+	if in.session.pendingTally.Rejects > rejectsBefore {
 		in.session.pendingTally.Add(ledger.Tally{Files: 1, Bytes: in.upload.Size})
 	}
 	return nil
 }
 
-// refuse gives up the rest of a file, and saves what has been kept of it.
-func (r revokedUpload) refuse() error {
+// refuseRest gives up the rest of a file, and saves what has been kept of it.
+func (r revokedUpload) refuseRest() error {
 	if r.revocation.Unlisted {
-		return ErrWait // it may have been delivered in time
+		return ErrWait // The file may have been delivered in time.
 	}
 	if err := r.intake.save(); err != nil {
 		return err
@@ -84,9 +86,10 @@ func (r revokedUpload) refuse() error {
 	return fmt.Errorf("%w: the key of %s is revoked, and %w", ErrRefused, r.intake.work.node.Name, errNoRoom)
 }
 
-func (r revokedUpload) keep(tx *Transaction) error {
+// keepTransaction makes a reject of a transaction, unless the hub has had it, or it holds no work of the node's.
+func (r revokedUpload) keepTransaction(tx *Transaction) error {
 	in := r.intake
-	digest := ledger.Digest{Tags: tx.Digest, Changes: uint32(tx.Count)}
+	digest := transactionDigest(tx)
 	known, doubtful, err := r.recognize(tx, digest)
 	if known || err != nil {
 		return err
@@ -98,64 +101,73 @@ func (r revokedUpload) keep(tx *Transaction) error {
 		return err
 	}
 	if report != nil {
-		if err := r.takeReport(*report); err != nil {
+		if err := r.applyReport(*report); err != nil {
 			return err
 		}
+		if report.Refused != nil || report.Survivors {
+			return nil // The rows that follow these reports are the hub's own, and no work of the node's.
+		}
 		tx = withoutReport(tx)
-		reject.Oversized, reject.Apart, reject.Adopted = report.Oversized, report.Differences, report.Adopted
+		reject.Oversized = report.Oversized
+		reject.Apart = report.Differences
+		reject.Adopted = report.Adopted
 	}
-	// What follows a refusal or survivors is the hub's own, and no work of the node's.
-	if tx.Count == 0 || report != nil && (report.Refused != nil || report.Survivors) {
+	if tx.Count == 0 {
 		return nil
 	}
 	if err := r.countAgainstLimit(tx); err != nil {
 		return err
 	}
-	reject.Node, reject.Site, reject.Created = in.work.node.Name, rejects.AtHub, in.session.Now()
+	reject.Node = in.work.node.Name
 	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	setFailure(reject, r.reason(doubtful))
-	if err := in.ledger.Rejects().Add(reject, &in.session.rejectIDs, tx.changes); err != nil {
+	if err := in.session.addUnannouncedReject(reject, tx.changes); err != nil {
 		return err
 	}
-	in.session.pendingTally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count, Rejects: 1})
+	in.session.pendingTally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count})
 	return in.ledger.NodeKeys().SaveRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 }
 
-// recognize reports whether the hub has had a transaction, before the revocation or
-// since. An unknown one is doubtful if a restored node may repeat a part of another in it.
+// recognize reports whether the hub has had a transaction, before the revocation or since. An unknown transaction is
+// doubtful if it comes from a restored node, and may repeat a part of another transaction.
 func (r revokedUpload) recognize(tx *Transaction, digest ledger.Digest) (known, doubtful bool, err error) {
 	in := r.intake
+	hadVerdict := tx.Number <= in.upload.Up.Settled
 	for _, other := range r.revocation.Incarnations {
 		if tx.Number <= other.InheritedTxs || tx.Number > other.Txs {
 			continue
 		}
-		theirs, kept, err := in.digestOf(other, tx.Number)
-		switch {
-		case err != nil:
+		theirs, kept, err := in.readDigest(other, tx.Number)
+		if err != nil {
 			return false, false, err
+		}
+		switch {
 		case kept && theirs == digest:
 			return true, false, nil
-		case !kept && (other.ID == in.incarnation.ID || tx.Number <= in.upload.Up.Settled):
+		case !kept && (other.ID == in.incarnation.ID || hadVerdict):
 			return true, false, nil
-		case !kept || theirs.Tags>>16 == digest.Tags>>16:
+		case !kept || runOf(theirs.Tags) == runOf(digest.Tags):
 			doubtful = true
 		}
 	}
-	if r.revocation.Unrecorded && tx.Number <= in.upload.Up.Settled {
+	if r.revocation.Unrecorded && hadVerdict {
 		return true, false, nil
 	}
 	known, err = in.ledger.NodeKeys().HasRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 	return known, doubtful, err
 }
 
-// takeReport acts on the reports that still matter, if they came in time.
-func (r revokedUpload) takeReport(report protocol.Report) error {
+// applyReport acts on the reports that still matter, if they came before the revocation.
+func (r revokedUpload) applyReport(report protocol.Report) error {
+	in := r.intake
+	if !r.delivered {
+		return nil
+	}
 	switch {
-	case !r.delivered:
 	case report.Out != nil:
-		r.intake.incarnation.TakenOut = slices.Sorted(slices.Values(*report.Out))
+		in.incarnation.RecordTakenOut(*report.Out)
 	case report.Result != nil:
-		return r.intake.ledger.Requests().SaveResult(r.intake.work.node.Name, *report.Result)
+		return in.ledger.Requests().SaveResult(in.work.node.Name, *report.Result)
 	}
 	return nil
 }
@@ -181,6 +193,7 @@ func (r revokedUpload) countAgainstLimit(tx *Transaction) error {
 	return nil
 }
 
+// reason returns the failure that a reject under the ended key shows.
 func (r revokedUpload) reason(doubtful bool) *failure {
 	f := &failure{kind: rejects.Denied, cause: rejects.CauseAfterRevocation}
 	if r.delivered {

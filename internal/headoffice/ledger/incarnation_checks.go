@@ -87,6 +87,9 @@ func (i *Incarnation) PlanRetry(scope []protocol.Reload) {
 	i.NeedsFile = true
 }
 
+// BeginRefusal records the id of the reject for the changes that the node has set aside.
+func (i *Incarnation) BeginRefusal(reject int64) { i.RefusalID = reject }
+
 // EndRefusal records that the node has nothing set aside any more, and returns the id of the refusal's reject.
 func (i *Incarnation) EndRefusal() (reject int64) {
 	if i.Checking() {

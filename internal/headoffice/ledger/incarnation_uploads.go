@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
@@ -88,3 +90,18 @@ func (i *Incarnation) RecordFormat(version int) bool {
 	i.NeedsFile = true
 	return true
 }
+
+// RecordEarlyFile records that the header of a file has been read, although the file came before its turn.
+func (i *Incarnation) RecordEarlyFile(file txfile.Position) { i.Early = file }
+
+// RecordTakenOut records which of the node's pending transactions are not in its tables.
+func (i *Incarnation) RecordTakenOut(txs []txfile.TxNumber) {
+	i.TakenOut = slices.Sorted(slices.Values(txs))
+}
+
+// BeginCall records that the node's next transactions belong to one of the hub's requests. hasResult says that a
+// copy of the node has run that request already.
+func (i *Incarnation) BeginCall(hasResult bool) { i.Rerun = hasResult }
+
+// EndCall records that the node has finished the request.
+func (i *Incarnation) EndCall() { i.Rerun = false }

@@ -66,3 +66,31 @@ func (n *Node) RecordFork(a, b txfile.Incarnation, tx txfile.TxNumber) {
 		n.ForkPoints[pair[0]][pair[1]] = tx
 	}
 }
+
+// ConfirmDatabase records that a file has come under the node's key, which shows that its database is in place.
+func (n *Node) ConfirmDatabase() {
+	n.Unfinished = false
+	if n.Ticket != nil && n.Ticket.Joiner == nil {
+		n.Ticket = nil // The ticket was used after the backup from which the hub was restored.
+	}
+}
+
+// RecordForkTime records that a restore or a copy of the node has been noticed.
+func (n *Node) RecordForkTime(now time.Time) { n.Forked = now }
+
+// AcknowledgeNotices records that the node has received its notices, up to the one with the given id.
+func (n *Node) AcknowledgeNotices(id int64) { n.AckedNotice = max(n.AckedNotice, id) }
+
+// BeginPauseBy has a reject stop the node's work, unless another reject has stopped it already.
+func (n *Node) BeginPauseBy(reject int64) {
+	if n.PausedBy == 0 {
+		n.PausedBy = reject
+	}
+}
+
+// EndPauseBy lets the node's work go on, if the given reject has paused it.
+func (n *Node) EndPauseBy(reject int64) {
+	if n.PausedBy == reject {
+		n.PausedBy = 0
+	}
+}
