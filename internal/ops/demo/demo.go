@@ -1,9 +1,9 @@
 // Package demo plays one day of a small sales force, with the packages hub and
-// client as an application would use them, and tells what happened.
+// client as an application would use them, and tells what happened. story.go has the
+// day's events, and demo.go the fleet that they happen to.
 package demo
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	_ "embed" // for the schema and the rules
@@ -37,55 +37,80 @@ var reps = []string{north, south, west}
 
 const configName = "satchel.yaml"
 
-// Left is what the demo leaves to explore.
-type Left struct {
+// Result names what the demo leaves for the user to explore.
+type Result struct {
 	// Config is the path of the hub's rules.
 	Config string
 	// Reject is the conflict that is still open, and Node the path of its writer's database.
 	Reject int64
 	Node   string
-	// Visit is one that has changed hands with its account.
+	// Visit is the id of a visit that has moved to another node with its account.
 	Visit int64
 }
 
 // Run builds the sales force in dir, plays the day, and tells it to out. The
 // folder must be new, empty, or that of an earlier demo, which is replaced.
-func Run(ctx context.Context, dir string, out io.Writer) (Left, error) {
-	if err := claim(dir); err != nil {
-		return Left{}, err
+func Run(ctx context.Context, dir string, out io.Writer) (Result, error) {
+	if err := prepareFolder(dir); err != nil {
+		return Result{}, err
 	}
-	d := &day{ctx: ctx, dir: dir, out: out, db: map[string]*sql.DB{}, nodes: map[string]*client.Node{}, line: map[string]*traffic{}}
-	d.left.Config = filepath.Join(dir, configName)
-	err := d.open()
-	for _, scene := range []func(){d.morning, d.inTheField, d.evening, d.correction, d.reckoning} {
-		if err == nil {
-			scene()
-			err = d.err
-		}
+	d := &day{
+		ctx:     ctx,
+		dir:     dir,
+		out:     out,
+		nodes:   map[string]*client.Node{},
+		db:      map[string]*sql.DB{},
+		traffic: map[string]*traffic{},
+		result:  Result{Config: filepath.Join(dir, configName)},
 	}
-	return d.left, errors.Join(err, d.close())
+	err := d.play()
+	closeErr := d.close()
+	return d.result, errors.Join(err, closeErr)
 }
 
-// day is the stage. Its methods keep the first error, and after it say nothing.
+// day is the demo's fleet. So that the story reads as a story, the methods that it calls return no
+// error: they keep the first one in err, and print nothing after it. play checks err after each scene.
 type day struct {
-	ctx   context.Context
-	dir   string
-	out   io.Writer
-	hub   *office.Hub
-	nodes map[string]*client.Node
-	db    map[string]*sql.DB
-	line  map[string]*traffic
-	left  Left
-	err   error
+	ctx context.Context
+	dir string
+	out io.Writer
+	hub *office.Hub
+	// nodes, db and traffic are by the name of the site. Only db has the hub too.
+	nodes   map[string]*client.Node
+	db      map[string]*sql.DB
+	traffic map[string]*traffic
+	result  Result
+	err     error
 }
 
 // traffic is what one node has sent and received.
-type traffic struct{ transactions, up, down int64 }
+type traffic struct{ transactions, bytesUp, bytesDown int64 }
 
 func (d *day) path(site string) string { return filepath.Join(d.dir, site+".db") }
 
-func (d *day) open() (err error) {
-	if err := errors.Join(os.WriteFile(d.path(hubSite), nil, 0o600), os.WriteFile(d.left.Config, rulesYAML, 0o666)); err != nil {
+// play builds the fleet, and plays the scenes until one fails.
+func (d *day) play() error {
+	if err := d.createHub(); err != nil {
+		return err
+	}
+	if err := d.createNodes(); err != nil {
+		return err
+	}
+	for _, scene := range []func(){d.showShares, d.workOffline, d.exchange, d.correctDiscount, d.showTraffic} {
+		scene()
+		if d.err != nil {
+			return d.err
+		}
+	}
+	return nil
+}
+
+// createHub makes head office's database and its rules, and sets the hub up.
+func (d *day) createHub() (err error) {
+	if err := os.WriteFile(d.path(hubSite), nil, 0o600); err != nil {
+		return err
+	}
+	if err := os.WriteFile(d.result.Config, rulesYAML, 0o666); err != nil {
 		return err
 	}
 	d.db[hubSite], err = sql.Open("sqlite3", sqlite.DSN(d.path(hubSite)))
@@ -95,13 +120,16 @@ func (d *day) open() (err error) {
 	if _, err := d.db[hubSite].ExecContext(d.ctx, "BEGIN;"+schemaSQL+"COMMIT"); err != nil {
 		return err
 	}
-	d.hub, err = office.Open(d.ctx, d.left.Config, office.Options{})
+	d.hub, err = office.Open(d.ctx, d.result.Config, office.Options{})
 	if err != nil {
 		return err
 	}
-	if _, err := d.hub.Setup(d.ctx, office.SetupOptions{}); err != nil {
-		return err
-	}
+	_, err = d.hub.Setup(d.ctx, office.SetupOptions{})
+	return err
+}
+
+// createNodes adds a node for each rep, and opens it.
+func (d *day) createNodes() error {
 	if _, err := d.hub.Nodes.Add(d.ctx, d.dir, nil, reps...); err != nil {
 		return err
 	}
@@ -110,11 +138,14 @@ func (d *day) open() (err error) {
 		if err != nil {
 			return err
 		}
-		d.nodes[rep], d.db[rep], d.line[rep] = n, n.DB(), &traffic{}
+		d.nodes[rep] = n
+		d.db[rep] = n.DB()
+		d.traffic[rep] = &traffic{}
 	}
 	return nil
 }
 
+// close closes all that is open, whatever fails.
 func (d *day) close() (err error) {
 	for _, n := range d.nodes {
 		err = errors.Join(err, n.Close())
@@ -128,22 +159,34 @@ func (d *day) close() (err error) {
 	return err
 }
 
-func (d *day) check(err error) { d.err = cmp.Or(d.err, err) }
-
-func (d *day) say(format string, args ...any) {
+// check keeps err, if it is the first error.
+func (d *day) check(err error) {
 	if d.err == nil {
-		_, d.err = fmt.Fprintf(d.out, format+"\n", args...)
+		d.err = err
 	}
 }
 
-// ask returns the one value that a query gives at a site.
-func ask[T any](d *day, site, query string, args ...any) (v T) {
+// say prints a line of the story, unless something has failed.
+func (d *day) say(format string, args ...any) {
+	if d.err != nil {
+		return
+	}
+	_, d.err = fmt.Fprintf(d.out, format+"\n", args...)
+}
+
+// queryValue returns the one value that a query gives at a site.
+func queryValue[T any](d *day, site, query string, args ...any) (v T) {
 	d.check(d.db[site].QueryRowContext(d.ctx, query, args...).Scan(&v))
 	return v
 }
 
-// statement is SQL, followed by its arguments.
-type statement []any
+// statement is SQL with its arguments.
+type statement struct {
+	text string
+	args []any
+}
+
+func newStatement(text string, args ...any) statement { return statement{text: text, args: args} }
 
 // write runs statements as one transaction, which at a node has that label.
 func (d *day) write(site, label string, statements ...statement) {
@@ -154,10 +197,11 @@ func (d *day) write(site, label string, statements ...statement) {
 	}
 	defer tx.Rollback() //nolint:errcheck // it has nothing to undo after Commit
 	if site != hubSite {
-		statements = append([]statement{{"INSERT INTO satchel_begin (label) VALUES (?)", label}}, statements...)
+		begin := newStatement("INSERT INTO satchel_begin (label) VALUES (?)", label)
+		statements = append([]statement{begin}, statements...)
 	}
 	for _, s := range statements {
-		_, err := tx.Exec(s[0].(string), s[1:]...)
+		_, err := tx.Exec(s.text, s.args...)
 		d.check(err)
 	}
 	if d.err == nil {
@@ -165,12 +209,15 @@ func (d *day) write(site, label string, statements ...statement) {
 	}
 }
 
+// sync syncs every node, and counts its traffic.
 func (d *day) sync() {
 	for _, rep := range reps {
 		result, err := d.nodes[rep].Sync(d.ctx, client.SyncOptions{})
 		d.check(err)
-		t := d.line[rep]
-		t.transactions, t.up, t.down = t.transactions+int64(result.Packed), t.up+result.BytesSent, t.down+result.BytesReceived
+		t := d.traffic[rep]
+		t.transactions += int64(result.Packed)
+		t.bytesUp += result.BytesSent
+		t.bytesDown += result.BytesReceived
 	}
 }
 

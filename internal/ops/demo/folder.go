@@ -8,11 +8,14 @@ import (
 	"path/filepath"
 )
 
-// marker is in every folder that the demo has made its own.
-const marker = ".satchel-demo"
+// A file called markerName is in every folder that the demo has made its own.
+const (
+	markerName = ".satchel-demo"
+	markerText = "`satchel demo` made this folder, and replaces its own files when it runs again.\n"
+)
 
-// claim makes dir ready. Of an earlier demo it removes only what the demo wrote.
-func claim(dir string) error {
+// prepareFolder makes dir ready for the demo. From an earlier demo's folder it removes only what that demo wrote.
+func prepareFolder(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fmt.Errorf("%w; name another folder for the demo", err)
 	}
@@ -20,7 +23,8 @@ func claim(dir string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(filepath.Join(dir, marker)); errors.Is(err, fs.ErrNotExist) && len(entries) > 0 {
+	marker := filepath.Join(dir, markerName)
+	if _, err := os.Stat(marker); errors.Is(err, fs.ErrNotExist) && len(entries) > 0 {
 		return fmt.Errorf("%s has files in it, and is not an earlier demo; name a new or empty folder", dir)
 	}
 	own := []string{configName, "mailbox"}
@@ -34,5 +38,5 @@ func claim(dir string) error {
 			return fmt.Errorf("clear the earlier demo: %w", err)
 		}
 	}
-	return os.WriteFile(filepath.Join(dir, marker), []byte("`satchel demo` made this folder, and replaces its own files when it runs again.\n"), 0o666)
+	return os.WriteFile(marker, []byte(markerText), 0o666)
 }

@@ -1,5 +1,5 @@
 // Package dump reads a transaction file for people: with the names of its tables
-// and columns, and with the segments that lie beside it.
+// and columns, and with the segments that lie beside it. Start with Read, in dump.go.
 package dump
 
 import (
@@ -27,20 +27,22 @@ type Keys struct {
 	Schema *schema.Node
 }
 
-// NodeKeys returns those of the node whose database is at path.
+// NodeKeys returns the keys of the node whose database is at path.
 func NodeKeys(path string) (Keys, error) {
 	n, err := node.Open(path, node.Options{})
 	if err != nil {
 		return Keys{}, err
 	}
 	defer n.Close()
-	mine, key, names := n.Keys()
-	return Keys{Schema: names, For: func(a txfile.Address) (txfile.Key, error) {
-		if a.Hub != mine.Hub || a.Node != mine.Node || a.Incarnation>>32 != mine.Incarnation>>32 {
+	own, key, names := n.Keys()
+	keyFor := func(a txfile.Address) (txfile.Key, error) {
+		// Incarnations that agree in their high 32 bits share a key.
+		if a.Hub != own.Hub || a.Node != own.Node || a.Incarnation>>32 != own.Incarnation>>32 {
 			return txfile.Key{}, txfile.ErrForeign
 		}
 		return key, nil
-	}}, nil
+	}
+	return Keys{For: keyFor, Schema: names}, nil
 }
 
 // File is what a file says of itself. No key is in it.
@@ -51,24 +53,25 @@ type File struct {
 	Incarnation string `json:"incarnation"`
 	// Direction is "up" or "down".
 	Direction string `json:"direction"`
-	// Number counts the node's files going up, and is the cycle going down. It is
-	// 0 in a note, which only acknowledges.
+	// Number is the file's place in its chain: a count of the node's files going up, and the cycle
+	// going down. It is 0 in a note, which only acknowledges. Previous is the Number of the file
+	// before, and Ack that of the last file of the other direction that the sender has applied.
 	Number   uint64 `json:"number"`
 	Previous uint64 `json:"previous"`
 	Ack      uint64 `json:"acknowledges"`
 	// Txs counts the node's transactions: going up, those before this file; going
 	// down, those with a verdict.
-	Txs      uint64          `json:"transactions_before"`
+	Txs      txfile.TxNumber `json:"transactions_before"`
 	Schema   uint32          `json:"schema"`
 	Control  json.RawMessage `json:"control,omitempty"`
 	Segments []Segment       `json:"segments,omitempty"`
-	// Format is the version of the file's.
+	// Format is the version of the file's format.
 	Format int `json:"format"`
-	// Transactions and Changes count what it and the segments found hold.
+	// Transactions and Changes count the records of the file, and of the segments that were found.
 	Transactions int `json:"transactions"`
 	Changes      int `json:"changes"`
 
-	// Down is Control, read, in a file going down.
+	// Down is Control, decoded, in a file going down.
 	Down protocol.Down `json:"-"`
 }
 
@@ -76,7 +79,7 @@ type File struct {
 type Segment struct {
 	Name string `json:"name"`
 	Size int64  `json:"bytes"`
-	// Path is empty if it was not found, and so not read.
+	// Path is empty if the segment was not found, and so not read.
 	Path string `json:"path,omitempty"`
 }
 
@@ -94,11 +97,12 @@ func Fault(err error) string {
 	return ""
 }
 
-// Read reads a whole file, and gives its records to each, which may be nil. What
-// each has been given is proven only if Read succeeds.
+// Read reads a whole file, and calls each, which may be nil, with every record.
+// The records are known to be authentic only once Read has succeeded.
 func Read(name string, keys Keys, each func(Record)) (*File, error) {
 	if filepath.Ext(name) == ".seg" {
-		return nil, fmt.Errorf("%s is a segment, whose key is in the files that use it; name one of those, from the folder down/NODE", name)
+		return nil, fmt.Errorf("%s is a segment, whose key is in the files that use it; "+
+			"name one of those, from the folder down/NODE", name)
 	}
 	content, err := os.Open(name)
 	if err != nil {
@@ -119,36 +123,58 @@ func Read(name string, keys Keys, each func(Record)) (*File, error) {
 	return f, nil
 }
 
+// read reads the file's header, its own records, and then those of its segments.
 func (f *File) read(content io.Reader, keys Keys, each func(Record)) error {
-	h, body, err := txfile.Open(content, keys.For)
+	header, body, err := txfile.Open(content, keys.For)
 	if err != nil {
 		return err
 	}
-	f.Node, f.Incarnation, f.Control = h.Node, fmt.Sprintf("%016x", uint64(h.Incarnation)), h.Control
-	f.Format = h.Version
-	f.Number, f.Previous, f.Ack, f.Txs, f.Schema = h.Position.Number, h.Previous.Number, h.Ack.Number, h.Txs, h.Schema
-	if h.Direction == txfile.Up {
-		f.Direction, err = "up", protocol.Decode(h.Control, &protocol.Up{})
-	} else {
-		f.Direction, err = "down", protocol.Decode(h.Control, &f.Down)
+	if err := f.takeHeader(header); err != nil {
+		return err
 	}
+	names := keys.Schema
 	if f.Down.Schema != nil {
-		keys.Schema = f.Down.Schema
+		names = f.Down.Schema
 	}
-	if err == nil {
-		err = f.stream(body, keys.Schema, each)
+	if err := f.readRecords(body, names, each); err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < len(h.Segments); i++ {
-		err = f.segment(h.Segments[i], keys.Schema, each)
+	for _, segment := range header.Segments {
+		if err := f.readSegment(segment, names, each); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
-// segment looks where a node's inbox, and then a mailbox, would have it.
-func (f *File) segment(s txfile.Segment, names *schema.Node, each func(Record)) error {
-	name, folder := mailbox.SegmentName(s), filepath.Dir(f.Path)
-	found := Segment{Name: name, Size: s.Size}
-	for _, place := range []string{filepath.Join(folder, path.Base(name)), filepath.Join(folder, "..", "..", name)} {
+// takeHeader copies a header into f, and checks that its control part can be decoded.
+func (f *File) takeHeader(h txfile.Header) error {
+	f.Node = h.Node
+	f.Incarnation = fmt.Sprintf("%016x", uint64(h.Incarnation))
+	f.Format = h.Version
+	f.Number = h.Position.Number
+	f.Previous = h.Previous.Number
+	f.Ack = h.Ack.Number
+	f.Txs = h.Txs
+	f.Schema = h.Schema
+	f.Control = h.Control
+	if h.Direction == txfile.Up {
+		f.Direction = "up"
+		return protocol.Decode(h.Control, &protocol.Up{})
+	}
+	f.Direction = "down"
+	return protocol.Decode(h.Control, &f.Down)
+}
+
+// readSegment looks for a segment where a node's inbox would have it, and then where a mailbox
+// would. A segment that is in neither place is listed without a path.
+func (f *File) readSegment(s txfile.Segment, names *schema.Node, each func(Record)) error {
+	name := mailbox.SegmentName(s)
+	folder := filepath.Dir(f.Path)
+	inInbox := filepath.Join(folder, path.Base(name))
+	inMailbox := filepath.Join(folder, "..", "..", name)
+	listed := Segment{Name: name, Size: s.Size}
+	for _, place := range []string{inInbox, inMailbox} {
 		content, err := os.Open(place)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -156,22 +182,28 @@ func (f *File) segment(s txfile.Segment, names *schema.Node, each func(Record)) 
 		if err != nil {
 			return err
 		}
-		body, err := txfile.OpenSegment(content, s)
-		if err == nil {
-			err = f.stream(body, names, each)
-		}
+		err = f.readSegmentContent(content, s, names, each)
 		content.Close()
 		if err != nil {
 			return fmt.Errorf("its segment %s: %w", place, err)
 		}
-		found.Path = place
+		listed.Path = place
 		break
 	}
-	f.Segments = append(f.Segments, found)
+	f.Segments = append(f.Segments, listed)
 	return nil
 }
 
-func (f *File) stream(body io.Reader, names *schema.Node, each func(Record)) error {
+func (f *File) readSegmentContent(content io.Reader, s txfile.Segment, names *schema.Node, each func(Record)) error {
+	body, err := txfile.OpenSegment(content, s)
+	if err != nil {
+		return err
+	}
+	return f.readRecords(body, names, each)
+}
+
+// readRecords counts the records of a file's or a segment's body, and passes them to each.
+func (f *File) readRecords(body io.Reader, names *schema.Node, each func(Record)) error {
 	return txfile.Each(txfile.Read(body), func(change txfile.Change) error {
 		if err := protocol.CheckUnderstood(&change); err != nil {
 			return err
@@ -182,7 +214,7 @@ func (f *File) stream(body io.Reader, names *schema.Node, each func(Record)) err
 			f.Changes++
 		}
 		if each != nil {
-			each(record(change, names, f.Txs+uint64(f.Transactions)))
+			each(newRecord(change, names, f.Txs+txfile.TxNumber(f.Transactions)))
 		}
 		return nil
 	})

@@ -15,9 +15,9 @@ type Record struct {
 	// Op is the name of a txfile.Op.
 	Op string `json:"op"`
 	// Tx, Base and Label describe the transaction that a "begin" starts.
-	Tx    uint64 `json:"tx,omitempty"`
-	Base  uint64 `json:"base,omitempty"`
-	Label string `json:"label,omitempty"`
+	Tx    txfile.TxNumber `json:"tx,omitempty"`
+	Base  txfile.Cycle    `json:"base,omitempty"`
+	Label string          `json:"label,omitempty"`
 
 	Table   string            `json:"table,omitempty"`
 	Key     []rejects.Literal `json:"key,omitempty"`
@@ -28,32 +28,37 @@ type Record struct {
 	Deliberate bool `json:"deliberate,omitempty"`
 }
 
-// Column has the values that travel for one. Those that do not are nil.
+// Column is one column of a Record. A value that the file does not carry is nil.
 type Column struct {
 	Name string           `json:"name"`
 	Old  *rejects.Literal `json:"old,omitempty"`
 	New  *rejects.Literal `json:"new,omitempty"`
 }
 
-// parts names the columns of the records that belong to no table.
-var parts = map[txfile.Op][]schema.Column{
+// tablelessColumns names the columns of the records that belong to no table.
+var tablelessColumns = map[txfile.Op][]schema.Column{
 	txfile.Request: {{ID: 0, Name: "name"}, {ID: 1, Name: "args"}},
 	txfile.Report:  {{ID: 0, Name: "body"}},
 }
 
-func record(c txfile.Change, names *schema.Node, tx uint64) Record {
+// newRecord names the table and the columns of a change. names may be nil. tx is the number
+// of the transaction that the change belongs to.
+func newRecord(c txfile.Change, names *schema.Node, tx txfile.TxNumber) Record {
 	r := Record{Op: c.Op.String(), KeyChosen: c.KeyChosen, KeyNamed: c.KeyNamed, Deliberate: c.Deliberate}
 	if c.Op == txfile.Begin {
-		r.Tx, r.Base, r.Label = tx, c.Tx.Base, c.Tx.Label
+		r.Tx = tx
+		r.Base = c.Tx.Base
+		r.Label = c.Tx.Label
 		return r
 	}
-	columns, tableless := parts[c.Op]
+	columns, tableless := tablelessColumns[c.Op]
 	if !tableless {
 		r.Table = fmt.Sprintf("#%d", c.Table)
 	}
 	if names != nil {
 		if t := names.Table(c.Table); t != nil {
-			r.Table, columns = t.Name, t.Columns
+			r.Table = t.Name
+			columns = t.Columns
 		}
 	}
 	for _, v := range c.Key {

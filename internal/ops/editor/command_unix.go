@@ -4,8 +4,10 @@ package editor
 
 import "os/exec"
 
-const usual = "vi"
+// defaultProgram is the editor of a user who has named none.
+const defaultProgram = "vi"
 
-func command(program, path string) *exec.Cmd {
+// shellCommand returns a command that has the shell run program, with path as its last argument.
+func shellCommand(program, path string) *exec.Cmd {
 	return exec.Command("/bin/sh", "-c", program+` "$1"`, "sh", path)
 }

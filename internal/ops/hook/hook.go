@@ -1,4 +1,4 @@
-// Package hook runs a user's command before or after a step.
+// Package hook runs a user's command before or after a step. Start with Run, in hook.go.
 package hook
 
 import (
@@ -12,23 +12,25 @@ import (
 	"time"
 )
 
-// Run passes command to the platform's shell and waits for it. Facts reach it
-// only through env, which adds to the process's environment, so none is ever
-// read as a command. Both of its outputs go to out, which may be nil. An empty
-// command does nothing. The command may leave a program running, as a dialler
-// does; if ctx ends first, it is killed.
+// Run passes command to the platform's shell and waits for it. An empty command does nothing.
+//
+// Values reach the command only through env, which adds to the process's environment, so the shell
+// never reads one as code. Its standard output and standard error go to out, which may be nil.
+// The command may leave a program running, as a dialler does. If ctx ends before the command does,
+// the command is killed.
 func Run(ctx context.Context, command string, env map[string]string, out io.Writer) error {
 	if strings.TrimSpace(command) == "" {
 		return nil
 	}
-	cmd := shell(ctx, command)
+	cmd := shellCommand(ctx, command)
 	cmd.Env = os.Environ()
 	for name, value := range env {
 		// No environment can hold a NUL, and an error's text might.
 		cmd.Env = append(cmd.Env, name+"="+strings.ReplaceAll(value, "\x00", ""))
 	}
 	cmd.Stdout, cmd.Stderr = out, out
-	cmd.WaitDelay = 250 * time.Millisecond // what it left running holds the output open
+	// A program that the command leaves running holds the output open, so the wait for the output is bounded.
+	cmd.WaitDelay = 250 * time.Millisecond
 	err := cmd.Run()
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil

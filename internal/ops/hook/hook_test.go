@@ -18,9 +18,8 @@ func TestFactsStayText(t *testing.T) {
 	t.Setenv("INHERITED", "yes")
 	t.Setenv("FACT", "old")
 	var out strings.Builder
-	err := Run(t.Context(), `printf %s "$FACT"; printf " $INHERITED" >&2`, map[string]string{
-		"FACT": fact + "\x00",
-	}, &out)
+	env := map[string]string{"FACT": fact + "\x00"}
+	err := Run(t.Context(), `printf %s "$FACT"; printf " $INHERITED" >&2`, env, &out)
 	if err != nil || out.String() != fact+" yes" {
 		t.Errorf("got %q, %v", out.String(), err)
 	}
@@ -38,7 +37,10 @@ func TestADiallerMayStayBehind(t *testing.T) {
 		t.Fatal(err)
 	}
 	pid, err := strconv.Atoi(out.String())
-	if err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
 		t.Errorf("process %q was not running", out.String())
 	}
 }

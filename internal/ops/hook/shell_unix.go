@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// shell gives the command a process group, so that its children end with it.
-func shell(ctx context.Context, command string) *exec.Cmd {
+// shellCommand runs command in a process group of its own, so that cancelling kills its children too.
+func shellCommand(ctx context.Context, command string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -16,14 +16,14 @@ import (
 
 // Options adjust Read.
 type Options struct {
-	// Encoding names that of a file with no byte-order mark, as web pages do.
+	// Encoding is the encoding of a file that has no byte-order mark, by the name that web pages use for it.
 	Encoding string
-	// Params are those that the rules go by. A heading that differs from one only in case means it.
+	// Params are the parameters that the rules read. A heading stands for one of them in any letter case.
 	Params []string
 }
 
 // Read reads a table of nodes: a column `name`, and one for each parameter. A heading may repeat,
-// for several values. Empty rows, and whatever stands above the headings, are passed over.
+// for several values. Empty rows, and whatever stands above the headings, are ignored.
 func Read(file io.Reader, options Options) (Roster, error) {
 	text, warnings, err := decode(file, options.Encoding)
 	if err != nil {
@@ -33,55 +33,55 @@ func Read(file io.Reader, options Options) (Roster, error) {
 	if err != nil {
 		return Roster{}, err
 	}
-	for i, heading := range t.headings {
-		if at := slices.IndexFunc(options.Params, sameWord(heading)); at >= 0 && !slices.Contains(options.Params, heading) {
-			t.headings[i] = options.Params[at]
-		}
-	}
-	nodes, err := t.nodes()
-	return Roster{nodes, warnings}, err
+	t.respellHeadings(options.Params)
+	nodes, err := t.readNodes()
+	return Roster{Nodes: nodes, Warnings: warnings}, err
 }
 
-func sameWord(word string) func(string) bool {
-	return func(other string) bool { return strings.EqualFold(word, other) }
-}
-
-var isName = sameWord("name")
+// isNameHeading reports whether a cell heads the column of the nodes' names.
+func isNameHeading(cell string) bool { return strings.EqualFold(cell, "name") }
 
 // table is the rest of a file, below its headings.
 type table struct {
 	reader   *csv.Reader
 	headings []string
-	// above counts the file's lines before the reader's first.
-	above int
+	// headingLine is the number of the line that has the headings. The reader starts on the next line.
+	headingLine int
 }
 
+// separators are the characters that may stand between cells.
 const separators = ",;\t|:"
 
-// findTable finds the first line that has a cell `name`, by the separator that gives it the most cells.
+// findTable finds the headings: the first line that has a cell `name`. It takes the separator that
+// gives that line the most cells.
 func findTable(text string) (*table, error) {
-	offset, above := 0, 0
+	offset, lineNumber := 0, 0
 	for line := range strings.Lines(text) {
 		offset += len(line)
-		above++
+		lineNumber++
 		var found *table
 		for _, separator := range separators {
 			headings, _ := readCells(newReader(line, separator)) // a title need not be a row
-			if slices.ContainsFunc(headings, isName) && (found == nil || len(headings) > len(found.headings)) {
-				found = &table{newReader(text[offset:], separator), headings, above}
+			if !slices.ContainsFunc(headings, isNameHeading) {
+				continue
+			}
+			if found == nil || len(headings) > len(found.headings) {
+				found = &table{reader: newReader(text[offset:], separator), headings: headings, headingLine: lineNumber}
 			}
 		}
 		if found != nil {
 			return found, nil
 		}
 	}
-	return nil, errors.New(`no column is headed "name"; give that heading to the nodes' names, and to each other column ` +
-		"the name of a parameter, with commas, semicolons, tabs, bars or colons between")
+	return nil, errors.New(`no column is headed "name"; give that heading to the nodes' names, ` +
+		"and to each other column the name of a parameter, with commas, semicolons, tabs, bars or colons between")
 }
 
 func newReader(text string, separator rune) *csv.Reader {
 	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes = separator, -1, true
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1 // rows may differ in length
+	reader.LazyQuotes = true
 	reader.TrimLeadingSpace = separator != '\t'
 	return reader
 }
@@ -96,12 +96,26 @@ func readCells(reader *csv.Reader) ([]string, error) {
 	return cells, err
 }
 
-func (t *table) nodes() (nodes []office.NewNode, err error) {
-	at := slices.IndexFunc(t.headings, isName)
-	if slices.ContainsFunc(t.headings[at+1:], isName) {
-		return nil, fmt.Errorf(`line %d: two columns are headed "name"; rename or remove one`, t.above)
+// respellHeadings gives each heading that differs from a parameter only in letter case that parameter's spelling.
+func (t *table) respellHeadings(params []string) {
+	for i, heading := range t.headings {
+		if slices.Contains(params, heading) {
+			continue
+		}
+		at := slices.IndexFunc(params, func(param string) bool { return strings.EqualFold(heading, param) })
+		if at >= 0 {
+			t.headings[i] = params[at]
+		}
 	}
-	lines := map[string]int{}
+}
+
+// readNodes reads a node from each row. It skips empty rows, and rows that repeat the headings.
+func (t *table) readNodes() (nodes []office.NewNode, err error) {
+	at := slices.IndexFunc(t.headings, isNameHeading)
+	if slices.ContainsFunc(t.headings[at+1:], isNameHeading) {
+		return nil, fmt.Errorf(`line %d: two columns are headed "name"; rename or remove one`, t.headingLine)
+	}
+	lineOf := map[string]int{} // by the node's folded name
 	for {
 		cells, err := readCells(t.reader)
 		if errors.Is(err, io.EOF) {
@@ -114,24 +128,27 @@ func (t *table) nodes() (nodes []office.NewNode, err error) {
 			continue
 		}
 		line, _ := t.reader.FieldPos(0)
-		line += t.above
-		node, err := t.node(cells)
+		line += t.headingLine
+		node, err := t.parseRow(cells)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
-		if earlier := lines[mailbox.FoldName(node.Name)]; earlier != 0 {
+		folded := mailbox.FoldName(node.Name)
+		if earlier := lineOf[folded]; earlier != 0 {
 			return nil, fmt.Errorf("line %d: %s is on line %d too; to give it several values of a parameter, "+
 				"repeat the column", line, node.Name, earlier)
 		}
-		lines[mailbox.FoldName(node.Name)], nodes = line, append(nodes, node)
+		lineOf[folded] = line
+		nodes = append(nodes, node)
 	}
 	if len(nodes) == 0 {
-		return nil, fmt.Errorf("no node stands below the headings on line %d", t.above)
+		return nil, fmt.Errorf("no node stands below the headings on line %d", t.headingLine)
 	}
 	return nodes, nil
 }
 
-func (t *table) node(cells []string) (office.NewNode, error) {
+// parseRow returns the node that the cells of one row describe.
+func (t *table) parseRow(cells []string) (office.NewNode, error) {
 	node := office.NewNode{Params: office.Params{}}
 	for i, cell := range cells {
 		switch {
@@ -141,7 +158,7 @@ func (t *table) node(cells []string) (office.NewNode, error) {
 				"give it one, or put quotes around a value that has the separator in it", cell, i+1)
 		case strings.Contains(cell, "\n"):
 			return node, fmt.Errorf("%.40q runs over several lines; close its quotes, or take out the line break", cell)
-		case isName(t.headings[i]):
+		case isNameHeading(t.headings[i]):
 			node.Name = cell
 		default:
 			node.Params[t.headings[i]] = append(node.Params[t.headings[i]], cell)

@@ -1,5 +1,5 @@
 // Package roster reads the nodes that an operator wants added, and their parameters: as
-// they are typed, and as spreadsheets save them.
+// they are typed, and as spreadsheets save them. Start with roster.go; csv.go reads a file.
 package roster
 
 import (
@@ -14,7 +14,7 @@ import (
 // Roster is a list of nodes to add.
 type Roster struct {
 	Nodes []office.NewNode
-	// Warnings say where reading its file took a guess.
+	// Warnings say what Read had to guess about the file.
 	Warnings []error
 }
 
@@ -25,7 +25,7 @@ func (r *Roster) Add(names ...string) {
 	}
 }
 
-// GiveAll gives every node some parameters, unless one has a value of its own for any of them.
+// GiveAll gives every node the same parameters. It fails if a node has its own value for one of them.
 func (r *Roster) GiveAll(params office.Params) error {
 	for _, n := range r.Nodes {
 		for name, values := range params {
@@ -71,7 +71,8 @@ func ParseParams(words []string) (office.Params, error) {
 	return params, nil
 }
 
-// ParseLines is ParseParams for a text with one on each line. Spaces around a name or a value do not count.
+// ParseLines is ParseParams for a text with a NAME=VALUE on each line. Spaces around a name
+// or a value do not count.
 func ParseLines(text string) (office.Params, error) {
 	var words []string
 	for line := range strings.Lines(text) {

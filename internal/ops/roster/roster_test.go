@@ -43,7 +43,8 @@ func TestFilesAreReadAsSpreadsheetsSaveThem(t *testing.T) {
 		"headings twice":   with("ben", "name,region,town\nben"),
 	} {
 		list, err := Read(strings.NewReader(file), Options{Params: []string{"region"}})
-		if err != nil || list.String() != want || len(list.Warnings) > 0 != (name == "Windows-1252") {
+		warned := len(list.Warnings) > 0
+		if err != nil || list.String() != want || warned != (name == "Windows-1252") {
 			t.Errorf("%s gives %q, with %v and %v", name, list, list.Warnings, err)
 		}
 	}
@@ -64,19 +65,19 @@ func TestOtherShapesOfFile(t *testing.T) {
 
 func TestAWrongFileIsRefusedWithItsLine(t *testing.T) {
 	for file, want := range map[string]string{
-		"":                               `no column is headed "name"`,
-		"van,region\nana,north":          `no column is headed "name"`,
-		"name,region\n,\n":               "no node stands below the headings on line 1",
-		"name,Name\nana,ben":             `line 1: two columns`,
-		"Vans\nname,region\n\n,north":    "line 4: the row has no name",
-		"name\nana\nANA":                 "line 3: ANA is on line 2 too",
-		"name,town\nana,York, UK":        `line 2: "UK" stands in column 3`,
-		"name,town\nana,\"York\nben,Ely": "line 2: \"York\\nben,Ely\" runs over several lines",
-		"name,n\nana,1\nTotal,1":         `line 3: "Total" looks like a row of totals`,
-		"name\n../up":                    `line 2: "../up" cannot name a node`,
-		"PK\x03\x04":                     "save it as CSV",
-		"n\x00a\x00m\x00e\x00":           "--encoding",
-		strings.Repeat("x", maxFile+1):   "over 10 MiB",
+		"":                                  `no column is headed "name"`,
+		"van,region\nana,north":             `no column is headed "name"`,
+		"name,region\n,\n":                  "no node stands below the headings on line 1",
+		"name,Name\nana,ben":                `line 1: two columns`,
+		"Vans\nname,region\n\n,north":       "line 4: the row has no name",
+		"name\nana\nANA":                    "line 3: ANA is on line 2 too",
+		"name,town\nana,York, UK":           `line 2: "UK" stands in column 3`,
+		"name,town\nana,\"York\nben,Ely":    "line 2: \"York\\nben,Ely\" runs over several lines",
+		"name,n\nana,1\nTotal,1":            `line 3: "Total" looks like a row of totals`,
+		"name\n../up":                       `line 2: "../up" cannot name a node`,
+		"PK\x03\x04":                        "save it as CSV",
+		"n\x00a\x00m\x00e\x00":              "--encoding",
+		strings.Repeat("x", maxFileBytes+1): "over 10 MiB",
 	} {
 		if _, err := Read(strings.NewReader(file), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q gives %v, want %q", file, err, want)

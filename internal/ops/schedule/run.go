@@ -10,10 +10,11 @@ import (
 )
 
 const (
+	// maxJitter bounds the delay that Options.Seed adds.
 	maxJitter = 5 * time.Minute
-	// glance is the longest wait between looks at the wall clock: timers stand
-	// still while a machine sleeps.
-	glance = 10 * time.Second
+	// maxWait is the longest time between two readings of the wall clock. It is short
+	// because timers stand still while a machine sleeps.
+	maxWait = 10 * time.Second
 )
 
 // Options adjust Run. The zero value runs the job on schedule, from now on.
@@ -38,6 +39,7 @@ func Run(ctx context.Context, s Schedule, o Options, job func(context.Context)) 
 	return run(ctx, s, o, job, func() time.Time { return time.Now().Round(0) })
 }
 
+// run is Run with the wall clock as a parameter, so that tests can make it jump.
 func run(ctx context.Context, s Schedule, o Options, job func(context.Context), wall func() time.Time) error {
 	if s == nil && o.Kick == nil {
 		return errors.New("nothing would start the job: give a schedule")
@@ -48,14 +50,15 @@ func run(ctx context.Context, s Schedule, o Options, job func(context.Context), 
 	if last.IsZero() {
 		last = wall()
 	}
-	var firstKick, lastKick time.Time // by the monotonic clock; zero when none waits
-	timer := time.NewTimer(glance)
+	var firstKick, lastKick time.Time // by the monotonic clock; zero while no kick waits
+	timer := time.NewTimer(maxWait)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		now, wait := wall(), glance
+		now := wall()
 		if last.Sub(now) > time.Minute {
 			last = now // the clock was set back
 		}
+		wait := maxWait
 		if due := nextRun(s, last, o.Seed); !due.IsZero() {
 			wait = min(wait, due.Sub(now))
 		}
@@ -63,7 +66,8 @@ func run(ctx context.Context, s Schedule, o Options, job func(context.Context), 
 			wait = min(wait, quiet-time.Since(lastKick), maxDelay-time.Since(firstKick))
 		}
 		if wait <= 0 {
-			last, firstKick = now, time.Time{}
+			last = now
+			firstKick = time.Time{}
 			job(ctx)
 			continue
 		}
@@ -74,7 +78,10 @@ func run(ctx context.Context, s Schedule, o Options, job func(context.Context), 
 		case _, open := <-o.Kick:
 			if !open {
 				o.Kick = nil
-			} else if lastKick = time.Now(); firstKick.IsZero() {
+				continue
+			}
+			lastKick = time.Now()
+			if firstKick.IsZero() {
 				firstKick = lastKick
 			}
 		}

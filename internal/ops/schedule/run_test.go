@@ -33,16 +33,17 @@ func (s scene) play(t *testing.T) (starts []time.Duration) {
 			time.AfterFunc(at, func() { kick <- struct{}{} })
 		}
 		s.options.Kick = kick
-		err := run(ctx, s.schedule, s.options, func(context.Context) {
+		job := func(context.Context) {
 			starts = append(starts, time.Since(began))
 			time.Sleep(s.jobTakes)
-		}, func() time.Time {
+		}
+		wall := func() time.Time {
 			if time.Since(began) >= 30*time.Minute {
 				return time.Now().Add(s.jump)
 			}
 			return time.Now()
-		})
-		if err != nil {
+		}
+		if err := run(ctx, s.schedule, s.options, job, wall); err != nil {
 			t.Error(err)
 		}
 	})
@@ -89,8 +90,8 @@ func TestJitterIsStableSpreadAndBounded(t *testing.T) {
 	} {
 		least, most := bound, time.Duration(0)
 		for node := range 30 {
-			starts := scene{schedule: every(period), options: Options{Seed: fmt.Sprint("rep", node)},
-				length: period * 5 / 2}.play(t)
+			options := Options{Seed: fmt.Sprint("rep", node)}
+			starts := scene{schedule: every(period), options: options, length: period * 5 / 2}.play(t)
 			if len(starts) != 3 || starts[1]-starts[0] != period || starts[2]-starts[1] != period {
 				t.Fatalf("every %v ran at %v", period, starts)
 			}

@@ -1,4 +1,5 @@
 // Package schedule runs a job by a cron expression, or soon after it is kicked.
+// Parse, in schedule.go, reads an expression; Run, in run.go, runs the job; cron.go deals with daylight saving.
 package schedule
 
 import (
@@ -7,8 +8,6 @@ import (
 	"strings"
 	"time"
 	_ "time/tzdata" // TZ= must work on Windows, and in bare containers
-
-	"github.com/robfig/cron/v3"
 )
 
 // Schedule says when a job is due.
@@ -26,22 +25,16 @@ type Schedule interface {
 func Parse(expr string) (Schedule, error) {
 	s, err := parse(strings.Fields(expr))
 	if err != nil {
-		return nil, fmt.Errorf(`schedule %q: %w; write minute, hour, day, month and weekday, as in "30 6 * * mon-fri", or "@every 15m"`, expr, err)
+		return nil, fmt.Errorf(`schedule %q: %w; write minute, hour, day, month and weekday, `+
+			`as in "30 6 * * mon-fri", or "@every 15m"`, expr, err)
 	}
 	return s, nil
 }
 
 func parse(fields []string) (Schedule, error) {
-	zone := time.Local
-	if len(fields) > 0 {
-		if name, ok := strings.CutPrefix(strings.TrimPrefix(fields[0], "CRON_"), "TZ="); ok {
-			var err error
-			zone, err = time.LoadLocation(name)
-			if err != nil {
-				return nil, err
-			}
-			fields = fields[1:]
-		}
+	zone, fields, err := cutZone(fields)
+	if err != nil {
+		return nil, err
 	}
 	switch {
 	case len(fields) == 0:
@@ -49,40 +42,33 @@ func parse(fields []string) (Schedule, error) {
 	case strings.Contains(fields[0], "="):
 		return nil, errors.New("only one TZ= may stand before the fields")
 	case len(fields) == 2 && fields[0] == "@every":
-		period, err := time.ParseDuration(fields[1])
-		if err == nil && period < time.Second {
-			err = errors.New("the shortest period is 1s")
-		}
-		return every(period), err
-	case len(fields) == 5:
-		fields[4] = sundayAsZero(fields[4])
+		return parseEvery(fields[1])
 	}
-	parsed, err := cron.ParseStandard("TZ=UTC " + strings.Join(fields, " "))
+	return parseCron(fields, zone)
+}
+
+// cutZone takes a leading TZ= or CRON_TZ= off the fields. Without one, the zone is the machine's.
+func cutZone(fields []string) (zone *time.Location, rest []string, err error) {
+	if len(fields) == 0 {
+		return time.Local, fields, nil
+	}
+	name, found := strings.CutPrefix(strings.TrimPrefix(fields[0], "CRON_"), "TZ=")
+	if !found {
+		return time.Local, fields, nil
+	}
+	zone, err = time.LoadLocation(name)
+	return zone, fields[1:], err
+}
+
+func parseEvery(text string) (Schedule, error) {
+	period, err := time.ParseDuration(text)
 	if err != nil {
 		return nil, err
 	}
-	spec, ok := parsed.(*cron.SpecSchedule)
-	if !ok || spec.Next(time.Unix(0, 0)).IsZero() {
-		return nil, errors.New("that time never comes")
+	if period < time.Second {
+		return nil, errors.New("the shortest period is 1s")
 	}
-	const allHours = 1<<24 - 1
-	if spec.Hour&allHours == allHours || strings.HasPrefix(fields[0], "*") {
-		return running{spec, zone}, nil
-	}
-	return timeOfDay{spec, zone}, nil
-}
-
-// sundayAsZero rewrites the weekday 7, which crontabs allow and the library does not.
-func sundayAsZero(weekdays string) string {
-	days := strings.Split(weekdays, ",")
-	for i, day := range days {
-		if day == "7" {
-			days[i] = "0"
-		} else if from, ok := strings.CutSuffix(day, "-7"); ok {
-			days[i] = from + "-6,0"
-		}
-	}
-	return strings.Join(days, ",")
+	return every(period), nil
 }
 
 // every is due at multiples of its period, so that a restart does not shift it.
@@ -90,64 +76,4 @@ type every time.Duration
 
 func (e every) Next(after time.Time) time.Time {
 	return after.Truncate(time.Duration(e)).Add(time.Duration(e))
-}
-
-// running and timeOfDay show the library only readings of the clock, as if in
-// UTC, and themselves work out which instant a reading means.
-type running struct {
-	readings *cron.SpecSchedule
-	zone     *time.Location
-}
-
-func (r running) Next(after time.Time) time.Time {
-	for from, at := after, after; ; {
-		offset, end := stretch(at, r.zone)
-		reading := r.readings.Next(from.Add(offset))
-		if reading.IsZero() {
-			return reading
-		}
-		if due := reading.Add(-offset); end.IsZero() || due.Before(end) {
-			return due.In(after.Location())
-		}
-		from, at = end.Add(-time.Nanosecond), end
-	}
-}
-
-type timeOfDay running
-
-func (d timeOfDay) Next(after time.Time) time.Time {
-	offset, _ := stretch(after, d.zone)
-	for reading := d.readings.Next(after.Add(offset)); !reading.IsZero(); reading = d.readings.Next(reading) {
-		if due := d.reached(reading); due.After(after) {
-			return due.In(after.Location())
-		}
-	}
-	return time.Time{}
-}
-
-// reached returns the first instant at which the clock shows reading, or more.
-func (d timeOfDay) reached(reading time.Time) time.Time {
-	for at := reading.Add(-24 * time.Hour); ; {
-		offset, end := stretch(at, d.zone)
-		due := reading.Add(-offset)
-		if due.Before(at) {
-			return at
-		}
-		if end.IsZero() || due.Before(end) {
-			return due
-		}
-		at = end
-	}
-}
-
-// stretch returns a zone's offset at an instant, and a later instant until
-// which it holds; zero for ever.
-func stretch(at time.Time, zone *time.Location) (time.Duration, time.Time) {
-	at = at.In(zone)
-	_, seconds := at.Zone()
-	_, end := at.ZoneBounds()
-	if !end.IsZero() && !end.After(at) {
-		end = at.Add(24 * time.Hour) // ZoneBounds ends a leap year a day early
-	}
-	return time.Duration(seconds) * time.Second, end
 }
