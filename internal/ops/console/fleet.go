@@ -48,9 +48,9 @@ func (n *nodeRow) rank() int {
 }
 
 func nodeRows(r *monitor.Report) []*nodeRow {
-	rows, byName := make([]*nodeRow, len(r.Nodes)), map[string]*nodeRow{}
-	for i, n := range r.Nodes {
-		rows[i] = &nodeRow{NodeStatus: n, OldSchema: n.Schema != 0 && n.Schema != r.Schema}
+	rows, byName := make([]*nodeRow, len(r.Status.Nodes)), map[string]*nodeRow{}
+	for i, n := range r.Status.Nodes {
+		rows[i] = &nodeRow{NodeStatus: n, OldSchema: n.Schema != 0 && n.Schema != r.Status.Schema}
 		byName[n.Name] = rows[i]
 	}
 	for _, name := range r.Subjects(monitor.Overdue) {

@@ -23,16 +23,16 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-// inbox is a webhook on a loopback port.
-type inbox struct {
+// webhook receives alerts on a loopback port.
+type webhook struct {
 	*testing.T
 	Receiver
 	alerts chan Alert
 	down   atomic.Bool
 }
 
-func newInbox(t *testing.T) *inbox {
-	in := &inbox{T: t, alerts: make(chan Alert, 100)}
+func startWebhook(t *testing.T) *webhook {
+	in := &webhook{T: t, alerts: make(chan Alert, 100)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var alert Alert
 		if err := json.NewDecoder(r.Body).Decode(&alert); err != nil || in.down.Load() {
@@ -46,8 +46,8 @@ func newInbox(t *testing.T) *inbox {
 	return in
 }
 
-// next fails the test unless the next alert starts with that state and text.
-func (in *inbox) next(want string) {
+// expect fails the test unless the next alert starts with that state and text.
+func (in *webhook) expect(want string) {
 	in.Helper()
 	select {
 	case alert := <-in.alerts:
@@ -64,7 +64,7 @@ func watch(f *fleettest.Fleet, options Options) (m *Monitor, stop func()) {
 	h, err := office.Open(f.T.Context(), f.Config(), office.Options{})
 	f.Must(err)
 	m = New(h, options)
-	m.least, m.most = 5*time.Millisecond, 15*time.Millisecond
+	m.minInterval, m.maxInterval = 5*time.Millisecond, 15*time.Millisecond
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -79,78 +79,79 @@ func watch(f *fleettest.Fleet, options Options) (m *Monitor, stop func()) {
 	return m, stop
 }
 
-func discard(f *fleettest.Fleet) {
+func discardRejects(f *fleettest.Fleet) {
 	_, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{}, office.Order{Discard: true})
 	f.Must(err)
 }
 
 func TestEachAlertGoesOnceAcrossProcessesAndRestarts(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		f, in := fleettest.Shops(t, engine, "", fleettest.ShopRules), newInbox(t)
+		f, in := fleettest.Shops(t, engine, "", fleettest.ShopRules), startWebhook(t)
 		options := Options{Receivers: []Receiver{in.Receiver}}
 		_, stopOne := watch(f, options)
 		_, stopOther := watch(f, options)
-		reject(f)
-		in.next("firing: 1 reject is open: 1")
+		causeReject(f)
+		in.expect("firing: 1 reject is open: 1")
 		stopOne()
 		stopOther()
 		m, _ := watch(f, options)
 		watch(f, options)
-		reject(f)
-		in.next("firing: 2 rejects are open; new: 2")
-		discard(f)
-		in.next("cleared: No reject is open")
-		for range repeated {
+		causeReject(f)
+		in.expect("firing: 2 rejects are open; new: 2")
+		discardRejects(f)
+		in.expect("cleared: No reject is open")
+		for range failuresInARow {
 			m.OnCycle(office.Cycle{}, errors.New("disk full"))
 		}
-		in.next("firing: 3 cycles in a row have failed: disk full")
+		in.expect("firing: 3 cycles in a row have failed: disk full")
 		m.OnCycle(office.Cycle{}, nil)
-		in.next("cleared: Cycles work again")
+		in.expect("cleared: Cycles work again")
 	})
 }
 
 func TestAReceiverThatIsDownStopsNothingAndCatchesUp(t *testing.T) {
-	f, down, up := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules), newInbox(t), newInbox(t)
+	f, down, up := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules), startWebhook(t), startWebhook(t)
 	down.down.Store(true)
 	release := make(chan struct{})
-	hung := Receiver{memo: "hung", send: func(context.Context, Alert, []byte) error {
+	hung := Receiver{memoName: "hung", send: func(context.Context, Alert, []byte) error {
 		<-release
 		return nil
 	}}
 	warnings := make(chan error, 100)
-	_, stop := watch(f, Options{Receivers: []Receiver{hung, down.Receiver, up.Receiver}, Warn: func(err error) {
-		warnings <- err
-	}})
-	reject(f)
-	up.next("firing")
+	_, stop := watch(f, Options{
+		Receivers: []Receiver{hung, down.Receiver, up.Receiver},
+		Warn:      func(err error) { warnings <- err },
+	})
+	causeReject(f)
+	up.expect("firing")
 	if warning := (<-warnings).Error(); !strings.Contains(warning, "503") || strings.Contains(warning, "secret") {
 		t.Errorf("the warning is %q", warning)
 	}
-	discard(f)
+	discardRejects(f)
 	f.Cycle()
-	up.next("cleared")
+	up.expect("cleared")
 	close(release)
 	stop()
 	down.down.Store(false)
 	watch(f, Options{Receivers: []Receiver{down.Receiver}})
-	down.next("firing: 1 reject is open")
-	down.next("cleared")
+	down.expect("firing: 1 reject is open")
+	down.expect("cleared")
 	if len(warnings) > 0 {
 		t.Errorf("warned again: %v", <-warnings)
 	}
 }
 
 func TestAHubThatCannotBeReadStillAlerts(t *testing.T) {
-	f, in := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules), newInbox(t)
+	f, in := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules), startWebhook(t)
 	watch(f, Options{Receivers: []Receiver{in.Receiver}})
-	reject(f)
-	in.next("firing: 1 reject")
+	causeReject(f)
+	in.expect("firing: 1 reject")
 	f.HQ.Write("UPDATE satchel_meta SET name = 'away' WHERE name = 'state'")
-	in.next("firing: The hub's database cannot be read")
+	in.expect("firing: The hub's database cannot be read")
 	f.HQ.Write("UPDATE satchel_meta SET name = 'state' WHERE name = 'away'")
-	in.next("cleared: Cycles work again")
-	discard(f)
-	in.next("cleared: No reject")
+	in.expect("cleared: Cycles work again")
+	discardRejects(f)
+	in.expect("cleared: No reject")
 }
 
 func TestAnOutageSendsFewAlertsAndMissesNoNode(t *testing.T) {
@@ -159,23 +160,24 @@ func TestAnOutageSendsFewAlertsAndMissesNoNode(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprint("n", i)
 	}
-	var b book
+	var b outbox
 	for i := range 2*nodes + 1 {
 		r := &Report{At: time.Unix(0, 0).Add(time.Duration(i) * step)}
-		r.add(Overdue, names[max(i-nodes, 0):min(i+100, nodes)], "node has", "nodes have", "gone", "")
-		b.note(r, kinds)
+		r.addCounted(Overdue, names[max(i-nodes, 0):min(i+100, nodes)], "node has", "nodes have", "gone", "")
+		b.queueChanges(r, kinds)
 	}
 	alerts, subjects := map[string]int{}, map[string]int{}
 	for _, a := range b.Unsent {
 		alerts[a.State]++
 		subjects[a.State] += a.Count
 	}
-	if alerts[firing] > 30 || alerts[cleared] > 30 || subjects[firing] != nodes || subjects[cleared] != nodes ||
-		len(b.Told) > 0 {
+	few := alerts[firing] <= 30 && alerts[cleared] <= 30
+	complete := subjects[firing] == nodes && subjects[cleared] == nodes && len(b.Told) == 0
+	if !few || !complete {
 		t.Errorf("%v alerts told of %v nodes", alerts, subjects)
 	}
-	if first := b.Unsent[0]; first.Text != "100 nodes have gone: n0, n1, n2, n3, n4 and 95 more" ||
-		!slices.Equal(first.Subjects, names[:maxSubjects]) {
+	const want = "100 nodes have gone: n0, n1, n2, n3, n4 and 95 more"
+	if first := b.Unsent[0]; first.Text != want || !slices.Equal(first.Subjects, names[:maxSubjects]) {
 		t.Errorf("the first alert is %+v", first)
 	}
 }
@@ -194,20 +196,20 @@ func TestACommandGetsTheFactsAsText(t *testing.T) {
 	if got, _ := os.ReadFile(out); string(got) != "failures firing "+alert.Text {
 		t.Errorf("the command got %q", got)
 	}
-	if err := Command("exit 1 # secret", io.Discard).deliver(t.Context(), alert); err == nil ||
-		strings.Contains(err.Error(), "secret") {
+	err := Command("exit 1 # secret", io.Discard).deliver(t.Context(), alert)
+	if err == nil || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a command that fails gives %v", err)
 	}
 }
 
 func TestAWebhookMustTakeThePostItself(t *testing.T) {
 	server := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusFound))
-	webhook, _ := Webhook(server.URL + "/secret")
-	if err := webhook.deliver(t.Context(), Alert{}); err == nil || !strings.Contains(err.Error(), "302") {
+	receiver, _ := Webhook(server.URL + "/secret")
+	if err := receiver.deliver(t.Context(), Alert{}); err == nil || !strings.Contains(err.Error(), "302") {
 		t.Errorf("a redirect gives %v", err)
 	}
 	server.Close()
-	if err := webhook.deliver(t.Context(), Alert{}); err == nil || strings.Contains(err.Error(), "secret") {
+	if err := receiver.deliver(t.Context(), Alert{}); err == nil || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a closed port gives %v", err)
 	}
 	for _, bad := range []string{"", "hooks/secret", "file:///secret", "http://"} {

@@ -20,14 +20,14 @@ func expect(f *fleettest.Fleet, want ...string) {
 	f.T.Helper()
 	report, err := Check(f.T.Context(), f.Hub, DefaultOverdue)
 	f.Must(err)
-	if !slices.EqualFunc(report.Conditions, want, func(c Condition, start string) bool {
-		return strings.HasPrefix(c.String(), start)
-	}) {
+	startsWith := func(c Condition, start string) bool { return strings.HasPrefix(c.String(), start) }
+	if !slices.EqualFunc(report.Conditions, want, startsWith) {
 		f.T.Fatalf("conditions are %q, want %q", report.Conditions, want)
 	}
 }
 
-func reject(f *fleettest.Fleet) {
+// causeReject has node a and the hub change the same value.
+func causeReject(f *fleettest.Fleet) {
 	f.Node("a").Write("UPDATE shop SET credit = credit + 1 WHERE id = 11")
 	f.HQ.Write("UPDATE shop SET credit = credit + 2 WHERE id = 11")
 	f.Settle(1)
@@ -47,12 +47,12 @@ func TestConditionsComeAndGo(t *testing.T) {
 		f.Settle(1) // a call counts though it brings nothing
 		expect(f)
 
-		reject(f)
+		causeReject(f)
 		expect(f, "1 reject is open: 1")
-		discard(f)
+		discardRejects(f)
 		expect(f)
 
-		for i := range repeated {
+		for i := range failuresInARow {
 			expect(f)
 			f.Must(f.Hub.RecordCycle(t.Context(), errors.New("disk\x00 full\n"+strings.Repeat("!", i*5000))))
 		}
@@ -62,7 +62,7 @@ func TestConditionsComeAndGo(t *testing.T) {
 		expect(f)
 
 		f.HQ.Script("ALTER TABLE shop RENAME COLUMN phone TO mobile")
-		for range repeated {
+		for range failuresInARow {
 			_, err := f.Hub.Cycle(t.Context(), office.CycleOptions{})
 			f.Must(f.Hub.RecordCycle(t.Context(), err))
 		}
@@ -90,8 +90,8 @@ func TestARestoredNodeIsAFork(t *testing.T) {
 }
 
 func TestKeysRunLow(t *testing.T) {
-	f := fleettest.New(t, fleettest.SQLite, "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT); "+
-		"INSERT INTO t VALUES (2000000000)", "tables: {t: {send: all}}")
+	const schema = "CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT); INSERT INTO t VALUES (2000000000)"
+	f := fleettest.New(t, fleettest.SQLite, schema, "tables: {t: {send: all}}")
 	f.Add("a")
 	expect(f, "1 table is running out of keys: t")
 
@@ -99,9 +99,12 @@ func TestKeysRunLow(t *testing.T) {
 		highest, keys int64
 		low           bool
 	}{{0, 1199, true}, {0, 1200, false}, {32767, 60, false}, {32767, 0, true}} {
-		r := Report{At: time.Now(),
-			Health: office.Health{Tables: []office.TableHealth{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}}}
-		r.Nodes = []office.NodeStatus{{Name: "a", State: "active", Keys: &c.keys}, {Name: "silent", State: "active"}}
+		r := Report{At: time.Now()}
+		r.Health.Tables = []office.TableHealth{{Name: "t", Space: sequence.SpaceOf(32, c.highest)}}
+		r.Status.Nodes = []office.NodeStatus{
+			{Name: "a", State: "active", Keys: &c.keys},
+			{Name: "silent", State: "active"},
+		}
 		r.decide(0, nil)
 		if slices.Equal(r.Subjects(NodeKeys), []string{"a"}) != c.low {
 			t.Errorf("%+v: low on keys are %v", c, r.Subjects(NodeKeys))
@@ -125,12 +128,18 @@ func TestMetricsNameNoNode(t *testing.T) {
 		return string(body)
 	}
 	got := scrape()
-	for _, want := range []string{"satchel_up 1", `satchel_cycles_total{result="failed"} 1`, "satchel_rejected_total 1",
+	for _, want := range []string{
+		"satchel_up 1",
+		`satchel_cycles_total{result="failed"} 1`,
+		"satchel_rejected_total 1",
 		`satchel_rejects{state="open"} 1`,
-		`satchel_condition{condition="rejects"} 1`, `satchel_condition{condition="drift"} 0`,
+		`satchel_condition{condition="rejects"} 1`,
+		`satchel_condition{condition="drift"} 0`,
 		`satchel_nodes{state="active"} 1`,
-		`satchel_calls_total{status="cut"} 1`, `satchel_call_bytes_total{direction="up"} 7`,
-		`satchel_keys_left{table="odd \"one\""} 2.1`} {
+		`satchel_calls_total{status="cut"} 1`,
+		`satchel_call_bytes_total{direction="up"} 7`,
+		`satchel_keys_left{table="odd \"one\""} 2.1`,
+	} {
 		if !strings.Contains(got, "\n"+want) {
 			t.Errorf("the metrics lack %s", want)
 		}

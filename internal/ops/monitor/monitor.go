@@ -3,18 +3,22 @@ package monitor
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
+// hubTimeout is how long the monitor waits for the hub's database.
+const hubTimeout = 10 * time.Second
+
 // Options adjust a Monitor.
 type Options struct {
-	// Overdue is as Check takes it.
+	// Overdue is how long a node may be silent, as for Check.
 	Overdue   time.Duration
 	Receivers []Receiver
-	// Warn is told when a receiver starts to fail. It may be nil.
+	// Warn is called when a receiver starts to fail. It may be nil.
 	Warn func(error)
 }
 
@@ -23,12 +27,16 @@ type Monitor struct {
 	hub     *office.Hub
 	options Options
 	metrics *metrics
-	// It looks after each cycle but no more than once in least, and at least once in most.
-	least, most time.Duration
-	wake        chan struct{}
+	// The hub is checked after each cycle, but at most once in minInterval, and at least once in maxInterval.
+	minInterval, maxInterval time.Duration
+	// cycleEnded wakes Run.
+	cycleEnded chan struct{}
+	// failedChecks counts the checks in a row that could not read the hub. Only Run's goroutine uses it.
+	failedChecks int
 
 	mutex sync.Mutex
-	// unrecorded has the results of the cycles that the hub's database has not been told of.
+	// unrecorded has the results of the cycles that are not yet recorded in the hub's database, oldest
+	// first. A success makes all before it irrelevant, so only the first can be nil.
 	unrecorded []error
 }
 
@@ -37,14 +45,19 @@ func New(h *office.Hub, options Options) *Monitor {
 	if options.Warn == nil {
 		options.Warn = func(error) {}
 	}
-	m := &Monitor{hub: h, options: options, least: time.Second, most: 15 * time.Second, wake: make(chan struct{}, 1)}
-	m.metrics = newMetrics(m)
-	return m
+	return &Monitor{
+		hub:         h,
+		options:     options,
+		metrics:     newMetrics(fleetCollector{hub: h, overdue: options.Overdue}),
+		minInterval: time.Second,
+		maxInterval: 15 * time.Second,
+		cycleEnded:  make(chan struct{}, 1),
+	}
 }
 
-// OnCycle takes in the result of a cycle. It never waits.
+// OnCycle takes the result of a cycle. It never waits.
 func (m *Monitor) OnCycle(cycle office.Cycle, err error) {
-	m.metrics.observe(cycle, err)
+	m.metrics.countCycle(cycle, err)
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if err == nil {
@@ -52,48 +65,53 @@ func (m *Monitor) OnCycle(cycle office.Cycle, err error) {
 	}
 	m.unrecorded = append(m.unrecorded, err)
 	select {
-	case m.wake <- struct{}{}:
+	case m.cycleEnded <- struct{}{}:
 	default:
 	}
 }
 
-// sighting is a report that speaks for some kinds of condition.
-type sighting struct {
+// observation is a report, and the kinds of condition that it has decided. It says nothing of the other kinds.
+type observation struct {
 	report *Report
 	about  []Kind
 }
 
-// Run records failed cycles and sends alerts, until ctx ends.
+// Run records the results of cycles and sends alerts, until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
-	var couriers sync.WaitGroup
-	defer couriers.Wait()
+	var senders sync.WaitGroup
+	defer senders.Wait()
 	// Each receiver has a goroutine, so that one that hangs delays no other.
-	var trays []chan sighting
+	var queues []chan observation
 	for _, receiver := range m.options.Receivers {
-		tray := make(chan sighting, 1)
-		trays = append(trays, tray)
-		couriers.Go(func() { m.carry(ctx, &courier{Receiver: receiver, memos: m.hub.EditMemo, id: rand.Text()}, tray) })
+		queue := make(chan observation, 1)
+		queues = append(queues, queue)
+		s := &sender{receiver: receiver, editMemo: m.hub.EditMemo, id: rand.Text()}
+		senders.Go(func() { m.runSender(ctx, s, queue) })
 	}
-	for blind := 0; ctx.Err() == nil; {
-		if backlog := m.record(ctx); len(trays) > 0 {
-			offer(trays, m.look(ctx, backlog, &blind))
+	m.failedChecks = 0
+	for ctx.Err() == nil {
+		unrecorded := m.recordCycles(ctx)
+		if len(queues) > 0 {
+			broadcast(queues, m.observe(ctx, unrecorded))
 		}
-		sleep(ctx, m.least, nil)
-		sleep(ctx, m.most-m.least, m.wake)
+		sleep(ctx, m.minInterval, nil)
+		sleep(ctx, m.maxInterval-m.minInterval, m.cycleEnded)
 	}
-	m.record(context.WithoutCancel(ctx))
+	m.recordCycles(context.WithoutCancel(ctx))
 }
 
-func offer(trays []chan sighting, s sighting) {
-	for _, tray := range trays {
+// broadcast puts an observation into every queue, in place of any that still waits there.
+func broadcast(queues []chan observation, latest observation) {
+	for _, queue := range queues {
 		select {
-		case <-tray: // it is out of date
+		case <-queue:
 		default:
 		}
-		tray <- s
+		queue <- latest
 	}
 }
 
+// sleep waits for d, or less if ctx ends or wake receives. wake may be nil.
 func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	select {
 	case <-ctx.Done():
@@ -102,63 +120,77 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	}
 }
 
-// record tells the hub's database of the latest cycles, and returns the results that it would not take.
-func (m *Monitor) record(ctx context.Context) (left []error) {
+// recordCycles writes the results of the latest cycles to the hub's database. It returns those
+// that it could not write, and keeps them for its next call.
+func (m *Monitor) recordCycles(ctx context.Context) (unrecorded []error) {
 	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
 	defer cancel()
 	m.mutex.Lock()
-	left, m.unrecorded = m.unrecorded, nil
+	results := m.unrecorded
+	m.unrecorded = nil
 	m.mutex.Unlock()
-	for len(left) > 0 && m.hub.RecordCycle(ctx, left[0]) == nil {
-		left = left[1:]
+
+	for len(results) > 0 {
+		if err := m.hub.RecordCycle(ctx, results[0]); err != nil {
+			break
+		}
+		results = results[1:]
 	}
+
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if len(m.unrecorded) == 0 || m.unrecorded[0] != nil {
-		m.unrecorded = append(left[:len(left):len(left)], m.unrecorded...)
+	succeededSince := len(m.unrecorded) > 0 && m.unrecorded[0] == nil
+	if !succeededSince {
+		m.unrecorded = slices.Concat(results, m.unrecorded)
 	}
-	return left
+	return results
 }
 
-// look checks the hub. A database that cannot be read, or cannot even be told
-// that cycles fail, is itself a repeated failure. blind counts such reads in a row.
-func (m *Monitor) look(ctx context.Context, unrecorded []error, blind *int) sighting {
+// observe checks the hub. It reports Failures, and nothing else, if the database has failed time
+// after time to be read, or to record that cycles fail.
+func (m *Monitor) observe(ctx context.Context, unrecorded []error) observation {
 	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
 	defer cancel()
-	only := func(what string, err error) sighting {
-		return sighting{&Report{At: time.Now(), Conditions: []Condition{failing(what, err.Error())}}, []Kind{Failures}}
-	}
 	report, err := Check(ctx, m.hub, m.options.Overdue)
-	*blind++
-	if err == nil {
-		*blind = 0
+	if err != nil {
+		m.failedChecks++
+	} else {
+		m.failedChecks = 0
 	}
-	switch last := len(unrecorded) - 1; {
-	case last >= repeated-1 && unrecorded[last-repeated+1] != nil:
-		return only("Cycles keep failing", unrecorded[last])
-	case *blind >= repeated:
-		return only("The hub's database cannot be read", err)
+	switch n := len(unrecorded); {
+	case n >= failuresInARow && unrecorded[n-failuresInARow] != nil:
+		return failureObservation("Cycles keep failing", unrecorded[n-1])
+	case m.failedChecks >= failuresInARow:
+		return failureObservation("The hub's database cannot be read", err)
 	case err != nil:
-		return sighting{report: &Report{}}
+		return observation{report: &Report{}} // it decides nothing, but has unsent alerts tried again
 	}
-	return sighting{report, kinds}
+	return observation{report: report, about: kinds}
 }
 
-func (m *Monitor) carry(ctx context.Context, c *courier, tray <-chan sighting) {
-	for failed := false; ; {
+func failureObservation(what string, cause error) observation {
+	report := &Report{At: time.Now(), Conditions: []Condition{failureCondition(what, cause.Error())}}
+	return observation{report: report, about: []Kind{Failures}}
+}
+
+// runSender sends the alerts for each observation in a queue, until ctx ends. It warns
+// only of the first failure in a row.
+func (m *Monitor) runSender(ctx context.Context, s *sender, queue <-chan observation) {
+	failing := false
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case s := <-tray:
-			err := c.tell(ctx, s.report, s.about)
+		case latest := <-queue:
+			err := s.send(ctx, latest.report, latest.about)
 			if err != nil && ctx.Err() == nil {
 				m.metrics.undelivered.Inc()
-				if !failed {
+				if !failing {
 					m.options.Warn(err)
 				}
-				sleep(ctx, m.most/3, nil)
+				sleep(ctx, m.maxInterval/3, nil)
 			}
-			failed = err != nil
+			failing = err != nil
 		}
 	}
 }

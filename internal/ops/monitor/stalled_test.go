@@ -9,7 +9,7 @@ import (
 )
 
 func TestAStallAlertsAndShowsInTheMetrics(t *testing.T) {
-	f, in := fleettest.Stalled(t), newInbox(t)
+	f, in := fleettest.Stalled(t), startWebhook(t)
 	m, _ := watch(f, Options{Receivers: []Receiver{in.Receiver}})
 	expectMetric := func(want string) {
 		t.Helper()
@@ -19,10 +19,10 @@ func TestAStallAlertsAndShowsInTheMetrics(t *testing.T) {
 			t.Errorf("the metrics lack %s", want)
 		}
 	}
-	in.next("firing: Work stands still")
-	in.next("firing: 1 reject is open")
+	in.expect("firing: Work stands still")
+	in.expect("firing: 1 reject is open")
 	expectMetric(`satchel_condition{condition="stalled"} 1`)
-	discard(f)
-	in.next("cleared: No longer stalled")
+	discardRejects(f)
+	in.expect("cleared: No longer stalled")
 	expectMetric(`satchel_condition{condition="stalled"} 0`)
 }

@@ -7,5 +7,5 @@ import (
 )
 
 func TestStoredNames(t *testing.T) {
-	storedtest.Check(t, "monitor.book", book{})
+	storedtest.Check(t, "monitor.book", outbox{})
 }
