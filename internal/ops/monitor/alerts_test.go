@@ -182,6 +182,20 @@ func TestAnOutageSendsFewAlertsAndMissesNoNode(t *testing.T) {
 	}
 }
 
+func TestEveryConditionSaysThatItHasCleared(t *testing.T) {
+	for _, kind := range kinds {
+		var o outbox
+		o.queueChanges(&Report{Conditions: []Condition{{Kind: kind, Subjects: []string{"x"}}}}, kinds)
+		o.queueChanges(&Report{}, kinds)
+		if len(o.Unsent) != 2 || o.Unsent[1].State != cleared {
+			t.Fatalf("%s gives the alerts %+v", kind, o.Unsent)
+		}
+		if words := strings.TrimSuffix(o.Unsent[1].Text, ": x"); words == "" {
+			t.Errorf("%s clears with the text %q", kind, o.Unsent[1].Text)
+		}
+	}
+}
+
 func TestACommandGetsTheFactsAsText(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the command is for a POSIX shell")

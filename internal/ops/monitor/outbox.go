@@ -23,6 +23,7 @@ var clearedTexts = map[Kind]string{
 	Stalled:    "No longer stalled",
 	Unreadable: "The hub can read their files again",
 	Rejects:    "No reject is open",
+	Misfits:    "The values fit the form at nodes again",
 	Overdue:    "No longer overdue",
 	TableKeys:  "No longer running out of keys",
 	NodeKeys:   "No longer low on keys",
