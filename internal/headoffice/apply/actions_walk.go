@@ -271,7 +271,7 @@ func (w *actionWalk) judgeChild(step actionStep, r transition, n news) error {
 	if entitled && deleted {
 		w.attempt.authority.RecordInsert(child.Table, key) // so that the node's own delete of the row may follow
 	}
-	expendable := child.goesWith(w.root, step.parent)
+	expendable := child.mayCascadeFrom(w.root, step.parent)
 	if !expendable {
 		if err := w.checkRights(step, r, holds, entitled); err != nil {
 			return err

@@ -139,8 +139,8 @@ func (a *attempt) rollBack(cause error) error {
 	if f.change == 0 {
 		f.change = a.number
 	}
-	if a.stepwise && f.mayNeedRemoval && len(a.reinserts.numbers) > 0 && !a.tx.revision.removes {
-		a.tx.revise().removes = true
+	if a.stepwise && f.mayNeedRemoval && len(a.reinserts.numbers) > 0 && !a.tx.revision.deletesForReal {
+		a.tx.revise().deletesForReal = true
 	}
 	err := a.ledger.Tx.Undo()
 	f.rolledBackAll = errors.Is(err, engine.ErrEnded)
@@ -180,7 +180,7 @@ func (a *attempt) beginTransaction(tx *Transaction, renumber bool) error {
 	if err := a.beginRepeats(); err != nil {
 		return err
 	}
-	if err := a.giveKeys(renumber); err != nil {
+	if err := a.assignNewKeys(renumber); err != nil {
 		return err
 	}
 	return a.traceRowsBefore()
@@ -256,7 +256,7 @@ func (a *attempt) applyBlock(changes []txfile.Change) error {
 		}
 		a.uncorrected = &changes[i]
 		c := a.work.corrected(a.tx, a.number, changes[i])
-		if a.tx.revision.late[a.number] {
+		if a.tx.revision.lateDeletes[a.number] {
 			a.progress.lateDeletes = append(a.progress.lateDeletes, numberedChange{a.number, c})
 			continue
 		}

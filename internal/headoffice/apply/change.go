@@ -14,7 +14,7 @@ import (
 
 // applyChange applies the current change. Step by step, it then judges what triggers have deleted with it.
 func (a *attempt) applyChange(c txfile.Change) error {
-	if err := a.changeCompared(c); err != nil {
+	if err := a.applyAndCompare(c); err != nil {
 		return err
 	}
 	if !a.stepwise {

@@ -133,7 +133,7 @@ func (t *table) groupClashOf(c *cell, cells []cell, n news) clashKind {
 			return sameGroup
 		case changed && !merge.Commutes(c.field.Merge.Rule):
 			return sameColumn
-		case n.unlogged, n.unsure.Has(partner) && !n.made, n.purged&engine.Bit(partner) != 0:
+		case n.unlogged, n.unsure.Has(partner) && !n.insertedByOwnWork, n.purged&engine.Bit(partner) != 0:
 			kind = unknownClash
 		}
 	}

@@ -68,7 +68,7 @@ func (a *attempt) writeDelete(t *table, key []any, c txfile.Change, r *row, loss
 // now is another row, and stays.
 func (a *attempt) noteDeletedAlready(t *table, key []any, n news) {
 	// It is no other writer's delete if the node's own work removed the row, or if an `instead` never made it.
-	if n.ended || !n.deleted && !t.hasInstead(txfile.Insert) {
+	if n.ended || !n.deletedByOwnWork && !t.hasInstead(txfile.Insert) {
 		a.noteAgreement(t.fail(rejects.Conflict, key, "the row was deleted at the hub too"))
 	}
 }

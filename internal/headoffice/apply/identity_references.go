@@ -252,7 +252,7 @@ func (a *attempt) checkReference(ref rowReference, key []any, n news) error {
 // That is the row which the node meant only if it had its present values in those columns then.
 func (t *table) newsByColumns(n news, columns []int) news {
 	n.ended = false
-	n.mayHaveEnded = n.mayHaveEnded && !n.made
+	n.mayHaveEnded = n.mayHaveEnded && !n.insertedByOwnWork
 	for _, column := range columns {
 		id := t.Columns[column].ID
 		n.ended = n.ended || n.inserted || n.changed.Has(id)

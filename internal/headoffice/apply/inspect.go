@@ -286,9 +286,9 @@ func (in *inspection) clashes(t *table, f *plan.Field, op txfile.Op, column reje
 	return op == txfile.Delete || column.Merge == "" && differsFromHub(column.Wrote.Value)
 }
 
-// Checker returns a function that tests whether a correction fits a reject. The patch that it
+// NewCorrectionChecker returns a function that tests whether a correction fits a reject. The patch that it
 // returns may have edits that are Unused.
-func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) (*correct.Patch, error) {
+func NewCorrectionChecker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction) (*correct.Patch, error) {
 	s := newReader(c, &l)
 	return func(r *ledger.Reject, correction rejects.Correction) (*correct.Patch, error) {
 		if r.Site == rejects.AtNode && correction.Particular() {
@@ -303,8 +303,8 @@ func Checker(c Config, l ledger.Ledger) func(*ledger.Reject, rejects.Correction)
 	}
 }
 
-// Renumberable says, by a table's label, whether the table's rows can be given new keys.
-func Renumberable(p *plan.Plan) map[string]bool {
+// RenumberableTables says, by a table's label, whether the table's rows can be given new keys.
+func RenumberableTables(p *plan.Plan) map[string]bool {
 	tables, _ := prepareTables(p)
 	labels := map[string]bool{}
 	for _, t := range tables {

@@ -25,9 +25,9 @@ type loss struct {
 	why *failure
 }
 
-// goesWith reports whether the rule `cascade` of any of the other tables lets this table's rows be deleted with
+// mayCascadeFrom reports whether the rule `cascade` of any of the other tables lets this table's rows be deleted with
 // that table's. The other tables may be nil.
-func (t *table) goesWith(others ...*table) bool {
+func (t *table) mayCascadeFrom(others ...*table) bool {
 	return slices.ContainsFunc(others, func(other *table) bool {
 		return other != nil && slices.Contains(other.Cascade, t.FullName())
 	})
@@ -55,7 +55,7 @@ func (a *attempt) decideLosses(t *table, key []any, losses []loss) (leftOut bool
 	var allowed, disputed []loss
 	for _, l := range losses {
 		isChangedRow := l.table == t && l.row != nil && t.Row(l.row.pick(t.Key)) == t.Row(key)
-		if !isChangedRow && l.table.goesWith(t, l.parent) {
+		if !isChangedRow && l.table.mayCascadeFrom(t, l.parent) {
 			allowed = append(allowed, l)
 		} else {
 			disputed = append(disputed, l)

@@ -169,7 +169,7 @@ func (l lostSchema) missingNames(changes ledger.Changes) (needed *protocol.Names
 		}
 		return nil
 	})
-	return needed, clip(first), err
+	return needed, clipText(first), err
 }
 
 // describeMissing names a change's missing table, or its first missing column that has a value to lose.

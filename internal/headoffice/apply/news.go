@@ -16,12 +16,12 @@ type news struct {
 	mayHaveEnded bool
 	// moved is set if the row that the node knew ended by getting another key.
 	moved bool
-	// followed is set if own work gave the row another key.
-	followed bool
-	// made is set if own work inserted the row.
-	made bool
-	// deleted is set if own work deleted the row, or moved it away.
-	deleted bool
+	// movedByOwnWork is set if own work gave the row another key.
+	movedByOwnWork bool
+	// insertedByOwnWork is set if own work inserted the row.
+	insertedByOwnWork bool
+	// deletedByOwnWork is set if own work deleted the row, or moved it away.
+	deletedByOwnWork bool
 	// inserted is set if someone else inserted the row, so the node can only have made a row like it.
 	inserted bool
 	// mayBeNew is set if the row may have reached the node only after the base.
@@ -73,19 +73,19 @@ func (n *news) add(e history.Edit, v visibility) {
 func (n *news) addEnd(isMove bool, v visibility) {
 	if v == unseen {
 		n.moved = n.moved || isMove && !n.ended
-		n.followed = false
+		n.movedByOwnWork = false
 		n.ended = true
 		return
 	}
-	n.followed = isMove
+	n.movedByOwnWork = isMove
 	n.mayHaveEnded = n.mayHaveEnded || v == unsure
-	n.deleted = true
+	n.deletedByOwnWork = true
 }
 
 // addUnseen is add for a write that the transaction did not know of.
 func (n *news) addUnseen(e history.Edit, changed engine.Columns) {
 	if e.Kind == history.Inserted {
-		n.ended = n.ended || n.deleted
+		n.ended = n.ended || n.deletedByOwnWork
 		n.inserted = true
 		return
 	}
@@ -99,7 +99,7 @@ func (n *news) addUnseen(e history.Edit, changed engine.Columns) {
 // addSeen is add for a write that the transaction was written on top of.
 func (n *news) addSeen(e history.Edit, changed engine.Columns, v visibility) {
 	if e.Kind == history.Inserted {
-		*n = news{made: true}
+		*n = news{insertedByOwnWork: true}
 		// What others did to a row before the node moved it is recorded under its old key.
 		if history.HasFlag(e.Writer.Stamp, history.Unaware) {
 			n.purged = engine.Every

@@ -211,7 +211,7 @@ func (p *orderPass) finish(visited []*ledger.Reject) error {
 	if err := p.work.save(); err != nil {
 		return err
 	}
-	if err := p.askReviewAfter(visited); err != nil {
+	if err := p.requireReviewIfReapplied(visited); err != nil {
 		return err
 	}
 	if err := p.ledger.Rejects().EndRelease(p.job.node); err != nil {

@@ -78,7 +78,7 @@ func (p *orderPass) sendAgain(r *ledger.Reject, event rejects.Event) error {
 // retry applies a reject as corrected. If it fails again, the stored reject changes only to show a new cause
 // that can be approved.
 func (p *orderPass) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) error {
-	tx.correction = withRecalled(r, p.order.Correction)
+	tx.correction = withRecalledCorrection(r, p.order.Correction)
 	patch, err := correct.Resolve(tx.correction, p.catalog.shape, p.catalog, tx.Stream)
 	if err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
@@ -202,7 +202,7 @@ func (p *orderPass) tryReject(
 		return p.closeApplied(r, tried, event, action)
 	}
 	if r.Adopted {
-		decided, f, err := p.asDecided(tx, p.job.chosen[r.ID])
+		decided, f, err := p.decideAdopted(tx, p.job.chosen[r.ID])
 		if err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ func (w *actionWalk) judgeOrphan(step actionStep, r *row) error {
 func (a *attempt) logOrphans(root *table, orphans []loss) error {
 	for _, orphan := range orphans {
 		t := orphan.table
-		if t.goesWith(root, orphan.parent) {
+		if t.mayCascadeFrom(root, orphan.parent) {
 			continue
 		}
 		if err := a.logRow(t, orphan.row.pick(t.Key), ruleCascade); err != nil {

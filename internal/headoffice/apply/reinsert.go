@@ -96,7 +96,7 @@ func (a *attempt) beginReinsert(t *table, key []any, c txfile.Change) error {
 		a.reinserts.removed = map[schema.Row]*row{}
 	}
 	a.reinserts.deletes[t.Row(key)] = c
-	if !a.tx.revision.removes || !t.removable() {
+	if !a.tx.revision.deletesForReal || !t.removable() {
 		return nil
 	}
 	r, err := a.getRow(t, key, t.columnIDs())

@@ -30,10 +30,10 @@ func (t *table) hasOwnKeys() bool {
 	return t.Bits != 0 && len(t.Key) == 1 && !slices.ContainsFunc(t.parents, includesKey)
 }
 
-// giveKeys records the keys that the operator chose for the current transaction. With renumberCollisions, it also
+// assignNewKeys records the keys that the operator chose for the current transaction. With renumberCollisions, it also
 // gives new keys to the rows that would collide.
-func (a *attempt) giveKeys(renumberCollisions bool) error {
-	if err := a.giveCorrectedKeys(); err != nil {
+func (a *attempt) assignNewKeys(renumberCollisions bool) error {
+	if err := a.recordCorrectedKeys(); err != nil {
 		return err
 	}
 	if !renumberCollisions {
@@ -52,13 +52,13 @@ func (a *attempt) giveKeys(renumberCollisions bool) error {
 	return nil
 }
 
-// giveCorrectedKeys records the keys that the operator chose.
-func (a *attempt) giveCorrectedKeys() error {
+// recordCorrectedKeys records the keys that the operator chose.
+func (a *attempt) recordCorrectedKeys() error {
 	if a.tx.patch == nil {
 		return nil
 	}
 	for _, k := range a.tx.patch.Rekeyed {
-		if err := a.giveKey(k.Table, k.Old, k.New); err != nil {
+		if err := a.recordNewKey(k.Table, k.Old, k.New); err != nil {
 			return err
 		}
 	}
@@ -114,7 +114,7 @@ func (a *attempt) renumberCollisions(t *table, inserts []insertedKey, used map[s
 		if err != nil {
 			return err
 		}
-		if err := a.giveKey(t.ID, insert.written, key); err != nil {
+		if err := a.recordNewKey(t.ID, insert.written, key); err != nil {
 			return err
 		}
 		a.traceLease(key)
@@ -186,13 +186,13 @@ func (a *attempt) notifyOfCompositeKeys() error {
 	})
 }
 
-// giveKey records the new key of a row whose key has one column, and tells the node.
-func (a *attempt) giveKey(table txfile.TableID, oldKey, newKey any) error {
-	return a.giveKeyWith(ledger.Notice{}, table, oldKey, newKey)
+// recordNewKey records the new key of a row whose key has one column, and tells the node.
+func (a *attempt) recordNewKey(table txfile.TableID, oldKey, newKey any) error {
+	return a.recordNewKeyWith(ledger.Notice{}, table, oldKey, newKey)
 }
 
-// giveKeyWith is giveKey with the notice that tells the node, which it completes.
-func (a *attempt) giveKeyWith(notice ledger.Notice, table txfile.TableID, oldKey, newKey any) error {
+// recordNewKeyWith is recordNewKey with the notice that tells the node, which it completes.
+func (a *attempt) recordNewKeyWith(notice ledger.Notice, table txfile.TableID, oldKey, newKey any) error {
 	writer := a.tx.writer
 	mark := depend.Mark{Incarnation: writer.Incarnation, Tx: writer.Tx, Until: a.tx.until}
 	given := renumber.NewKey{Mark: mark, Table: table, Old: oldKey, New: newKey}

@@ -182,7 +182,7 @@ func (w *nodeWork) markReinserts(tx *Transaction, effects []*linkedChange) error
 	}
 	for _, e := range effects {
 		for c := e; c != nil; c = c.cause {
-			c.reinserts = a.reinserts.numbers[c.number] && (!tx.revision.removes || !c.table.removable())
+			c.reinserts = a.reinserts.numbers[c.number] && (!tx.revision.deletesForReal || !c.table.removable())
 		}
 	}
 	return nil

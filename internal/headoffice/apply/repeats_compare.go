@@ -69,9 +69,9 @@ func (a *attempt) moveComparedToReinserts() error {
 	})
 }
 
-// changeCompared applies the current change, and logs the updates and deletes that are left out for it
+// applyAndCompare applies the current change, and logs the updates and deletes that are left out for it
 // and that the hub's triggers have not made.
-func (a *attempt) changeCompared(c txfile.Change) error {
+func (a *attempt) applyAndCompare(c txfile.Change) error {
 	if len(a.compared[a.number]) == 0 {
 		return a.applyAndObserve(c)
 	}

@@ -330,5 +330,5 @@ func (a *attempt) adoptHubKey(inserted repeatedInsert, counterpart *row) error {
 	if err != nil || !holds {
 		return err
 	}
-	return a.giveKeyWith(ledger.Notice{ByTrigger: true}, t.ID, inserted.repeat.change.Key[0], key[0])
+	return a.recordNewKeyWith(ledger.Notice{ByTrigger: true}, t.ID, inserted.repeat.change.Key[0], key[0])
 }

@@ -109,8 +109,8 @@ func (in *intake) rejectReported(tx *Transaction, r protocol.Report) error {
 	return nil
 }
 
-// clip returns a node's text as the hub may keep and show it: short, valid and printable.
-func clip(text string) string {
+// clipText returns a node's text as the hub may keep and show it: short, valid and printable.
+func clipText(text string) string {
 	return value.Printable(strings.ToValidUTF8(text[:min(len(text), maxReportText)], ""))
 }
 
@@ -152,7 +152,7 @@ func (in *intake) recordDiffering(reloads []protocol.Reload) {
 func (in *intake) finishCheck(reported protocol.Compared) {
 	found := protocol.Compared{Rows: reported.Rows}
 	for _, row := range reported.Sample[:min(len(reported.Sample), maxSample)] {
-		found.Sample = append(found.Sample, clip(row))
+		found.Sample = append(found.Sample, clipText(row))
 	}
 	in.incarnation.FinishCheck(found, in.session.Now())
 }

@@ -48,10 +48,10 @@ func (cat *catalog) adoptionFailure(tx *Transaction) (*failure, error) {
 	return f, err
 }
 
-// asDecided returns what an adopted reject means under its correction: inserts, if its rows are not the hub's rows,
+// decideAdopted returns what an adopted reject means under its correction: inserts, if its rows are not the hub's rows,
 // and otherwise updates of what differs. ordered is set if an operator chose the reject. If the reject must still
 // wait, or needs a person, the failure says so.
-func (p *orderPass) asDecided(stored *Transaction, ordered bool) (*Transaction, *failure, error) {
+func (p *orderPass) decideAdopted(stored *Transaction, ordered bool) (*Transaction, *failure, error) {
 	blocker, err := p.work.findBlocker(stored)
 	if blocker != nil || err != nil {
 		return stored, blocker, err

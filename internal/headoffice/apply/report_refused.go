@@ -52,7 +52,7 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 }
 
 func (in *intake) refusalFailure(tx *Transaction, refused *protocol.Refused) *failure {
-	detail := clip(refused.Message)
+	detail := clipText(refused.Message)
 	f := &failure{
 		kind:    rejects.Constraint,
 		cause:   "the node refused the hub's changes",

@@ -164,7 +164,7 @@ func (a *attempt) checkArgumentMeant(arg rowArgument, key []any) error {
 		return err
 	}
 	switch {
-	case r == nil && (n.moved || n.followed):
+	case r == nil && (n.moved || n.movedByOwnWork):
 		return a.tx.unlessApproved(arg.fail(rejects.Conflict, "%s was given another key at the hub"))
 	case r == nil && n.ended:
 		return a.tx.unlessApproved(arg.fail(rejects.Conflict, "%s was deleted at the hub"))

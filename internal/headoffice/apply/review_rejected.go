@@ -153,9 +153,9 @@ func valueWithoutWrite(t *table, update txfile.Change, i int, survived any, hub 
 	return nil
 }
 
-// askReviewAfter has the survivors reviewed if the pass has applied work that the lost hub had applied
+// requireReviewIfReapplied has the survivors reviewed if the pass has applied work that the lost hub had applied
 // too. That work may explain more of the survivors than its changes showed.
-func (p *orderPass) askReviewAfter(all []*ledger.Reject) error {
+func (p *orderPass) requireReviewIfReapplied(all []*ledger.Reject) error {
 	appliedAgain := func(r *ledger.Reject) bool { return r.WasApplied && p.newStates[r.ID] == rejects.Applied }
 	if !slices.ContainsFunc(all, appliedAgain) {
 		return nil

@@ -11,10 +11,10 @@ import (
 
 // The hub's triggers run again when survivors are brought back. This file undoes what they thereby do twice.
 
-// Reassert makes a reject for each row that has been brought back, and that the hub's triggers have
+// RejectDoubledEffects makes a reject for each row that has been brought back, and that the hub's triggers have
 // changed while other survivors came back: the row had those effects already. It also makes a reject to
 // remove each copy of a survivor that the triggers have inserted. outcomes are those of the order so far.
-func (s *Session) Reassert(outcomes []Outcome) (made []*ledger.Reject, err error) {
+func (s *Session) RejectDoubledEffects(outcomes []Outcome) (made []*ledger.Reject, err error) {
 	r, err := s.beginReview()
 	if err != nil {
 		return nil, err

@@ -9,14 +9,14 @@ type revision struct {
 	overruled map[int]bool
 	// suppressed has the deletes that a trigger does not let happen.
 	suppressed map[int]bool
-	// late has the deletes that must come last, since the transaction goes on to use rows that they cascade to.
-	late map[int]bool
+	// lateDeletes has the deletes that must come last, since the transaction goes on to use rows that they cascade to.
+	lateDeletes map[int]bool
 	// triggerDeleted has the rows that triggers delete with a change. They must be judged while they are still there.
 	triggerDeleted map[int][]deletedRows
 	// unrepeated has the effects of the node's triggers that the hub's triggers were not seen to make.
 	unrepeated map[int]bool
-	// removes is set if a row that the transaction deletes and inserts again must really be deleted in between.
-	removes bool
+	// deletesForReal is set if a row that the transaction deletes and inserts again must really be deleted in between.
+	deletesForReal bool
 }
 
 // revise counts a finding, and returns the revision for the caller to add the finding to.
@@ -25,7 +25,7 @@ func (tx *Transaction) revise() *revision {
 	if r.count == 0 {
 		r.overruled = map[int]bool{}
 		r.suppressed = map[int]bool{}
-		r.late = map[int]bool{}
+		r.lateDeletes = map[int]bool{}
 		r.triggerDeleted = map[int][]deletedRows{}
 		r.unrepeated = map[int]bool{}
 	}

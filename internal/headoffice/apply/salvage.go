@@ -20,8 +20,8 @@ import (
 // OldHub stands for a node in the rejects of the rows that Salvage finds. No node can have that name.
 const OldHub = "(old hub)"
 
-// Old is a snapshot of a hub of an earlier epoch.
-type Old struct {
+// OldHubSnapshot is a snapshot of a hub of an earlier epoch.
+type OldHubSnapshot struct {
 	Ledger ledger.Ledger
 	Types  engine.Types
 	State  *ledger.State
@@ -32,7 +32,7 @@ type Old struct {
 type salvage struct {
 	session *Session
 	ledger  *ledger.Ledger
-	old     Old
+	old     OldHubSnapshot
 	// branch is where the old hub's history left this hub's.
 	branch ledger.Branch
 	// shared is the last cycle that both hubs have.
@@ -41,7 +41,7 @@ type salvage struct {
 
 // Salvage makes survivors of the rows that an old hub has changed since the two hubs parted, and copies the rejects
 // and requests that only the old hub has. Review must follow. The caller holds the hub's lock exclusively.
-func (s *Session) Salvage(old Old) error {
+func (s *Session) Salvage(old OldHubSnapshot) error {
 	if err := s.begin(engine.ReadWrite); err != nil {
 		return err
 	}

@@ -160,7 +160,7 @@ type escalation struct {
 func (e *escalation) advance(tx *Transaction, f *failure, revised bool) (final *failure) {
 	switch {
 	case revised:
-		if e.strategy == inSets && tx.revision.removes {
+		if e.strategy == inSets && tx.revision.deletesForReal {
 			e.strategy = stepByStep
 		}
 	case e.strategy == inSets:

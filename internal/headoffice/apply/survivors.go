@@ -98,7 +98,7 @@ func (s *Session) offerSurvivor(survivor ledger.Survivor, lost lostSchema) error
 	case t != nil && t.Query == nil && len(c.Key) == len(t.Key):
 		survivor.Table = t.nodeName
 	case t == nil && names != nil:
-		survivor.Table = clip(names.Tables[0].Name)
+		survivor.Table = clipText(names.Tables[0].Name)
 	default:
 		return nil // The hub computes that table, or has dropped it since.
 	}

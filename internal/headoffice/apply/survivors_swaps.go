@@ -41,9 +41,9 @@ func cellValueOf(c txfile.Change, at int, v any) cellValue {
 	return cellValue{c.Table, c.Columns[at], value.Kind{Affinity: value.None}.Key(v)}
 }
 
-// Swap applies together those of an order's survivors that have failed for each other's unique
+// ApplyExchanged applies together those of an order's survivors that have failed for each other's unique
 // values, and returns their new outcomes. It leaves the other survivors as they are.
-func (s *Session) Swap(outcomes []Outcome, order Order) ([]Outcome, error) {
+func (s *Session) ApplyExchanged(outcomes []Outcome, order Order) ([]Outcome, error) {
 	blocked := slices.Sorted(maps.Keys(blockedByAnotherRow(outcomes)))
 	if len(blocked) < 2 || order.Correction.Particular() {
 		return nil, nil

@@ -93,8 +93,8 @@ func (t *table) failDeleted(key []any) *failure {
 // findMovedRow looks for a row that is missing from its key because of what the node's own work set off at
 // the hub, while the node had foreign keys off. It returns the row with its present key, or else key and nil.
 func (a *attempt) findMovedRow(t *table, key []any, c txfile.Change) ([]any, *row, error) {
-	if deleteNumber, cascaded := a.progress.cascadedBy[t.Row(key)]; cascaded && !a.tx.revision.late[deleteNumber] {
-		a.tx.revise().late[deleteNumber] = true
+	if deleteNumber, cascaded := a.progress.cascadedBy[t.Row(key)]; cascaded && !a.tx.revision.lateDeletes[deleteNumber] {
+		a.tx.revise().lateDeletes[deleteNumber] = true
 		return key, nil, startAgain()
 	}
 	if !t.Writes(c, t.Key) {
@@ -111,7 +111,7 @@ func (a *attempt) findMovedRow(t *table, key []any, c txfile.Change) ([]any, *ro
 		return key, nil, err
 	}
 	atOld, atNew := both[0], both[1]
-	if !atOld.deleted || atOld.ended || atOld.changed.Mask != 0 || !atNew.made {
+	if !atOld.deletedByOwnWork || atOld.ended || atOld.changed.Mask != 0 || !atNew.insertedByOwnWork {
 		return key, nil, nil
 	}
 	r, err := a.getRow(t, newKey, c.Columns)

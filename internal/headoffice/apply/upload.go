@@ -32,9 +32,9 @@ var (
 	ErrRefused = errors.New("the file is refused")
 )
 
-// Take applies an upload, or what is left of it, and records what it acknowledges.
+// ApplyUpload applies an upload, or what is left of it, and records what it acknowledges.
 // A nil error means that the file is no longer needed, once the session has finished.
-func (s *Session) Take(u *Upload, caution *Caution) error {
+func (s *Session) ApplyUpload(u *Upload, caution *Caution) error {
 	u.Up.Epoch = s.State.AuthenticEpoch(u.Up.Epoch)
 	s.Findings.Successor = s.Findings.Successor.Later(u.Up.Epoch)
 	if s.Findings.Successor.After(s.State.Epoch()) {

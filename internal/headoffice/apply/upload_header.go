@@ -201,7 +201,7 @@ func (in *intake) knownWants() (wants []protocol.Want) {
 func (in *intake) recordRelease() error {
 	i, u := in.incarnation, in.upload
 	if reported := u.Up.Release; reported != "" {
-		i.RecordRelease(clip(reported[:min(len(reported), maxRelease)]))
+		i.RecordRelease(clipText(reported[:min(len(reported), maxRelease)]))
 	}
 	changed := i.RecordFormat(u.Version)
 	if !changed || i.Format < txfile.Version {

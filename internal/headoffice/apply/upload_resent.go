@@ -259,8 +259,8 @@ func recallCorrection(r *ledger.Reject, c *rejects.Correction) {
 	}
 }
 
-// withRecalled returns an order's correction, completed by the correction that a reject had before a restore.
-func withRecalled(r *ledger.Reject, c rejects.Correction) rejects.Correction {
+// withRecalledCorrection returns an order's correction, completed by the correction that a reject had before a restore.
+func withRecalledCorrection(r *ledger.Reject, c rejects.Correction) rejects.Correction {
 	before := r.Corrected
 	if before == nil {
 		return c

@@ -62,7 +62,7 @@ func (j job) Do(session *apply.Session, caution *apply.Caution) error {
 		j.recordReadError(read.upload, read.err)
 	default:
 		read.upload.Next = w.nextInChain(j.index)
-		err := session.Take(read.upload, caution)
+		err := session.ApplyUpload(read.upload, caution)
 		return j.recordOutcome(read.upload, err)
 	}
 	return nil
@@ -97,7 +97,7 @@ func (j job) applyLazily(caution *apply.Caution) error {
 		whole.Groups(yield)
 	}
 	upload.Next = w.nextInChain(j.index)
-	err = w.session.Take(upload, caution)
+	err = w.session.ApplyUpload(upload, caution)
 	if readErr != nil && errors.Is(err, apply.ErrWait) {
 		j.recordReadError(upload, readErr)
 		return nil

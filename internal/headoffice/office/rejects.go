@@ -56,7 +56,7 @@ func (v *view) markFixedKeys(all []*ledger.Reject) error {
 	if err != nil {
 		return err
 	}
-	renumberable := apply.Renumberable(p)
+	renumberable := apply.RenumberableTables(p)
 	for _, r := range all {
 		r.FixedKey = r.Kind == rejects.Collision && !renumberable[r.Table]
 	}

@@ -95,7 +95,7 @@ func (rs *Rejects) choose(ctx context.Context, filter rejects.Filter, order Orde
 		if order.Discard || len(chosen) == 0 {
 			return nil
 		}
-		return checkFit(apply.Checker(c, v.ledger), chosen, order.Correction, len(done)+len(closed) == 0)
+		return checkFit(apply.NewCorrectionChecker(c, v.ledger), chosen, order.Correction, len(done)+len(closed) == 0)
 	})
 	return chosen, closed, err
 }

@@ -50,7 +50,7 @@ func (s *settlement) retryEachKind(chosen []*ledger.Reject) (left []*ledger.Reje
 
 // reassert takes back what triggers have just done a second time.
 func (s *settlement) reassert() error {
-	made, err := s.session.Reassert(s.outcomes)
+	made, err := s.session.RejectDoubledEffects(s.outcomes)
 	if err != nil || len(made) == 0 {
 		return err
 	}
@@ -86,7 +86,7 @@ func (s *settlement) retryUntilStuck(chosen []*ledger.Reject, op txfile.Op) ([]*
 
 // swap applies the rejects that only block each other, and returns all that are left.
 func (s *settlement) swap(chosen []*ledger.Reject) ([]*ledger.Reject, error) {
-	swapped, err := s.session.Swap(s.outcomes, s.order)
+	swapped, err := s.session.ApplyExchanged(s.outcomes, s.order)
 	if err != nil || len(swapped) == 0 {
 		return chosen, err
 	}

@@ -34,7 +34,7 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 			}
 			session := apply.NewSession(ctx, c)
 			defer session.Close()
-			if err := session.Salvage(apply.Old{Ledger: v.ledger, Types: old.db, State: v.state, Plan: p}); err != nil {
+			if err := session.Salvage(apply.OldHubSnapshot{Ledger: v.ledger, Types: old.db, State: v.state, Plan: p}); err != nil {
 				return err
 			}
 			err = session.Review()
