@@ -160,7 +160,7 @@ func (as *Accounts) FindSession(ctx context.Context, secret string) (session Ses
 	return session, err
 }
 
-// describeSession returns the zero Session if the accounts no longer allow the stored one.
+// describeSession returns the Session for a stored session, or the zero Session if the accounts no longer allow it.
 func (v *view) describeSession(secret string, stored ledger.Session) (Session, error) {
 	if stored.Account == "" {
 		accounts, err := v.ledger.Accounts().All()

@@ -60,7 +60,8 @@ func (h *Hub) checkNoPrimary(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A standby's copy may lag behind the start of its primary's epoch, so the copy alone makes no old hub.
+	// A standby's copy may lag behind the start of its primary's epoch. So having a copy does not show
+	// that this machine was ever the hub, and the copy is not passed as the present database.
 	m := h.witnesses.readMachineHistory(ctx, state, nil)
 	m.addState(state)
 	if state.Fenced() || m.wasReplaced() {

@@ -10,13 +10,6 @@ import (
 	"github.com/satchel/satchel/sequence"
 )
 
-// EditMemo changes a text that the hub's processes share, such as which alerts have been sent.
-// A memo starts empty. edit runs again if another process has changed the memo meanwhile.
-// EditMemo waits for no cycle, and writes only if the text changes.
-func (h *Hub) EditMemo(ctx context.Context, name string, edit func(memo string) (string, error)) error {
-	return h.store.editMemo(ctx, name, edit)
-}
-
 // Health is what a monitor needs to know beside Status.
 type Health struct {
 	Failures Failures

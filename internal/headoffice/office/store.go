@@ -2,7 +2,6 @@ package office
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -25,6 +24,7 @@ type view struct {
 	state  *ledger.State
 }
 
+// plan returns the installed plan.
 func (v *view) plan() (*plan.Plan, error) {
 	p, err := v.ledger.Meta().Plan()
 	if err == nil && p == nil {
@@ -66,51 +66,6 @@ func (s *store) read(ctx context.Context, work func(*view) error) error {
 // no cycle, and may run work again.
 func (s *store) writeUnlocked(ctx context.Context, mode engine.Mode, work func(*view) error) error {
 	return retryTransient(ctx, func() error { return s.transact(ctx, mode, work) })
-}
-
-// editMemo implements Hub.EditMemo.
-func (s *store) editMemo(ctx context.Context, name string, edit func(memo string) (string, error)) error {
-	for {
-		var old string
-		err := s.read(ctx, func(v *view) (err error) {
-			old, err = v.ledger.Memos().Get(name)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		text, err := edit(old)
-		if err != nil || text == old {
-			return err
-		}
-		swapped := false
-		err = s.writeUnlocked(ctx, engine.ReadWrite, func(v *view) (err error) {
-			swapped, err = v.ledger.Memos().Swap(name, old, text)
-			return err
-		})
-		if err != nil || swapped {
-			return err
-		}
-	}
-}
-
-// setMemo replaces a memo with the JSON of a value.
-func (s *store) setMemo(ctx context.Context, name string, content any) error {
-	text, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	return s.editMemo(ctx, name, func(string) (string, error) { return string(text), nil })
-}
-
-// readMemo decodes a memo that holds JSON. An empty memo gives the zero value.
-func readMemo[T any](v *view, name string) (content T, err error) {
-	memo, err := v.ledger.Memos().Get(name)
-	if err != nil || memo == "" {
-		return content, err
-	}
-	err = json.Unmarshal([]byte(memo), &content)
-	return content, err
 }
 
 // readState returns the hub's state as it is now.

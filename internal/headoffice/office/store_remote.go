@@ -25,7 +25,7 @@ func (h *Hub) WhileReachable(ctx context.Context, timeout time.Duration) (watche
 	if !ok {
 		return ctx, stop
 	}
-	// Silence is counted in steps, so that a time for which this process was suspended is only one.
+	// Silence is counted in steps, so that a time for which this process was suspended counts as one step.
 	const steps = 10
 	var silent atomic.Int32
 	go func() {

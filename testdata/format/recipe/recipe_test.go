@@ -411,7 +411,7 @@ func (s *story) comms(name string) {
 	box, err := mailbox.Folder(s.Mailbox())
 	s.Must(err)
 	n := s.Open(name)
-	_, err = n.Comms(s.ctx, comms.Through(box), nil)
+	_, err = n.Comms(s.ctx, comms.ViaMailbox(box), nil)
 	s.Must(errors.Join(err, n.Close()))
 }
 
