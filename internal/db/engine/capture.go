@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
@@ -94,6 +95,14 @@ type Captured struct {
 	// Since, if given, lets Entries leave out what it gave when it last moved this
 	// cursor, and from then on the inserts of all but the attributed writer.
 	Since *Cursor
+}
+
+// Clone returns c with a copy of its table, whose name and columns can be changed to follow a migration.
+func (c Captured) Clone() Captured {
+	table := *c.Table
+	table.Columns = slices.Clone(table.Columns)
+	c.Table = &table
+	return c
 }
 
 // LeaseCounter returns the name of the row of satchel_counters(name, n) that has the end of a table's leases.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"os/exec"
@@ -14,13 +15,13 @@ import (
 	"github.com/satchel/satchel/internal/db/postgres/pgbin"
 )
 
-// Backup writes an archive of pg_dump's, for pg_restore.
+// Backup writes an archive in pg_dump's custom format, for pg_restore.
 func (db *database) Backup(ctx context.Context, path string) error {
 	program, err := pgbin.Find("pg_dump")
 	if err != nil {
 		return err
 	}
-	address, environment, err := db.forLibpq()
+	address, environment, err := db.libpqAddress()
 	if err != nil {
 		return err
 	}
@@ -28,36 +29,62 @@ func (db *database) Backup(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	var complaint bytes.Buffer
 	dump := exec.CommandContext(ctx, program, "--format=custom", "--no-password", "--dbname="+address)
-	dump.Env, dump.Stdout, dump.Stderr = environment, file, &complaint
-	err = dump.Run()
-	if err != nil {
-		err = fmt.Errorf("pg_dump: %w: %s", err, bytes.TrimSpace(complaint.Bytes()))
-	}
-	err = errors.Join(err, file.Sync(), file.Close())
-	if err != nil {
+	dump.Env = environment
+	dump.Stdout = file
+	dumpErr := runCommand("pg_dump", dump)
+	syncErr := file.Sync()
+	closeErr := file.Close()
+	if err := errors.Join(dumpErr, syncErr, closeErr); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
 }
 
-// forLibpq returns the URL without the options that only this driver knows, and
+// libpqAddress returns the URL without the options that only this driver knows, and
 // with the password moved to the environment, where other users cannot see it.
-func (db *database) forLibpq() (address string, environment []string, err error) {
+func (db *database) libpqAddress() (address string, environment []string, err error) {
 	parsed, err := url.Parse(db.url)
 	if err != nil || parsed.Scheme == "" {
 		return "", nil, errors.New("the database's URL cannot be passed to pg_dump: run pg_dump yourself")
 	}
-	config := db.work.Config().ConnConfig
+	config := db.txPool.Config().ConnConfig
 	options := parsed.Query()
 	for name := range options {
 		lower := strings.ToLower(name)
-		setting := lower == "timezone" || slices.Contains(db.stated, lower)
-		if setting || name == "password" || name == "client_encoding" || strings.HasPrefix(name, "pool_") {
+		isSetting := lower == "timezone" || slices.Contains(db.settingsInURL, lower)
+		if isSetting || name == "password" || name == "client_encoding" || strings.HasPrefix(name, "pool_") {
 			options.Del(name)
 		}
 	}
-	parsed.User, parsed.RawQuery = url.User(config.User), strings.ReplaceAll(options.Encode(), "+", "%20")
+	parsed.User = url.User(config.User)
+	parsed.RawQuery = encodeOptions(options)
 	return parsed.String(), append(os.Environ(), "PGPASSWORD="+config.Password), nil
+}
+
+// encodeOptions spells a URL's options for libpq, which does not take + for a space.
+func encodeOptions(options url.Values) string {
+	return strings.ReplaceAll(options.Encode(), "+", "%20")
+}
+
+// runProgram runs one of PostgreSQL's programs. With a nil environment, it gets this process's.
+func runProgram(ctx context.Context, output io.Writer, environment []string, name string, args ...string) error {
+	program, err := pgbin.Find(name)
+	if err != nil {
+		return err
+	}
+	command := exec.CommandContext(ctx, program, args...)
+	command.Env = environment
+	command.Stdout = output
+	return runCommand(name, command)
+}
+
+// runCommand runs a command. Its error has the name, and what the command wrote to stderr.
+func runCommand(name string, command *exec.Cmd) error {
+	var stderr bytes.Buffer
+	command.Stderr = &stderr
+	if err := command.Run(); err != nil {
+		return fmt.Errorf("%s: %w: %s", name, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return nil
 }

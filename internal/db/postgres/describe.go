@@ -24,21 +24,23 @@ type describer struct {
 	bytewise bool
 }
 
+// isUTC tests, in SQL, whether the session's time zone is UTC all year.
 const isUTC = `(SELECT bool_and(extract(timezone FROM now() + months * interval '1 month') = 0)
 	FROM generate_series(0, 11) months)`
 
 func (tx *transaction) Describe() (*schema.Database, error) {
 	tx.db.types.Clear()
 	var relations []relation
-	if err := tx.unmarshal(&relations, relationsSQL); err != nil {
+	if err := tx.session.queryJSON(&relations, relationsSQL); err != nil {
 		return nil, err
 	}
-	server, err := tx.row("SELECT " + isUTC + ", current_setting('server_encoding') = 'SQL_ASCII'")
+	server, err := tx.session.row("SELECT " + isUTC + ", current_setting('server_encoding') = 'SQL_ASCII'")
 	if err != nil {
 		return nil, err
 	}
-	d := describer{tx: tx, constants: map[string]any{}, utc: flag(server[0]), bytewise: flag(server[1])}
-	found, visible := &schema.Database{Dialect: sqltext.Postgres}, map[string]translate.Columns{}
+	d := describer{tx: tx, constants: map[string]any{}, utc: asBool(server[0]), bytewise: asBool(server[1])}
+	described := &schema.Database{Dialect: sqltext.Postgres}
+	onSearchPath := map[string]translate.Columns{}
 	for _, r := range relations {
 		if r.Query != "" {
 			continue
@@ -47,30 +49,38 @@ func (tx *transaction) Describe() (*schema.Database, error) {
 		if err != nil {
 			return nil, err
 		}
-		found.Tables = append(found.Tables, t)
+		described.Tables = append(described.Tables, t)
 		if !t.Qualified {
-			visible[t.Name] = types
+			onSearchPath[t.Name] = types
 		}
 	}
-	for _, r := range relations {
-		if r.Query == "" && !r.Materialized || r.Extension != "" {
-			continue
-		}
-		sql, err := translateView(r, visible)
-		if err == nil {
-			found.Views = append(found.Views, schema.View{Name: r.Name, SQL: sql})
-			continue
-		}
-		name := (&schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified}).FullName()
-		found.Untranslated = append(found.Untranslated, schema.UntranslatedView{Name: name, Why: err.Error()})
-	}
-	found.Readers, err = tx.list(readersSQL)
-	return found, err
+	addViews(described, relations, onSearchPath)
+	described.Readers, err = tx.session.texts(readersSQL)
+	return described, err
 }
 
+// addViews adds the user's views to a schema, each translated for nodes or with the reason why it is not.
+func addViews(described *schema.Database, relations []relation, tables map[string]translate.Columns) {
+	for _, r := range relations {
+		isView := r.Query != "" || r.Materialized
+		if !isView || r.Extension != "" {
+			continue
+		}
+		sql, err := translateView(r, tables)
+		if err != nil {
+			name := (&schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified}).FullName()
+			untranslated := schema.UntranslatedView{Name: name, Why: err.Error()}
+			described.Untranslated = append(described.Untranslated, untranslated)
+			continue
+		}
+		described.Views = append(described.Views, schema.View{Name: r.Name, SQL: sql})
+	}
+}
+
+// readersSQL lists the other roles that can log in and read all the user's tables, and write to none.
 const readersSQL = `
 SELECT rolname::text FROM pg_roles r, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-WHERE relkind IN ('r', 'p') AND ` + usersRelation + ` AND rolcanlogin AND NOT pg_has_role(r.oid, current_user, 'USAGE')
+WHERE relkind IN ('r', 'p') AND ` + isUserRelation + ` AND rolcanlogin AND NOT pg_has_role(r.oid, current_user, 'USAGE')
 	AND NOT EXISTS (SELECT FROM pg_roles p WHERE p.rolname = 'pg_read_all_data' AND pg_has_role(r.oid, p.oid, 'USAGE'))
 GROUP BY rolname
 HAVING bool_and(has_table_privilege(r.oid, c.oid, 'SELECT') AND NOT has_table_privilege(r.oid, c.oid, 'INSERT, UPDATE'))
@@ -92,47 +102,31 @@ func (d *describer) constant(sql string) (any, error) {
 		return v, nil
 	}
 	var v any
-	err := d.tx.aside(func() error {
-		row, err := d.tx.row("SELECT " + sql)
-		if err == nil {
-			v = row[0]
+	err := d.tx.session.tryAndUndo(func() error {
+		row, err := d.tx.session.row("SELECT " + sql)
+		if err != nil {
+			return err
 		}
-		return err
+		v = row[0]
+		return nil
 	})
-	if err != nil && !badInput(err) {
+	if err != nil && !isBadInput(err) {
 		return nil, err
 	}
 	d.constants[sql] = v
 	return v, nil
 }
 
-// table also returns the types by which expressions over the table are translated.
+// table describes a table. It also returns the types by which expressions over the table are translated.
 func (d *describer) table(r relation) (*schema.Table, translate.Columns, error) {
-	t := &schema.Table{Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified, Unusable: r.Unusable}
-	t.Extension = r.Extension
-	types, byTriggers := translate.Columns{}, setBeforeWrite(r)
-	for i, a := range r.Columns {
-		c, typ, err := d.column(t, a)
-		if err != nil {
-			return nil, nil, err
-		}
-		c.ID, types[a.Name] = txfile.ColumnID(i), typ
-		// A node leaves NULL where it lacks the default, and the hub then gives it.
-		byDefault := a.Defaulted && !a.Generated && c.Default == ""
-		if (byDefault || byTriggers[a.Name]) && !slices.Contains(r.Key, a.Name) {
-			t.Filled = append(t.Filled, a.Name)
-			c.NotNull = c.NotNull && !byDefault
-		}
-		t.Columns = append(t.Columns, c)
+	t := &schema.Table{
+		Name: r.Name, Namespace: r.Namespace, Qualified: r.Qualified, Unusable: r.Unusable, Extension: r.Extension,
 	}
-	for i, a := range r.Columns {
-		if !a.Generated || slices.Contains(r.Key, a.Name) {
-			continue
-		}
-		if sql, ok := translate.Generated(a.Default, types, types[a.Name]); ok {
-			t.Columns[i].Expression, t.Columns[i].Stored = sql, true
-		}
+	types, err := d.addColumns(t, r)
+	if err != nil {
+		return nil, nil, err
 	}
+	translateGenerated(t, r, types)
 	if len(r.Key) > 0 {
 		t.Key = mapped(r.Key, t.Column)
 	}
@@ -145,21 +139,57 @@ func (d *describer) table(r relation) (*schema.Table, translate.Columns, error) 
 		}
 	}
 	for _, index := range r.Indexes {
-		if translateIndex(&index, t, types) {
-			t.Indexes = append(t.Indexes, index.Index)
+		if translated, ok := translateIndex(index, t, types); ok {
+			t.Indexes = append(t.Indexes, translated)
 		}
 	}
 	return t, types, nil
 }
 
-// column also returns the type by which expressions over the column are translated.
+// addColumns gives a table its Columns and Filled, and returns the columns' types.
+func (d *describer) addColumns(t *schema.Table, r relation) (translate.Columns, error) {
+	types := translate.Columns{}
+	byTriggers := setBeforeWrite(r)
+	for i, a := range r.Columns {
+		c, typ, err := d.column(t, a)
+		if err != nil {
+			return nil, err
+		}
+		c.ID = txfile.ColumnID(i)
+		types[a.Name] = typ
+		// A node leaves NULL where it lacks the default, and the hub then gives it.
+		byDefault := a.Defaulted && !a.Generated && c.Default == ""
+		if (byDefault || byTriggers[a.Name]) && !slices.Contains(r.Key, a.Name) {
+			t.Filled = append(t.Filled, a.Name)
+			c.NotNull = c.NotNull && !byDefault
+		}
+		t.Columns = append(t.Columns, c)
+	}
+	return types, nil
+}
+
+// translateGenerated gives the generated columns outside the key their expressions, where nodes can compute them.
+func translateGenerated(t *schema.Table, r relation, types translate.Columns) {
+	for i, a := range r.Columns {
+		if !a.Generated || slices.Contains(r.Key, a.Name) {
+			continue
+		}
+		if sql, ok := translate.Generated(a.Default, types, types[a.Name]); ok {
+			t.Columns[i].Expression = sql
+			t.Columns[i].Stored = true
+		}
+	}
+}
+
+// column describes a column. It also returns the type by which expressions over the column are translated.
 func (d *describer) column(table *schema.Table, a attribute) (schema.Column, *pgvalue.Type, error) {
 	c, t, err := d.tx.describeColumn(a.Name, a.Type)
 	if err != nil {
 		return c, nil, err
 	}
-	t = d.tx.giveForm(table, &c, t)
-	c.NotNull, c.Generated = a.Required, a.Generated
+	t = d.tx.assignForm(table, &c, t)
+	c.NotNull = a.Required
+	c.Generated = a.Generated
 	if a.Generated {
 		c.Source = a.Default
 	}
@@ -171,13 +201,13 @@ func (d *describer) column(table *schema.Table, a attribute) (schema.Column, *pg
 	if err := d.describeCase(&c, a, t); err != nil {
 		return c, nil, err
 	}
-	if a.Loose != "" || d.bytewise && t.Kind == pgvalue.Text {
-		t = &pgvalue.Type{Kind: pgvalue.Opaque}
+	if a.LooseCollation != "" || d.bytewise && t.Kind == pgvalue.Text {
+		t = &pgvalue.Type{Kind: pgvalue.Opaque} // no expression over it means the same at nodes
 	}
 	return c, t, nil
 }
 
-// translateDefault returns "" where nodes get no default.
+// translateDefault returns a column's default in SQLite's dialect, or "" where nodes get none.
 func (d *describer) translateDefault(a attribute, t *pgvalue.Type) (string, error) {
 	if a.Generated {
 		return "", nil
@@ -199,77 +229,27 @@ func (d *describer) translateDefault(a attribute, t *pgvalue.Type) (string, erro
 // describeCase says which letters' case the column ignores, by trying them. It depends on
 // the locale: in C only ASCII has case, and in Turkish I is not the capital of i.
 func (d *describer) describeCase(c *schema.Column, a attribute, t *pgvalue.Type) error {
-	collated := a.Loose != "" && (t.Kind == pgvalue.Text || t.Kind == pgvalue.Padded)
+	collated := a.LooseCollation != "" && (t.Kind == pgvalue.Text || t.Kind == pgvalue.Padded)
 	if !collated && t.Kind != pgvalue.Caseless {
 		return nil
 	}
 	ignores := func(upper, lower string) (bool, error) {
 		test := "lower(" + literal(upper) + ") = lower(" + literal(lower) + ")" // as citext compares
 		if collated {
-			test = literal(upper) + " = " + literal(lower) + " COLLATE " + a.Loose
+			test = literal(upper) + " = " + literal(lower) + " COLLATE " + a.LooseCollation
 		}
 		equal, err := d.constant(test)
-		return flag(equal), err
+		return asBool(equal), err
 	}
 	const ascii = "abcdefghijklmnopqrstuvwxyz"
 	nocase, err := ignores(strings.ToUpper(ascii), ascii)
-	if !nocase {
+	if err != nil {
 		return err
+	}
+	if !nocase {
+		return nil
 	}
 	c.Collation = "NOCASE"
 	c.Caseless, err = ignores(value.CasedLetters())
 	return err
-}
-
-// references returns the table's foreign keys, and once each, those of its
-// partitions. One that some partition lacks is Undeclared: rules may follow it,
-// and nothing may count on it. So is one that is NOT VALID, which keeps its actions,
-// and one that is NOT ENFORCED, which has none.
-func references(r relation, t *schema.Table) (found []schema.Reference) {
-	for _, k := range r.References {
-		k.Columns = mapped(k.From, t.Column)
-		if len(k.Sets) > 0 {
-			k.OnDeleteSets = mapped(k.Sets, t.Column)
-		}
-		alike := func(o schema.Reference) bool { return o.Table == k.Table && slices.Equal(o.To, k.To) }
-		if !k.Own && slices.ContainsFunc(found, func(o schema.Reference) bool { return alike(o) && slices.Equal(o.Columns, k.Columns) }) {
-			continue
-		}
-		bound := map[string]bool{}
-		for _, o := range r.References {
-			sameActions := o.OnDelete == k.OnDelete && slices.Equal(o.Sets, k.Sets) && o.OnUpdate == k.OnUpdate
-			if alike(o.Reference) && slices.Equal(o.From, k.From) && sameActions &&
-				o.Deferred == k.Deferred && !o.Undeclared {
-				for _, leaf := range o.Leaves {
-					bound[leaf] = true
-				}
-			}
-		}
-		if !k.Enforced || !k.Own && len(bound) < len(r.Leaves) {
-			k.Reference = schema.Reference{Columns: k.Columns, Table: k.Table, To: k.To, Undeclared: true}
-		}
-		found = append(found, k.Reference)
-	}
-	return found
-}
-
-func translateIndex(index *index, t *schema.Table, types translate.Columns) (ok bool) {
-	if index.Where != "" {
-		index.Where, ok = translate.Expression(index.Where, types)
-		if !ok {
-			return false
-		}
-	}
-	for i := range index.Terms {
-		term := &index.Terms[i]
-		if term.Column == "" {
-			term.Expression, ok = translate.IndexTerm(term.Expression, types)
-			if !ok {
-				return false
-			}
-		} else if !index.CaseSensitive {
-			term.Collation = t.Columns[t.Column(term.Column)].Collation
-		}
-	}
-	return true
 }

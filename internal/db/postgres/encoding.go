@@ -11,45 +11,45 @@ import (
 )
 
 // The ledger keeps what nodes wrote, such as labels, in TEXT. A byte that text cannot
-// hold is stored as escapes + that byte, in Unicode's last private plane. A narrow
+// hold is stored as escapeBase + that byte, in Unicode's last private plane. A narrow
 // encoding lacks that plane, so there it is the substitute character and two hex digits.
 const (
-	escapes    = 0x10FE00
+	escapeBase = 0x10FE00
 	substitute = '\x1a'
 )
 
-// narrow reports whether an encoding of the server's lacks some of Unicode.
-func narrow(encoding string) bool { return encoding != "UTF8" && encoding != "SQL_ASCII" }
+// isNarrow reports whether an encoding of the server's lacks some of Unicode.
+func isNarrow(encoding string) bool { return encoding != "UTF8" && encoding != "SQL_ASCII" }
 
-// holds reports whether the database's encoding has a character. Only the server knows.
-func (db *database) holds(r rune) (bool, error) {
-	if r < utf8.RuneSelf || !narrow(db.encoding) {
+// canEncode reports whether the database's encoding has a character. Only the server knows.
+func (db *database) canEncode(r rune) (bool, error) {
+	if r < utf8.RuneSelf || !isNarrow(db.encoding) {
 		return true, nil
 	}
-	if known, ok := db.characters.Load(r); ok {
+	if known, ok := db.encodable.Load(r); ok {
 		return known.(bool), nil
 	}
-	rows, err := db.ask("SELECT $1", string(r))
+	rows, err := db.queryAlone("SELECT $1", string(r))
 	if err := engine.Trouble(err); err != nil {
 		return false, err
 	}
-	held := err == nil && rows[0][0] == string(r)
-	db.characters.Store(r, held)
-	return held, nil
+	encodable := err == nil && rows[0][0] == string(r)
+	db.encodable.Store(r, encodable)
+	return encodable, nil
 }
 
 // checkEncoding refuses a value that is text with a character which the database lacks.
 func (db *database) checkEncoding(v any) error {
 	s, _ := v.(string)
-	if !narrow(db.encoding) {
+	if !isNarrow(db.encoding) {
 		return nil
 	}
 	for _, r := range s {
-		held, err := db.holds(r)
+		encodable, err := db.canEncode(r)
 		if err != nil {
 			return err
 		}
-		if !held {
+		if !encodable {
 			detail := fmt.Sprintf("the database's encoding, %s, has no character %q", db.encoding, r)
 			return &engine.Refusal{Cause: engine.BadValue, Detail: detail}
 		}
@@ -59,36 +59,41 @@ func (db *database) checkEncoding(v any) error {
 
 // isEscape reports whether a character in the ledger's text stands for something else.
 func (db *database) isEscape(r rune) bool {
-	if narrow(db.encoding) {
+	if isNarrow(db.encoding) {
 		return r == substitute
 	}
-	return r&^0xFF == escapes
+	return r&^0xFF == escapeBase
 }
 
 // escape returns text that the database can hold, and from which unescape gives s.
 func (db *database) escape(s string) (string, error) {
-	if !narrow(db.encoding) && pgvalue.Storable(s) && !strings.ContainsFunc(s, db.isEscape) {
+	if !isNarrow(db.encoding) && pgvalue.Storable(s) && !strings.ContainsFunc(s, db.isEscape) {
 		return s, nil
 	}
 	out := make([]byte, 0, len(s))
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
-		held, err := db.holds(r)
+		encodable, err := db.canEncode(r)
 		if err != nil {
 			return "", err
 		}
+		valid := r != utf8.RuneError || size > 1
 		switch {
-		case held && r != 0 && (r != utf8.RuneError || size > 1) && !db.isEscape(r):
-			out, s = append(out, s[:size]...), s[size:]
-		case narrow(db.encoding):
-			out, s = fmt.Appendf(out, "%c%02x", substitute, s[0]), s[1:]
+		case encodable && valid && r != 0 && !db.isEscape(r):
+			out = append(out, s[:size]...)
+			s = s[size:]
+		case isNarrow(db.encoding):
+			out = fmt.Appendf(out, "%c%02x", substitute, s[0])
+			s = s[1:]
 		default:
-			out, s = utf8.AppendRune(out, escapes+rune(s[0])), s[1:]
+			out = utf8.AppendRune(out, escapeBase+rune(s[0]))
+			s = s[1:]
 		}
 	}
 	return string(out), nil
 }
 
+// unescape returns the text that escape was given.
 func (db *database) unescape(s string) string {
 	var out []byte
 	for {
@@ -100,16 +105,18 @@ func (db *database) unescape(s string) string {
 			return string(append(out, s...))
 		}
 		r, size := utf8.DecodeRuneInString(s[at:])
-		out, s = append(out, s[:at]...), s[at+size:]
+		out = append(out, s[:at]...)
+		s = s[at+size:]
 		if r != substitute {
 			out = append(out, byte(r))
 			continue
 		}
 		escaped, _ := hex.DecodeString(s[:min(2, len(s))])
-		if len(escaped) == 0 { // it stands for itself
+		if len(escaped) == 0 { // the substitute character stands for itself
 			out = append(out, substitute)
 			continue
 		}
-		out, s = append(out, escaped[0]), s[2:]
+		out = append(out, escaped[0])
+		s = s[2:]
 	}
 }

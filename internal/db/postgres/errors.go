@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,85 +15,130 @@ import (
 
 // The SQLSTATE codes that are handled by name.
 const (
-	protocolViolation     = "08P01"
-	serializationFailure  = "40001"
-	uniqueViolation       = "23505"
-	exclusionViolation    = "23P01"
-	deadlockDetected      = "40P01"
-	insufficientPrivilege = "42501"
-	syntaxError           = "42601"
-	undefinedFunction     = "42883"
-	undetermined          = "42P18"
-	lockNotAvailable      = "55P03"
-	queryCanceled         = "57014"
+	protocolViolation        = "08P01"
+	restrictViolation        = "23001"
+	notNullViolation         = "23502"
+	foreignKeyViolation      = "23503"
+	uniqueViolation          = "23505"
+	checkViolation           = "23514"
+	exclusionViolation       = "23P01"
+	idleInTransactionTimeout = "25P03"
+	transactionTimeout       = "25P04"
+	invalidSchemaName        = "3F000"
+	serializationFailure     = "40001"
+	deadlockDetected         = "40P01"
+	insufficientPrivilege    = "42501"
+	ambiguousFunction        = "42725"
+	datatypeMismatch         = "42804"
+	undefinedFunction        = "42883"
+	generatedAlways          = "428C9"
+	indeterminateDatatype    = "42P18"
+	tooManyConnections       = "53300"
+	lockNotAvailable         = "55P03"
+	queryCanceled            = "57014"
 )
 
-var causes = map[string]engine.Cause{
-	uniqueViolation: engine.Unique, exclusionViolation: engine.Unique,
-	"23503": engine.ForeignKey, "23001": engine.ForeignKey,
-	"23514": engine.Check, "44": engine.Check,
-	"23502": engine.NotNull,
-	"22":    engine.BadValue, "54": engine.BadValue,
-	"09": engine.Other, "21": engine.Other, "23": engine.Other, "27": engine.Other, "2F": engine.Other,
-	"38": engine.Other, "39": engine.Other, "P0": engine.Other,
-	"428C9": engine.Other, // a write to a column that is GENERATED ALWAYS
+// The classes of SQLSTATE, which are the first two characters of a code.
+const (
+	classConnection            = "08"
+	classTriggeredAction       = "09"
+	classCardinality           = "21"
+	classData                  = "22"
+	classIntegrity             = "23"
+	classTriggeredDataChange   = "27"
+	classSQLRoutine            = "2F"
+	classExternalRoutine       = "38"
+	classExternalRoutineCall   = "39"
+	classTransactionRollback   = "40"
+	classSyntaxOrAccess        = "42"
+	classWithCheckOption       = "44"
+	classInsufficientResources = "53"
+	classProgramLimit          = "54"
+	classOperatorIntervention  = "57"
+	classSystem                = "58"
+	classPLpgSQL               = "P0"
+)
+
+// refusalCauses has the codes and classes that are the database's verdict on the data.
+var refusalCauses = map[string]engine.Cause{
+	uniqueViolation:          engine.Unique,
+	exclusionViolation:       engine.Unique,
+	foreignKeyViolation:      engine.ForeignKey,
+	restrictViolation:        engine.ForeignKey,
+	checkViolation:           engine.Check,
+	classWithCheckOption:     engine.Check,
+	notNullViolation:         engine.NotNull,
+	classData:                engine.BadValue,
+	classProgramLimit:        engine.BadValue,
+	classTriggeredAction:     engine.Other,
+	classCardinality:         engine.Other,
+	classIntegrity:           engine.Other,
+	classTriggeredDataChange: engine.Other,
+	classSQLRoutine:          engine.Other,
+	classExternalRoutine:     engine.Other,
+	classExternalRoutineCall: engine.Other,
+	classPLpgSQL:             engine.Other,
+	generatedAlways:          engine.Other,
 }
 
-// passing has the codes and classes of lost connections, deadlocks and
+// transientCodes has the codes and classes of lost connections, deadlocks and
 // serialisation failures, restarts and time-outs, and a server that is full.
-var passing = []string{"08", "40", "57", lockNotAvailable, "25P03", "25P04", "53300"}
+var transientCodes = []string{
+	classConnection, classTransactionRollback, classOperatorIntervention,
+	lockNotAvailable, idleInTransactionTimeout, transactionTimeout, tooManyConnections,
+}
 
 // errReadOnly says that a transaction could not write.
 var errReadOnly = errors.New("the database is read-only, as a standby is, or by default_transaction_read_only; " +
 	"nothing is lost, so try again once it takes writes")
 
-// classify is the function of that name, with what only the session's transaction knows.
+// classify adds to the function classify what only the session's transaction knows.
 func (s *session) classify(err error) error {
-	verdict, ok := errors.AsType[*pgconn.PgError](err)
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || s.waits == nil || s.ctx.Err() != nil {
 		return classify(s.ctx, err)
 	}
-	if verdict.Code == lockNotAvailable || verdict.Code == deadlockDetected {
-		return s.gaveWay(err)
+	if pgErr.Code == lockNotAvailable || pgErr.Code == deadlockDetected {
+		return s.lockFailure(err)
 	}
 	err = classify(s.ctx, err)
-	if s.waits.yielding && errors.Is(err, engine.ErrTransient) && ofUsersSQL(verdict) {
-		return triggerError{verdict}
+	if s.waits.yielding && errors.Is(err, engine.ErrTransient) && isFromUserSQL(pgErr) {
+		return triggerError{pgErr}
 	}
 	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
-		reorder, trouble := s.waits.db.reorderable(verdict)
-		if trouble != nil {
-			return trouble
+		reorder, err := s.waits.db.isReorderable(pgErr)
+		if err != nil {
+			return err
 		}
 		refusal.Reorder = reorder
 	}
 	return err
 }
 
-// ofUsersSQL reports whether an error comes from within a function, or from a connection
+// isFromUserSQL reports whether an error comes from within a function, or from a connection
 // that the server has made to another. Satchel's own connection is sound.
-func ofUsersSQL(verdict *pgconn.PgError) bool {
-	remote := strings.HasPrefix(verdict.Code, "08") && verdict.Code != protocolViolation
-	return verdict.SeverityUnlocalized == "ERROR" && (verdict.Where != "" || remote)
+func isFromUserSQL(pgErr *pgconn.PgError) bool {
+	remote := strings.HasPrefix(pgErr.Code, classConnection) && pgErr.Code != protocolViolation
+	return pgErr.SeverityUnlocalized == "ERROR" && (pgErr.Where != "" || remote)
 }
 
-// reorderable reports whether the constraint that has refused a write is one that nodes lack,
+// isReorderable reports whether the constraint that has refused a write is one that nodes lack,
 // and that another order, or a later check, may satisfy.
-func (db *database) reorderable(verdict *pgconn.PgError) (bool, error) {
-	if verdict.Code != uniqueViolation {
-		return verdict.Code == exclusionViolation, nil
+func (db *database) isReorderable(pgErr *pgconn.PgError) (bool, error) {
+	if pgErr.Code != uniqueViolation {
+		return pgErr.Code == exclusionViolation, nil
 	}
-	index := [2]string{verdict.SchemaName, verdict.ConstraintName}
-	if known, ok := db.deferrable.Load(index); ok {
+	index := [2]string{pgErr.SchemaName, pgErr.ConstraintName}
+	if known, ok := db.cache.deferrable.Load(index); ok {
 		return known.(bool), nil
 	}
-	rows, err := db.ask(`SELECT 1 FROM pg_index JOIN pg_class c ON c.oid = indexrelid
-		JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2 AND NOT indimmediate`,
-		index[0], index[1])
+	const query = `SELECT 1 FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+		JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2 AND NOT indimmediate`
+	rows, err := db.queryAlone(query, pgErr.SchemaName, pgErr.ConstraintName)
 	if err != nil {
 		return false, err
 	}
-	db.deferrable.Store(index, len(rows) > 0)
+	db.cache.deferrable.Store(index, len(rows) > 0)
 	return len(rows) > 0, nil
 }
 
@@ -104,41 +150,82 @@ func classify(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	verdict, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || len(verdict.Code) != 5 || slices.Contains(passing, verdict.Code) || slices.Contains(passing, verdict.Code[:2]) {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || isTransient(pgErr.Code) {
 		return fmt.Errorf("%w: %w", engine.ErrTransient, err)
 	}
-	cause, refused := causes[verdict.Code]
+	cause, refused := refusalCauses[pgErr.Code]
 	if !refused {
-		cause, refused = causes[verdict.Code[:2]]
+		cause, refused = refusalCauses[pgErr.Code[:2]]
 	}
-	raised := verdict.Routine == "exec_stmt_raise" // a trigger may raise any code
-	if !refused && !raised && !unrunnable(verdict) {
+	raised := pgErr.Routine == "exec_stmt_raise" // a trigger may raise any code
+	if !refused && !raised && !namesMissingObject(pgErr) {
 		return err
 	}
-	detail := verdict.Message
-	if verdict.Detail != "" {
-		detail += "\n" + verdict.Detail // the first line is the same for every row
+	detail := pgErr.Message
+	if pgErr.Detail != "" {
+		detail += "\n" + pgErr.Detail // the first line is the same for every row
 	}
 	return &engine.Refusal{Cause: cause, Detail: detail}
 }
 
-// unrunnable reports whether a function of the user's, such as a trigger's, names what is not
-// there. Trying again would fail again, and hold up all of a node's later work.
-func unrunnable(verdict *pgconn.PgError) bool {
-	badSQL := verdict.Code[:2] == "42" && verdict.Code != insufficientPrivilege || verdict.Code == "3F000"
-	return badSQL && verdict.Where != "" && !strings.Contains(verdict.Where, "satchel_")
+// isTransient reports whether a code is among the transientCodes, or is no SQLSTATE at all.
+func isTransient(code string) bool {
+	return len(code) != 5 || slices.Contains(transientCodes, code) || slices.Contains(transientCodes, code[:2])
 }
 
-// code returns the SQLSTATE of an error that is no Refusal, if it has one.
-func code(err error) string {
-	if verdict, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return verdict.Code
+// namesMissingObject reports whether a function of the user's, such as a trigger's, names what is not
+// there. Trying again would fail again, and hold up all of a node's later work.
+func namesMissingObject(pgErr *pgconn.PgError) bool {
+	malformed := pgErr.Code[:2] == classSyntaxOrAccess && pgErr.Code != insufficientPrivilege
+	badSQL := malformed || pgErr.Code == invalidSchemaName
+	return badSQL && pgErr.Where != "" && !strings.Contains(pgErr.Where, "satchel_")
+}
+
+// sqlState returns the SQLSTATE of an error, or "" if it has none, as a Refusal has not.
+func sqlState(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pgErr.Code
 	}
 	return ""
 }
 
-func refused(err error) bool {
+func isRefusal(err error) bool {
 	_, ok := errors.AsType[*engine.Refusal](err)
 	return ok
+}
+
+// lockedError is ErrLocked, and also ErrTransient for a caller with no other work to turn to.
+type lockedError struct{ cause error }
+
+// lockedTable finds a table's name in the server's message about a lock.
+var lockedTable = regexp.MustCompile(`relation "([^"]+)"`)
+
+func (e lockedError) Error() string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](e.cause); ok {
+		if found := lockedTable.FindStringSubmatch(pgErr.Message + pgErr.Where); found != nil {
+			return engine.ErrLocked.Error() + ", in " + found[1]
+		}
+	}
+	return engine.ErrLocked.Error()
+}
+
+func (e lockedError) Unwrap() error {
+	return errors.Join(engine.ErrLocked, engine.ErrTransient, e.cause)
+}
+
+// triggerError is a failure that the user's SQL has met or raised, and may not meet again.
+// It is ErrLocked too, since the same is to be done: only that node's work waits.
+type triggerError struct{ pgErr *pgconn.PgError }
+
+func (e triggerError) Error() string { return engine.ErrTrigger.Error() + ": " + e.pgErr.Error() }
+
+func (e triggerError) Unwrap() error { return errors.Join(engine.ErrTrigger, lockedError{e.pgErr}) }
+
+// isBadInput reports whether an error in reading a constant is that constant's fault. An
+// extension's type may call a bad value a syntax error, an internal error or anything else.
+func isBadInput(err error) bool {
+	state := sqlState(err)
+	ofMachine := strings.HasPrefix(state, classInsufficientResources) || strings.HasPrefix(state, classSystem)
+	return isRefusal(err) || state != "" && !ofMachine && !errors.Is(err, engine.ErrTransient)
 }

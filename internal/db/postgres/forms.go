@@ -25,8 +25,8 @@ func (tx *transaction) DescribeIn(choose engine.ChooseForm) (*schema.Database, e
 	return tx.Describe()
 }
 
-// giveForm gives a column that is being described its form, and returns its type with that form.
-func (tx *transaction) giveForm(table *schema.Table, c *schema.Column, t *pgvalue.Type) *pgvalue.Type {
+// assignForm gives a column that is being described its form, and returns its type with that form.
+func (tx *transaction) assignForm(table *schema.Table, c *schema.Column, t *pgvalue.Type) *pgvalue.Type {
 	if tx.chooseForm == nil {
 		return t
 	}
@@ -36,9 +36,9 @@ func (tx *transaction) giveForm(table *schema.Table, c *schema.Column, t *pgvalu
 	return &formed
 }
 
-// normalising returns each for rows that have some of a table's columns from the given
-// place on. It makes one spelling of those that their forms merge.
-func normalising(t *schema.Table, columns []int, from int, each engine.Each) engine.Each {
+// withCanonicalSpellings wraps each, for rows that have some of a table's columns from the given
+// place on. Where a column's form allows several spellings of a value, it passes on the canonical one.
+func withCanonicalSpellings(t *schema.Table, columns []int, from int, each engine.Each) engine.Each {
 	if !slices.ContainsFunc(columns, func(c int) bool { return t.Columns[c].Form.HasSeveralSpellings() }) {
 		return each
 	}

@@ -7,59 +7,76 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 )
 
-// state is what Install recorded, and the lapses noted since, by function.
-type state struct {
-	surveys map[string]survey
-	lapses  []string
+// captureState is what Install recorded, and the lapses noted since.
+type captureState struct {
+	// recorded has the state of each table as Install left it, by the name of its trigger function.
+	recorded map[string]tableState
+	// lapses names the trigger functions that could not log a change.
+	lapses []string
 }
 
-func (tx *transaction) installedState() (state, error) {
-	s := state{surveys: map[string]survey{}}
-	if there, err := tx.exists(stateTable); !there {
-		return s, err
+// readCaptureState returns an empty state before the first Install.
+func (tx *transaction) readCaptureState() (captureState, error) {
+	s := captureState{recorded: map[string]tableState{}}
+	installed, err := tx.exists(stateTable)
+	if err != nil {
+		return captureState{}, err
 	}
-	err := tx.each("SELECT name, state FROM "+tx.db.own(stateTable), func(row []any) error {
-		var recorded survey
-		err := json.Unmarshal([]byte(text(row[1])), &recorded)
-		s.surveys[text(row[0])] = recorded
-		return err
+	if !installed {
+		return s, nil
+	}
+	err = tx.session.eachRow("SELECT name, state FROM "+tx.db.ownName(stateTable), func(row []any) error {
+		var recorded tableState
+		if err := json.Unmarshal([]byte(asText(row[1])), &recorded); err != nil {
+			return err
+		}
+		s.recorded[asText(row[0])] = recorded
+		return nil
 	})
-	if err == nil {
-		s.lapses, err = tx.list("SELECT DISTINCT name FROM " + tx.db.own(lapsesTable))
+	if err != nil {
+		return captureState{}, err
 	}
-	return s, err
+	s.lapses, err = tx.session.texts("SELECT DISTINCT name FROM " + tx.db.ownName(lapsesTable))
+	if err != nil {
+		return captureState{}, err
+	}
+	return s, nil
 }
 
-func (s state) lapsed(p post, found *survey) bool {
-	recorded, ok := s.surveys[p.function]
-	if !ok || found.missed(&recorded) || slices.Contains(s.lapses, p.function) {
+// hasLapsed reports whether a table's changes may have gone unnoticed since Install.
+func (s captureState) hasLapsed(tracked trackedTable, actual *tableState) bool {
+	recorded, ok := s.recorded[tracked.function]
+	if !ok || actual.mayHaveLapsedSince(&recorded) || slices.Contains(s.lapses, tracked.function) {
 		return true
 	}
-	// A write that cannot be logged may not have committed yet.
-	return p.captured != nil && slices.ContainsFunc(p.table.Names(p.captured.Columns), func(name string) bool {
-		return !slices.ContainsFunc(found.Columns, func(c surveyed) bool { return c.Name == name })
-	})
+	if tracked.captured == nil {
+		return false
+	}
+	// A write that cannot be logged may not have committed yet, and so its lapse may not show.
+	isMissing := func(column string) bool { return !actual.hasColumn(column) }
+	return slices.ContainsFunc(tracked.table.Names(tracked.captured.Columns), isMissing)
 }
 
-// review gives each post of c to judge, as it is now.
-func (tx *transaction) review(c engine.Capture, judge func(p post, installed state, found *survey)) error {
-	installed, err := tx.installedState()
+// eachTracked gives each table of c to visit, with what Install recorded and the table's actual state.
+func (tx *transaction) eachTracked(c engine.Capture, visit func(trackedTable, captureState, *tableState)) error {
+	installed, err := tx.readCaptureState()
 	if err != nil {
 		return err
 	}
-	for _, p := range posts(c) {
-		found, err := tx.survey(qualified(p.table), p.function)
+	for _, tracked := range trackedTables(c) {
+		actual, err := tx.findTableState(tracked)
 		if err != nil {
 			return err
 		}
-		judge(p, installed, &found)
+		visit(tracked, installed, &actual)
 	}
 	return nil
 }
 
 func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
-	err = tx.review(c, func(p post, installed state, found *survey) {
-		if name := p.table.FullName(); installed.lapsed(p, found) && !slices.Contains(names, name) {
+	err = tx.eachTracked(c, func(tracked trackedTable, installed captureState, actual *tableState) {
+		name := tracked.table.FullName()
+		if installed.hasLapsed(tracked, actual) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	})
@@ -70,9 +87,9 @@ func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
 // release installed it, or a table now needs triggers for each row or no longer
 // does, or its key comes from another sequence.
 func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
-	changes, err := tx.changes(c)
+	changes, err := tx.captureChanges(c)
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(changes, func(ch change) bool { return ch.outdated }), nil
+	return slices.ContainsFunc(changes, func(ch captureChange) bool { return ch.outdated }), nil
 }

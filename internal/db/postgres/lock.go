@@ -20,19 +20,19 @@ import (
 // writers whose process no longer holds it. A writer makes sure of the lock before it
 // commits, so it either commits before the next holder starts, or never.
 
-// lease is a variable for the sake of tests.
+// lease is how long the lock's transaction may stand idle. It is a variable for the sake of tests.
 var lease = 25 * time.Second
 
 const (
 	beatsPerLease = 10
-	mostOverruns  = 8
+	// An orphan is a transaction that writes for a process which no longer has the hub's lock.
 	// orphanGrace lets a short write finish that only happened to begin under the lock.
 	orphanGrace = time.Second
 	orphanPoll  = 20 * time.Millisecond
 )
 
-// lock is the hub's lock, while a connection of its own holds it.
-type lock struct {
+// hubLock is the hub's lock, while a connection of its own holds it.
+type hubLock struct {
 	db        *database
 	mu        sync.Mutex
 	session   *session
@@ -43,20 +43,21 @@ type lock struct {
 // applications, and perhaps with hubs in other schemas.
 func (db *database) lockKey(purpose string) int64 {
 	hash := fnv.New64a()
-	hash.Write([]byte("satchel\x00" + db.home + "\x00" + purpose))
+	hash.Write([]byte("satchel\x00" + db.namespace + "\x00" + purpose))
 	return int64(hash.Sum64() >> 1)
 }
 
-// The roles that mark gives.
+// The roles of a transaction, for markSQL.
 const (
 	holderRole = "holder"
 	writerRole = "writer"
 )
 
+// markClass returns the first half of the key of a role's advisory locks. The token is the second.
 func (db *database) markClass(role string) int64 { return db.lockKey(role) >> 32 }
 
-// mark returns the statement that shows a transaction to be this process's, in a role.
-func (db *database) mark(role string) string {
+// markSQL returns the statement that shows a transaction to be this process's, in a role.
+func (db *database) markSQL(role string) string {
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock_shared(%d, %d)", db.markClass(role), db.token)
 }
 
@@ -68,42 +69,38 @@ func (db *database) Exclude(ctx context.Context) (func(), error) {
 	return db.lock(ctx, "pg_advisory_xact_lock")
 }
 
-// locked reports whether this process has the hub's lock.
-func (db *database) locked() bool {
+// holdsLock reports whether this process has the hub's lock.
+func (db *database) holdsLock() bool {
 	for range db.locks.Range {
 		return true
 	}
 	return false
 }
 
-func (db *database) lock(ctx context.Context, function string) (func(), error) {
-	defer db.targets.Clear()
-	defer db.deferrable.Clear()
-	defer db.reached.Store(nil)
-	defer db.tenure.Add(1)
-	defer db.lost.Store(0)
-	defer db.prompt.Store(false)
-	s, err := connect(ctx, db.locking, 0, func(s *session) error {
-		return s.exec(beginWriting,
-			"SELECT set_config(name, '0', true) "+
-				"FROM unnest('{lock_timeout,statement_timeout,transaction_timeout}'::text[]) name "+
-				"WHERE current_setting(name, true) <> '0'",
-			numbered("SET LOCAL idle_in_transaction_session_timeout = ", lease.Milliseconds()),
-			fmt.Sprintf("SELECT %s(%d)", function, db.lockKey("hub")),
-			db.mark(holderRole))
+// lock waits for the hub's lock, which it takes with the named function of the server's.
+func (db *database) lock(ctx context.Context, function string) (release func(), err error) {
+	defer db.cache.reset()
+	defer db.generation.Add(1)
+	const noTimeouts = "SELECT set_config(name, '0', true) " +
+		"FROM unnest('{lock_timeout,statement_timeout,transaction_timeout}'::text[]) name " +
+		"WHERE current_setting(name, true) <> '0'"
+	setLease := numbered("SET LOCAL idle_in_transaction_session_timeout = ", lease.Milliseconds())
+	take := fmt.Sprintf("SELECT %s(%d)", function, db.lockKey("hub"))
+	s, err := connect(ctx, db.lockPool, noGeneration, func(s *session) error {
+		return s.exec(beginWriting, noTimeouts, setLease, take, db.markSQL(holderRole))
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := db.endOrphans(s); err != nil {
+	if err := db.terminateOrphans(s); err != nil {
 		s.close()
 		return nil, err
 	}
-	held := &lock{db: db, session: s}
+	held := &hubLock{db: db, session: s}
 	held.mu.Lock()
 	defer held.mu.Unlock()
 	// The first beat comes at once: it ends the last query, whose snapshot would hold back VACUUM.
-	held.heartbeat = time.AfterFunc(0, held.beat)
+	held.heartbeat = time.AfterFunc(0, held.renew)
 	db.locks.Store(held, nil)
 	return held.release, nil
 }
@@ -115,17 +112,20 @@ WITH marks AS MATERIALIZED (SELECT * FROM pg_locks WHERE locktype = 'advisory' A
 SELECT CASE WHEN %t THEN pg_terminate_backend(pid) END FROM marks
 WHERE classid = $1::oid AND objid NOT IN (SELECT objid FROM marks WHERE classid = $2::oid)`
 
-// endOrphans returns once no transaction is left of a process that has lost the hub's lock.
-func (db *database) endOrphans(s *session) error {
+// terminateOrphans returns once no transaction is left of a process that has lost the hub's lock.
+func (db *database) terminateOrphans(s *session) error {
 	for began := time.Now(); ; time.Sleep(orphanPoll) {
 		sql := fmt.Sprintf(orphansSQL, time.Since(began) > orphanGrace)
 		orphans, err := s.rows(sql, db.markClass(writerRole), db.markClass(holderRole))
-		if code(err) == insufficientPrivilege {
+		if sqlState(err) == insufficientPrivilege {
 			return errors.Join(err, errors.New("a process that has lost the hub's lock is still in a transaction, "+
 				"under another role: end that process, and give all of a hub's processes one role"))
 		}
-		if err != nil || len(orphans) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(orphans) == 0 {
+			return nil
 		}
 		db.tookOver.Store(true)
 	}
@@ -134,50 +134,59 @@ func (db *database) endOrphans(s *session) error {
 func (db *database) TookOver() bool { return db.tookOver.Swap(false) }
 
 // ping reports false if the connection has gone, and the lock with it.
-func (l *lock) ping() bool {
+func (l *hubLock) ping() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), lease)
 	defer cancel()
 	return l.session.conn.Exec(ctx, "SELECT").Close() == nil
 }
 
-func (l *lock) beat() {
+// renew is one beat of the heartbeat. It schedules the next, unless the lock has gone.
+func (l *hubLock) renew() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.session.pooled != nil && l.ping() {
+	if l.isReleased() {
+		return
+	}
+	if l.ping() {
 		l.heartbeat.Reset(lease / beatsPerLease)
 	}
 }
 
-func (l *lock) release() {
+func (l *hubLock) isReleased() bool { return l.session.pooled == nil }
+
+func (l *hubLock) release() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.heartbeat.Stop()
 	l.db.locks.Delete(l)
 	l.session.close()
-	if l.db.overran.Swap(false) {
-		l.db.overruns.Add(1)
-	} else {
-		l.db.overruns.Store(0)
-	}
+	l.db.adjustIdleLimit()
 }
 
-func (l *lock) lost() bool {
+// isLost reports whether the lock has gone without being released.
+func (l *hubLock) isLost() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.session.pooled != nil && !l.ping()
+	if l.isReleased() {
+		return false
+	}
+	return !l.ping()
 }
 
 // checkLocks fails if this process believes that it holds a lock, and does not.
 func (db *database) checkLocks() error {
 	for held := range db.locks.Range {
-		if held.(*lock).lost() {
+		if held.(*hubLock).isLost() {
 			return fmt.Errorf("%w: the connection that held the hub's lock was lost", engine.ErrTransient)
 		}
 	}
 	return nil
 }
 
-func (tx *transaction) Claim(node int64) (bool, error) {
-	row, err := tx.row("SELECT pg_try_advisory_xact_lock($1)", tx.db.lockKey(numbered("node ", node)))
-	return err == nil && flag(row[0]), err
+func (tx *transaction) Claim(node engine.NodeID) (bool, error) {
+	row, err := tx.session.row("SELECT pg_try_advisory_xact_lock($1)", tx.db.lockKey(numbered("node ", node)))
+	if err != nil {
+		return false, err
+	}
+	return asBool(row[0]), nil
 }

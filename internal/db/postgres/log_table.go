@@ -32,16 +32,19 @@ var entryColumns = []string{
 
 // createLog makes sure that a table has a log with the entryColumns.
 func (tx *transaction) createLog(id txfile.TableID) {
-	log := tx.db.own(tx.logName(id))
+	log := tx.db.ownName(tx.logName(id))
 	additions := mapped(entryColumns, func(column string) string { return "ADD IF NOT EXISTS " + column })
-	tx.queue("CREATE TABLE IF NOT EXISTS "+log+" ()", "ALTER TABLE "+log+" "+commas(additions)+", REPLICA IDENTITY FULL")
+	tx.session.queue("CREATE TABLE IF NOT EXISTS " + log + " ()")
+	tx.session.queue("ALTER TABLE " + log + " " + commas(additions) + ", REPLICA IDENTITY FULL")
 }
 
-// fitLog gives a table's log the columns that are now logged, and keeps its entries.
-func (tx *transaction) fitLog(c engine.Captured) error {
-	t, log := c.Table, tx.db.own(tx.logName(c.Table.ID))
+// installLog gives a table's log the columns that are now logged, and keeps its entries.
+func (tx *transaction) installLog(c engine.Captured) error {
+	t := c.Table
+	log := tx.db.ownName(tx.logName(t.ID))
 	tx.createLog(t.ID)
-	had, err := tx.list(`SELECT attname FROM pg_attribute WHERE attrelid = $1::regclass AND attname ~ '^c\d'`, log)
+	const query = `SELECT attname FROM pg_attribute WHERE attrelid = $1::regclass AND attname ~ '^c\d'`
+	unwanted, err := tx.session.texts(query, log)
 	if err != nil {
 		return err
 	}
@@ -53,39 +56,60 @@ func (tx *transaction) fitLog(c engine.Captured) error {
 		if err != nil {
 			return err
 		}
-		usable := slices.Contains(had, name)
-		had = slices.DeleteFunc(had, func(other string) bool { return other == name })
-		if !usable {
-			tx.queue("ALTER TABLE " + log + " ADD " + name + ` text COLLATE "C"`)
-		} else if err := tx.aside(func() error { return tx.exec("SELECT count(" + value + ") FROM " + log + " l") }); refused(err) {
-			usable = false // its type has changed, and the old values are not of the new one
-		} else if err != nil {
-			return err
+		usable := false
+		if at := slices.Index(unwanted, name); at >= 0 {
+			unwanted = slices.Delete(unwanted, at, at+1)
+			usable, err = tx.canReadLogged(log, value)
+			if err != nil {
+				return err
+			}
+		} else {
+			tx.session.queue("ALTER TABLE " + log + " ADD " + name + ` text COLLATE "C"`)
 		}
 		switch {
 		case place < len(t.Key):
 			sameKey = append(sameKey, "t."+quote(column.Name)+" = "+value)
 			if !usable {
-				tx.queue("DELETE FROM " + log) // they name no row any more
+				tx.session.queue("DELETE FROM " + log) // the entries name no row any more
 			}
-			tx.respellLogged(log, name, value)
-		case !usable:
-			tx.queue("UPDATE "+log+" SET "+name+" = NULL WHERE "+name+" IS NOT NULL",
-				fmt.Sprintf("UPDATE %s l SET %s = t.%s::text FROM %s t WHERE %s",
-					log, name, quote(column.Name), qualified(t), strings.Join(sameKey, " AND ")))
+			tx.normaliseLoggedKey(log, name, value)
+		case !usable: // the entries take the values that their rows have now
+			tx.session.queue("UPDATE " + log + " SET " + name + " = NULL WHERE " + name + " IS NOT NULL")
+			tx.session.queue(fmt.Sprintf("UPDATE %s l SET %s = t.%s::text FROM %s t WHERE %s",
+				log, name, quote(column.Name), qualified(t), strings.Join(sameKey, " AND ")))
 		}
 	}
-	tx.queue(mapped(had, func(name string) string { return "ALTER TABLE " + log + " DROP " + name })...)
+	for _, name := range unwanted {
+		tx.session.queue("ALTER TABLE " + log + " DROP " + name)
+	}
 	return tx.indexLog(t)
 }
 
-// respellLogged gives a column of the key the text that capture now writes. Its
+// canReadLogged reports whether a loggedValue can be computed for every entry. It cannot if the
+// column's type has changed, and the old values are not of the new type.
+func (tx *transaction) canReadLogged(log, value string) (bool, error) {
+	err := tx.session.tryAndUndo(func() error {
+		return tx.session.exec("SELECT count(" + value + ") FROM " + log + " l")
+	})
+	if isRefusal(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, nil
+}
+
+// normaliseLoggedKey gives a column of the key the text that capture now writes. Its
 // entries may be of another type, or of a capture that left the time zone alone.
-func (tx *transaction) respellLogged(log, name, value string) {
-	tx.queue("SET LOCAL TimeZone = 'UTC'",
+func (tx *transaction) normaliseLoggedKey(log, name, value string) {
+	tx.session.queue("SET LOCAL TimeZone = 'UTC'",
 		fmt.Sprintf(`UPDATE %s l SET %s = %s::text WHERE %[2]s <> %[3]s::text COLLATE "C"`, log, name, value),
 		"SET LOCAL TimeZone TO DEFAULT")
 }
+
+// isTriggeredInsert is the condition of the index of a log's triggered Inserts.
+var isTriggeredInsert = fmt.Sprintf("triggered AND op = %d", txfile.Insert)
 
 // indexLog leaves a log with three indexes: of its Deletes, of its triggered Inserts, and by key.
 func (tx *transaction) indexLog(t *schema.Table) error {
@@ -93,16 +117,18 @@ func (tx *transaction) indexLog(t *schema.Table) error {
 	if err != nil {
 		return err
 	}
-	log, term := tx.db.own(tx.logName(t.ID)), loggedTerm(t, types)
-	ofDeletes, byKey := tx.logName(t.ID)+"_deletes", tx.logName(t.ID)+"_key_"+digest(term)
-	ofTriggered := tx.logName(t.ID) + "_triggered"
-	others, err := tx.list(`SELECT 'DROP INDEX ' || oid::regclass FROM pg_index JOIN pg_class ON oid = indexrelid
-		WHERE indrelid = $1::regclass AND relname NOT IN ($2, $3, $4)`, log, ofDeletes, ofTriggered, byKey)
+	name := tx.logName(t.ID)
+	log := tx.db.ownName(name)
+	term := loggedTerm(t, types)
+	ofDeletes, ofTriggered, byKey := name+"_deletes", name+"_triggered", name+"_key_"+digest(term)
+	const query = `SELECT 'DROP INDEX ' || oid::regclass FROM pg_index JOIN pg_class ON oid = indexrelid
+		WHERE indrelid = $1::regclass AND relname NOT IN ($2, $3, $4)`
+	dropOthers, err := tx.session.texts(query, log, ofDeletes, ofTriggered, byKey)
 	if err != nil {
 		return err
 	}
-	tx.queue(others...)
-	return tx.exec(
+	tx.session.queue(dropOthers...)
+	return tx.session.exec(
 		fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (seq) WHERE op = %d", ofDeletes, log, txfile.Delete),
 		fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s (seq) WHERE %s", ofTriggered, log, isTriggeredInsert),
 		fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s ((%s))", byKey, log, term))

@@ -16,18 +16,19 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/postgres/pgbin"
 	"github.com/satchel/satchel/internal/system/disk"
 )
 
-// backup is an archive of pg_dump's, for the database db.
+// backup implements engine.Backup for an archive of pg_dump's.
 type backup struct {
+	// db is the database that Replace overwrites.
 	db *database
-	// file is the archive, and folder has the scripts that are made of it.
-	file   string
+	// file is the path of the archive.
+	file string
+	// folder has the scripts that are made of the archive.
 	folder *disk.Scratch
 	state  string
-	// scratch names the database that Open has made.
+	// scratch names the database that Open has made, if any.
 	scratch string
 }
 
@@ -55,21 +56,6 @@ func OpenBackup(ctx context.Context, file, address string) (engine.Backup, error
 	return b, nil
 }
 
-// runProgram runs one of PostgreSQL's. A nil environment is this process's.
-func runProgram(ctx context.Context, output io.Writer, environment []string, name string, args ...string) error {
-	program, err := pgbin.Find(name)
-	if err != nil {
-		return err
-	}
-	var complaint bytes.Buffer
-	command := exec.CommandContext(ctx, program, args...)
-	command.Env, command.Stdout, command.Stderr = environment, output, &complaint
-	if err := command.Run(); err != nil {
-		return fmt.Errorf("%s: %w: %s", name, err, bytes.TrimSpace(complaint.Bytes()))
-	}
-	return nil
-}
-
 // check reads all of the archive, and finds the hub's state in it.
 func (b *backup) check(ctx context.Context) error {
 	err := runProgram(ctx, io.Discard, nil, "pg_restore", "--file=-", b.file)
@@ -80,7 +66,7 @@ func (b *backup) check(ctx context.Context) error {
 		return err
 	}
 	// A database may have several hubs, each in its schema. An empty one does not say which is meant.
-	for _, schema := range [][]string{{"--schema=" + b.db.home}, nil} {
+	for _, schema := range [][]string{{"--schema=" + b.db.namespace}, nil} {
 		var rows bytes.Buffer
 		args := append(schema, "--file=-", "--data-only", "--table=satchel_meta", b.file)
 		if err := runProgram(ctx, &rows, nil, "pg_restore", args...); err != nil {
@@ -94,6 +80,7 @@ func (b *backup) check(ctx context.Context) error {
 	return nil
 }
 
+// stateRow finds the row called state in the COPY data of satchel_meta.
 var stateRow = regexp.MustCompile(`(?m)^state\t(.*)$`)
 
 func (b *backup) State() string { return b.state }
@@ -120,19 +107,20 @@ LOOP EXECUTE statement; END LOOP;
 END $$;
 `
 
-// lacksRight matches the SQLSTATE of a missing privilege, as psql shows it.
-var lacksRight = regexp.MustCompile(`:  ` + insufficientPrivilege + `: `)
+// privilegeError matches the SQLSTATE of a missing privilege, as psql shows it.
+var privilegeError = regexp.MustCompile(`:  ` + insufficientPrivilege + `: `)
 
-// Replace runs one transaction, through psql.
+// Replace restores the archive in one transaction, through psql.
 func (b *backup) Replace(ctx context.Context) error {
 	err := b.load(ctx, b.db, "--clean", "--if-exists")
-	if err != nil && lacksRight.MatchString(err.Error()) {
+	if err != nil && privilegeError.MatchString(err.Error()) {
 		return fmt.Errorf("%w; a restore replaces the whole database, so for this command put into `database` "+
 			"a role that is a member of every owner, or a superuser", err)
 	}
 	return err
 }
 
+// load has pg_restore, with the given options, make a script of the archive, and runs that in db.
 func (b *backup) load(ctx context.Context, db *database, options ...string) error {
 	list, script := filepath.Join(b.folder.Path, "list"), filepath.Join(b.folder.Path, "script.sql")
 	if err := b.listMissing(ctx, db, list); err != nil {
@@ -142,17 +130,18 @@ func (b *backup) load(ctx context.Context, db *database, options ...string) erro
 	if err := runProgram(ctx, io.Discard, nil, "pg_restore", options...); err != nil {
 		return err
 	}
-	address, environment, err := db.forLibpq()
+	address, environment, err := db.libpqAddress()
 	if err != nil {
 		return err
 	}
-	return runProgram(ctx, io.Discard, environment, "psql", "--no-psqlrc", "--no-password", "--quiet", "--dbname="+address,
+	return runProgram(ctx, io.Discard, environment, "psql",
+		"--no-psqlrc", "--no-password", "--quiet", "--dbname="+address,
 		"--single-transaction", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=verbose", "--set=SHOW_CONTEXT=never",
 		"--command="+dropRelations, "--file="+script)
 }
 
-// container matches the entries of an archive's list that make or describe a schema or an extension.
-var container = regexp.MustCompile(`^\d+; \d+ \d+ (?:(SCHEMA|EXTENSION) -|COMMENT - (SCHEMA|EXTENSION)) (.*) \S*$`)
+// containerEntry matches the entries of an archive's list that make or describe a schema or an extension.
+var containerEntry = regexp.MustCompile(`^\d+; \d+ \d+ (?:(SCHEMA|EXTENSION) -|COMMENT - (SCHEMA|EXTENSION)) (.*) \S*$`)
 
 // listMissing writes the archive's list, without the schemas and extensions that db has.
 func (b *backup) listMissing(ctx context.Context, db *database, path string) error {
@@ -160,15 +149,23 @@ func (b *backup) listMissing(ctx context.Context, db *database, path string) err
 	if err := runProgram(ctx, &all, nil, "pg_restore", "--list", b.file); err != nil {
 		return err
 	}
-	row, err := db.askRow(ctx, `SELECT string_agg(name, E'\n') FROM (SELECT 'SCHEMA ' || nspname FROM pg_namespace
-		UNION ALL SELECT 'EXTENSION ' || extname FROM pg_extension) containers (name)`)
+	const query = `SELECT string_agg(name, E'\n') FROM (SELECT 'SCHEMA ' || nspname FROM pg_namespace
+		UNION ALL SELECT 'EXTENSION ' || extname FROM pg_extension) containers (name)`
+	row, err := db.queryRowAlone(ctx, query)
 	if err != nil {
 		return err
 	}
-	present := "\n" + text(row[0]) + "\n"
+	present := "\n" + asText(row[0]) + "\n"
+	isPresent := func(line string) bool {
+		entry := containerEntry.FindStringSubmatch(line)
+		if entry == nil {
+			return false
+		}
+		kind, name := entry[1]+entry[2], strings.Trim(entry[3], `"`)
+		return strings.Contains(present, "\n"+kind+" "+name+"\n")
+	}
 	for lines := bufio.NewScanner(&all); lines.Scan(); {
-		entry := container.FindStringSubmatch(lines.Text())
-		if entry == nil || !strings.Contains(present, "\n"+entry[1]+entry[2]+" "+strings.Trim(entry[3], `"`)+"\n") {
+		if !isPresent(lines.Text()) {
 			fmt.Fprintln(&kept, lines.Text())
 		}
 	}
@@ -177,38 +174,45 @@ func (b *backup) listMissing(ctx context.Context, db *database, path string) err
 
 // Open loads the archive into a new database of the same server.
 func (b *backup) Open(ctx context.Context) (engine.DB, error) {
-	address, err := url.Parse(b.db.url)
-	if err != nil {
-		return nil, errors.New("the database's URL cannot be read")
-	}
-	name := "satchel_salvage_" + strings.ToLower(rand.Text())
-	if err := b.db.execAlone(ctx, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING "+literal(b.db.encoding)); err != nil {
-		return nil, fmt.Errorf("make a database to read it in: %w; load it with pg_restore, and name that database's URL", err)
-	}
-	b.scratch, address.Path = name, "/"+name
-	query := address.Query()
-	query.Del("dbname")
-	address.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
-	empty, err := Open(ctx, address.String())
+	address, err := b.createScratch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = b.load(ctx, empty.(*database), "--no-owner", "--no-privileges", "--no-subscriptions")
-	if err := errors.Join(err, empty.Close()); err != nil {
+	empty, err := Open(ctx, address)
+	if err != nil {
 		return nil, err
 	}
-	return Open(ctx, address.String())
+	loadErr := b.load(ctx, empty.(*database), "--no-owner", "--no-privileges", "--no-subscriptions")
+	closeErr := empty.Close()
+	if err := errors.Join(loadErr, closeErr); err != nil {
+		return nil, err
+	}
+	return Open(ctx, address)
 }
 
-// execAlone runs a statement outside any transaction.
-func (db *database) execAlone(ctx context.Context, sql string) error {
-	_, err := db.asking.Exec(ctx, sql)
-	return err
+// createScratch makes an empty database, which Close drops, and returns its URL.
+func (b *backup) createScratch(ctx context.Context) (string, error) {
+	address, err := url.Parse(b.db.url)
+	if err != nil {
+		return "", errors.New("the database's URL cannot be read")
+	}
+	name := "satchel_salvage_" + strings.ToLower(rand.Text())
+	create := "CREATE DATABASE " + name + " TEMPLATE template0 ENCODING " + literal(b.db.encoding)
+	if err := b.db.execAlone(ctx, create); err != nil {
+		return "", fmt.Errorf("make a database to read it in: %w; "+
+			"load it with pg_restore, and name that database's URL", err)
+	}
+	b.scratch = name
+	address.Path = "/" + name
+	options := address.Query()
+	options.Del("dbname")
+	address.RawQuery = encodeOptions(options)
+	return address.String(), nil
 }
 
 func (b *backup) Close() (err error) {
 	if b.scratch != "" {
-		ctx, cancel := context.WithTimeout(context.Background(), 4*patience)
+		ctx, cancel := context.WithTimeout(context.Background(), 4*defaultTimeout)
 		defer cancel()
 		err = b.db.execAlone(ctx, "DROP DATABASE "+b.scratch+" WITH (FORCE)")
 	}

@@ -13,46 +13,10 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// fewRows is the most rows for which a set's size is kept from the planner. It
-// then takes the set for a small one, goes by index, and can reuse its plan.
-const fewRows = 256
-
-// set is a request that brings rows as the relation satchel_set, an array for each column.
-type set struct {
-	request
-	count  int
-	arrays []string
-}
-
-func newSet(count int) *set { return &set{request: request{once: count > fewRows}, count: count} }
-
-// column adds a column of canonical values, and returns its SQL.
-func (s *set) column(t *pgvalue.Type, at func(row int) any) (string, error) {
-	carrier, cast := t.Carrier()
-	array, ok := carrier.Encode(s.count, at)
-	if !ok {
-		return "", &engine.Refusal{Cause: engine.BadValue, Detail: t.Declared + " cannot hold the value: it is not of that type"}
-	}
-	placeholder := s.add(carrier.OID, array)
-	switch {
-	case s.count == 1: // for the ten rows that it takes a set to have, the planner would scan a smallish table
-		placeholder = "(" + placeholder + ")[1]"
-	case s.once:
-		placeholder = "unnest(" + placeholder + ")"
-	default:
-		placeholder = "unnest((SELECT " + placeholder + "))"
-	}
-	name := numbered("v", len(s.arrays))
-	s.arrays = append(s.arrays, placeholder+" AS "+name)
-	return "satchel_set." + name + cast, nil
-}
-
-func (s *set) relation() string { return "(SELECT " + commas(s.arrays) + ") satchel_set" }
-
 func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
-	each = normalising(s.Table, s.Columns, 0, each)
+	each = withCanonicalSpellings(s.Table, s.Columns, 0, each)
 	err := engine.Evaluator{Tx: tx, Failure: failsForRow}.Select(s, each, tx.selectRows)
-	if code(err) == lockNotAvailable && !s.Lock && !tx.waits.yielding {
+	if sqlState(err) == lockNotAvailable && !s.Lock && !tx.session.waits.yielding {
 		return fmt.Errorf("read %s: %w", s.Table.FullName(), err)
 	}
 	return err
@@ -64,73 +28,93 @@ func failsForRow(err error) bool {
 	return refused && refusal.Cause == engine.BadValue
 }
 
+// selectRows is Select, but fails if an expression fails for any row.
 func (tx *transaction) selectRows(s engine.Selection, each engine.Each) error {
-	alias := quote(s.Table.Name)
-	column := func(c int) string { return alias + "." + quote(s.Table.Columns[c].Name) }
-	head := "SELECT " + commas(slices.Concat(mapped(s.Columns, column), mapped(s.Expressions, enclosed), mapped(s.Tests, truth))) +
-		" FROM " + qualified(s.Table) + " AS " + alias
-	tail := ""
-	if s.Lock {
-		strength := "UPDATE"
-		if s.KeepKeys {
-			strength = "NO KEY UPDATE"
-		}
-		var err error
-		tail, err = tx.lockingClause(s.Table, strength)
-		if err != nil {
-			return err
-		}
+	columns := mapped(s.Columns, func(c int) string { return aliasedColumn(s.Table, c) })
+	results := slices.Concat(columns, mapped(s.Expressions, enclosed), mapped(s.Tests, testResult))
+	head := "SELECT " + commas(results) + " FROM " + qualified(s.Table) + " AS " + quote(s.Table.Name)
+	tail, err := tx.selectTail(s)
+	if err != nil {
+		return err
 	}
 	if len(s.By) == 0 {
-		_, err := tx.query(request{sql: head + tail, locking: s.Lock}, pgvalue.Decode, each)
+		_, err := tx.session.query(boundStatement{sql: head + tail, locksRows: s.Lock}, pgvalue.Decode, each)
 		return err
 	}
 	types, err := tx.typesOf(s.Table, s.By)
 	if err != nil {
 		return err
 	}
-	groups, err := tx.byNulls(s, types)
+	groups, err := tx.groupByNulls(s, types)
 	if err != nil {
 		return err
 	}
 	for _, nulls := range slices.Sorted(maps.Keys(groups)) {
-		tuples := groups[nulls]
-		values := newSet(len(tuples))
-		var conditions, held, sought []string
-		for i, c := range s.By {
-			if tuples[0][i] == nil {
-				conditions = append(conditions, column(c)+" IS NULL")
-				continue
-			}
-			given, err := values.column(types[i], func(row int) any { return tuples[row][i] })
-			if err != nil {
-				return err
-			}
-			collate := equatable(types[i])
-			if i < len(s.Collations) && !comparesSo(&s.Table.Columns[c], s.Collations[i]) {
-				collate = collated(types[i], s.Collations[i])
-			}
-			held, sought = append(held, collate(column(c))), append(sought, collate(given))
+		stmt, condition, err := matchTuples(s, types, groups[nulls])
+		if err != nil {
+			return err
 		}
-		if len(held) > 0 {
-			conditions = append(conditions, "("+commas(held)+") IN (SELECT "+commas(sought)+" FROM "+values.relation()+")")
-		}
-		values.locking = s.Lock
-		values.sql = head + " WHERE " + strings.Join(conditions, " AND ") + tail
-		if _, err := tx.query(values.request, pgvalue.Decode, each); err != nil {
+		stmt.sql = head + " WHERE " + condition + tail
+		stmt.locksRows = s.Lock
+		if _, err := tx.session.query(stmt, pgvalue.Decode, each); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// byNulls makes the tuples canonical, and groups them by where they have NULL,
+// aliasedColumn names a column in a query in which its table goes by its Name.
+func aliasedColumn(t *schema.Table, column int) string {
+	return quote(t.Name) + "." + quote(t.Columns[column].Name)
+}
+
+// selectTail returns the clauses that lock the chosen rows, if the selection asks for that.
+func (tx *transaction) selectTail(s engine.Selection) (string, error) {
+	switch {
+	case !s.Lock:
+		return "", nil
+	case s.KeepKeys:
+		return tx.session.lockingClause(s.Table, "NO KEY UPDATE")
+	}
+	return tx.session.lockingClause(s.Table, "UPDATE")
+}
+
+// matchTuples returns the condition that the columns s.By, which have the given types, match any of
+// the tuples, and a statement with its parameters. All the tuples must have NULL in the same places.
+func matchTuples(s engine.Selection, types []*pgvalue.Type, tuples [][]any) (boundStatement, string, error) {
+	set := newRowSet(len(tuples))
+	var conditions, stored, sought []string
+	for i, c := range s.By {
+		column := aliasedColumn(s.Table, c)
+		if tuples[0][i] == nil {
+			conditions = append(conditions, column+" IS NULL")
+			continue
+		}
+		given, err := set.addColumn(types[i], func(row int) any { return tuples[row][i] })
+		if err != nil {
+			return boundStatement{}, "", err
+		}
+		operand := equatable(types[i])
+		if i < len(s.Collations) && !usesOwnEquality(&s.Table.Columns[c], s.Collations[i]) {
+			operand = collated(types[i], s.Collations[i])
+		}
+		stored = append(stored, operand(column))
+		sought = append(sought, operand(given))
+	}
+	if len(stored) > 0 {
+		conditions = append(conditions, "("+commas(stored)+") IN (SELECT "+commas(sought)+" FROM "+set.relation()+")")
+	}
+	return set.stmt, strings.Join(conditions, " AND "), nil
+}
+
+// groupByNulls makes the tuples canonical, and groups them by where they have NULL,
 // since no index serves a comparison in which NULL matches NULL.
-func (tx *transaction) byNulls(s engine.Selection, types []*pgvalue.Type) (map[string][][]any, error) {
+func (tx *transaction) groupByNulls(s engine.Selection, types []*pgvalue.Type) (map[string][][]any, error) {
 	groups := map[string][][]any{}
 	width := len(s.By)
-	all, nulls := make([]any, width*len(s.Values)), make([]byte, width)
-	var whole [][]any
+	all := make([]any, width*len(s.Values)) // one allocation for every tuple
+	nulls := make([]byte, width)
+	var withoutNulls [][]any
 tuples:
 	for n, given := range s.Values {
 		tuple := all[n*width:][:width]
@@ -141,8 +125,8 @@ tuples:
 			} else {
 				tuple[i], err = tx.db.Canonical(&s.Table.Columns[c], given[i])
 			}
-			if err != nil && refused(err) {
-				continue tuples
+			if err != nil && isRefusal(err) {
+				continue tuples // a value that the column cannot hold matches nothing
 			}
 			if err != nil {
 				return nil, err
@@ -155,16 +139,16 @@ tuples:
 		if slices.Contains(nulls, 1) {
 			groups[string(nulls)] = append(groups[string(nulls)], tuple)
 		} else {
-			whole = append(whole, tuple)
+			withoutNulls = append(withoutNulls, tuple)
 		}
 	}
-	if len(whole) > 0 {
-		groups[""] = whole
+	if len(withoutNulls) > 0 {
+		groups[""] = withoutNulls
 	}
 	return groups, nil
 }
 
-// equatable returns what makes an operand of the type fit for =.
+// equatable returns a function that makes SQL for a value of the type fit to be an operand of =.
 func equatable(t *pgvalue.Type) func(operand string) string {
 	if t.Unordered {
 		return func(operand string) string { return operand + "::text" }
@@ -172,8 +156,8 @@ func equatable(t *pgvalue.Type) func(operand string) string {
 	return func(operand string) string { return operand }
 }
 
-// comparesSo reports whether the column's own = serves for a collation of package value.
-func comparesSo(c *schema.Column, collation string) bool {
+// usesOwnEquality reports whether the column's own = serves for a collation of package value.
+func usesOwnEquality(c *schema.Column, collation string) bool {
 	return collation == c.Collation || collation == c.RuleKind().Collation
 }
 
@@ -194,9 +178,10 @@ func collated(t *pgvalue.Type, collation string) func(operand string) string {
 
 func (tx *transaction) Highest(t *schema.Table, from, to int64) (int64, bool, error) {
 	key := quote(t.SerialColumn().Name)
-	row, err := tx.row("SELECT max("+key+") FROM "+qualified(t)+" WHERE "+key+" >= $1 AND "+key+" < $2", from, to)
+	query := "SELECT max(" + key + ") FROM " + qualified(t) + " WHERE " + key + " >= $1 AND " + key + " < $2"
+	row, err := tx.session.row(query, from, to)
 	if err != nil {
 		return 0, false, err
 	}
-	return integer(row[0]), row[0] != nil, nil
+	return asInt(row[0]), row[0] != nil, nil
 }

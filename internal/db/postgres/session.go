@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,67 +15,95 @@ import (
 	"github.com/satchel/satchel/internal/db/postgres/pgvalue"
 )
 
+// The values of a connection's TxStatus.
+const (
+	txIdle   = 'I'
+	txOpen   = 'T'
+	txFailed = 'E'
+)
+
 var errOver = errors.New("the transaction is over")
 
-// session is a connection while it is out of its pool.
+// session is a connection while it is out of its pool. It sends statements in batches, so that
+// those whose results nobody waits for cost no round trip.
 type session struct {
-	ctx    context.Context
+	ctx context.Context
+	// pooled is nil once the session is closed.
 	pooled *pgxpool.Conn
 	conn   *pgconn.PgConn
-	// queued statements go with the next request, to save a round trip.
-	queued []request
-	*statements
-	// streaming is the result that is being read off the connection.
+	// cache and waiters stay with the connection from one session to the next.
+	cache   *statementCache
+	waiters *waiters
+	// queued statements go with the next round trip.
+	queued []boundStatement
+	// streaming is the result that is being read off the connection, if any.
 	streaming *stream
-	// spoiled is set where the next user must not get the connection's state.
-	spoiled bool
+	// discard is set if the connection has state that its next user must not get.
+	discard bool
 	// waits is nil unless the session is that of a transaction.
-	waits *waits
+	waits *lockWaits
 }
 
-// free makes the connection ready for a request.
-func (s *session) free() error {
+// connState is what a connection remembers while it is in its pool.
+type connState struct {
+	cache   statementCache
+	waiters waiters
+}
+
+func newSession(ctx context.Context, pooled *pgxpool.Conn) *session {
+	const key = "satchel"
+	conn := pooled.Conn().PgConn()
+	state, known := conn.CustomData()[key].(*connState)
+	if !known {
+		state = &connState{cache: newStatementCache()}
+		conn.CustomData()[key] = state
+	}
+	return &session{ctx: ctx, pooled: pooled, conn: conn, cache: &state.cache, waiters: &state.waiters}
+}
+
+// makeReady frees the connection for another round trip, or fails if the session is closed.
+func (s *session) makeReady() error {
 	if s.pooled == nil {
 		return errOver
 	}
 	if s.streaming != nil {
-		return s.streaming.setAside()
+		return s.streaming.bufferRest()
 	}
 	return nil
 }
 
-// send starts the queued statements and then the requests, in one round trip.
-// The next result of the reader is that of the first request.
-func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
-	if err := s.free(); err != nil {
+// send starts the queued statements and then the given ones, in one round trip.
+// The next result of the reader is that of the first given statement.
+func (s *session) send(statements ...boundStatement) (*pgconn.MultiResultReader, error) {
+	if err := s.makeReady(); err != nil {
 		return nil, err
 	}
-	for i := range requests {
+	for i := range statements {
 		var err error
-		requests[i].prepared, err = s.reuse(&requests[i])
+		statements[i].prepared, err = s.prepareIfReused(&statements[i])
 		if err != nil {
 			return nil, err
 		}
 	}
-	if err := s.limitWaits(requests); err != nil {
+	if err := s.limitWaits(statements); err != nil {
 		return nil, err
 	}
-	byIndex := slices.ContainsFunc(requests, func(r request) bool { return r.byIndex })
+	byIndex := slices.ContainsFunc(statements, func(stmt boundStatement) bool { return stmt.byIndex })
 	if byIndex {
 		s.queue("SET LOCAL enable_seqscan = off", "SET LOCAL enable_bitmapscan = off")
 	}
 	var batch pgconn.Batch
-	for _, r := range slices.Concat(s.queued, requests) {
-		if r.prepared != nil {
-			batch.ExecPrepared(r.prepared.Name, r.values, r.formats(), nil)
+	for _, stmt := range slices.Concat(s.queued, statements) {
+		if stmt.prepared != nil {
+			batch.ExecPrepared(stmt.prepared.Name, stmt.values, stmt.formats(), nil)
 		} else {
-			batch.ExecParams(r.sql, r.values, r.oids, r.formats(), nil)
+			batch.ExecParams(stmt.sql, stmt.values, stmt.oids, stmt.formats(), nil)
 		}
 	}
 	results := s.conn.ExecBatch(s.ctx, &batch)
-	for _, r := range s.queued {
+	for _, stmt := range s.queued {
 		if results.NextResult() {
-			r.deliver(results.ResultReader())
+			stmt.deliverResult(results.ResultReader())
 		}
 	}
 	s.queued = s.queued[:0]
@@ -84,42 +113,44 @@ func (s *session) send(requests ...request) (*pgconn.MultiResultReader, error) {
 	return results, nil
 }
 
-// deliver reads the result of a queued request, whose columns are integers. The
-// reader of all the results has any error too.
-func (r *request) deliver(result *pgconn.ResultReader) {
+// deliverResult passes the result of a queued statement, whose columns are integers, to its receive.
+// It returns no error, since the reader of the whole batch has that too.
+func (stmt *boundStatement) deliverResult(result *pgconn.ResultReader) {
 	var rows [][]any
-	for r.receive != nil && result.NextRow() {
+	for stmt.receive != nil && result.NextRow() {
 		rows = append(rows, mapped(result.Values(), func(raw []byte) any {
 			n, _ := pgvalue.Decode(pgtype.Int8OID, raw)
 			return n
 		}))
 	}
-	if _, err := result.Close(); err == nil && r.receive != nil {
-		r.receive(rows)
+	if _, err := result.Close(); err == nil && stmt.receive != nil {
+		stmt.receive(rows)
 	}
 }
 
+// queue keeps statements that have no parameters for the next round trip.
 func (s *session) queue(statements ...string) {
 	for _, sql := range statements {
-		s.queued = append(s.queued, request{sql: sql, textual: true})
+		s.queued = append(s.queued, boundStatement{sql: sql, textual: true})
 	}
 }
 
+// flush runs the queued statements.
 func (s *session) flush() error {
 	if len(s.queued) == 0 {
-		return s.free()
+		return s.makeReady()
 	}
-	_, err := s.perform()
+	_, err := s.execBatch()
 	return err
 }
 
-// perform runs the requests, and returns the tags of those that succeeded.
-func (s *session) perform(requests ...request) ([]pgconn.CommandTag, error) {
-	results, err := s.send(requests...)
+// execBatch runs the statements, and returns the tags of those that succeeded.
+func (s *session) execBatch(statements ...boundStatement) ([]pgconn.CommandTag, error) {
+	results, err := s.send(statements...)
 	if err != nil {
 		return nil, err
 	}
-	tags := make([]pgconn.CommandTag, 0, len(requests))
+	tags := make([]pgconn.CommandTag, 0, len(statements))
 	for results.NextResult() {
 		if tag, err := results.ResultReader().Close(); err == nil {
 			tags = append(tags, tag)
@@ -134,18 +165,18 @@ func (s *session) exec(statements ...string) error {
 	return s.flush()
 }
 
-// each runs one of Satchel's queries, whose arguments are node values.
-func (s *session) each(sql string, each engine.Each, args ...any) error {
-	r := request{sql: sql}
+// eachRow runs one of Satchel's queries, whose arguments are node values.
+func (s *session) eachRow(sql string, each engine.Each, args ...any) error {
+	stmt := boundStatement{sql: sql}
 	for _, arg := range args {
-		r.addBinary(arg)
+		stmt.addBinary(arg)
 	}
-	_, err := s.query(r, pgvalue.Decode, each)
+	_, err := s.query(stmt, pgvalue.Decode, each)
 	return err
 }
 
 func (s *session) rows(sql string, args ...any) (rows [][]any, err error) {
-	err = s.each(sql, func(row []any) error {
+	err = s.eachRow(sql, func(row []any) error {
 		rows = append(rows, row)
 		return nil
 	}, args...)
@@ -164,38 +195,77 @@ func (s *session) row(sql string, args ...any) ([]any, error) {
 	return rows[0], nil
 }
 
-// list returns the first column of a query, which is text.
-func (s *session) list(sql string, args ...any) ([]string, error) {
+// texts returns the first column of a query, which is text.
+func (s *session) texts(sql string, args ...any) ([]string, error) {
 	rows, err := s.rows(sql, args...)
 	if len(rows) == 0 {
 		return nil, err
 	}
-	return mapped(rows, func(row []any) string { return text(row[0]) }), err
+	return mapped(rows, func(row []any) string { return asText(row[0]) }), err
 }
 
-// aside runs step and takes back what it did, its locks and its failure too.
-func (s *session) aside(step func() error) error {
-	s.queue("SAVEPOINT satchel_aside")
-	err := step()
-	if s.conn.TxStatus() == 'E' {
+// queryJSON runs a query that gives one JSON document, and decodes that. NULL leaves into as it is.
+func (s *session) queryJSON(into any, sql string, args ...any) error {
+	row, err := s.row(sql, args...)
+	if err != nil {
+		return err
+	}
+	if row[0] == nil {
+		return nil
+	}
+	return json.Unmarshal([]byte(asText(row[0])), into)
+}
+
+// execGenerated runs the statements that a query gives, one in each row.
+func (s *session) execGenerated(query string, args ...any) error {
+	statements, err := s.texts(query, args...)
+	if err != nil {
+		return err
+	}
+	return s.exec(statements...)
+}
+
+// dropQueueIfFailed comes before a rollback to a savepoint. In a failed transaction no queued
+// statement could run, and the rollback would take it back anyway.
+func (s *session) dropQueueIfFailed() {
+	if s.conn.TxStatus() == txFailed {
 		s.queued = s.queued[:0]
 	}
-	if undone := s.exec("ROLLBACK TO satchel_aside", "RELEASE satchel_aside"); undone != nil {
-		return errors.Join(err, undone)
+}
+
+// tryAndUndo runs step in a savepoint, and takes back its work, its locks and any failure.
+func (s *session) tryAndUndo(step func() error) error {
+	s.queue("SAVEPOINT satchel_aside")
+	err := step()
+	s.dropQueueIfFailed()
+	if undoErr := s.exec("ROLLBACK TO satchel_aside", "RELEASE satchel_aside"); undoErr != nil {
+		return errors.Join(err, undoErr)
 	}
 	return err
 }
 
-// close rolls back what is open, and gives the connection back.
+// close rolls back any open transaction, and gives the connection back to its pool.
 func (s *session) close() {
 	if s.pooled == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), defaultTimeout)
 	defer cancel()
-	if s.conn.IsBusy() || s.conn.TxStatus() != 'I' && s.conn.Exec(ctx, "ROLLBACK").Close() != nil || s.spoiled {
+	rolledBack := s.rollBack(ctx)
+	if !rolledBack || s.discard {
 		_ = s.conn.Close(ctx) // the pool drops a closed connection
 	}
 	s.pooled.Release()
 	s.pooled = nil
+}
+
+// rollBack ends any open transaction, and reports whether the connection is then idle.
+func (s *session) rollBack(ctx context.Context) bool {
+	if s.conn.IsBusy() {
+		return false
+	}
+	if s.conn.TxStatus() == txIdle {
+		return true
+	}
+	return s.conn.Exec(ctx, "ROLLBACK").Close() == nil
 }

@@ -9,11 +9,12 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 )
 
-const tooManyConnections = "53300"
+var _ engine.Remote = (*database)(nil)
 
+// Ping takes a server that has too many connections for one that answers.
 func (db *database) Ping(ctx context.Context) error {
-	err := db.asking.Ping(ctx)
-	if code(err) == tooManyConnections {
+	err := db.queryPool.Ping(ctx)
+	if sqlState(err) == tooManyConnections {
 		return nil
 	}
 	return err
@@ -38,13 +39,13 @@ var statusViews = map[string]string{
 }
 
 func (db *database) GrantStatus(ctx context.Context, role string, granted bool) error {
-	begun, err := db.Begin(ctx, engine.ReadWrite)
+	tx, err := db.begin(ctx, engine.ReadWrite)
 	if err != nil {
 		return err
 	}
-	tx := begun.(*transaction)
 	defer tx.Rollback()
-	others, err := tx.list("SELECT rolname FROM pg_roles WHERE rolname = $1 AND rolname <> current_user", role)
+	const query = "SELECT rolname FROM pg_roles WHERE rolname = $1 AND rolname <> current_user"
+	others, err := tx.session.texts(query, role)
 	if err != nil {
 		return err
 	}
@@ -52,58 +53,73 @@ func (db *database) GrantStatus(ctx context.Context, role string, granted bool) 
 		return fmt.Errorf("the database has no role %q beside Satchel's own; make one with CREATE ROLE", role)
 	}
 	if granted {
-		tx.queue("GRANT USAGE ON SCHEMA " + quote(db.home) + " TO " + quote(role))
+		tx.session.queue("GRANT USAGE ON SCHEMA " + quote(db.namespace) + " TO " + quote(role))
 	}
 	for name := range statusViews {
 		if err := tx.defineStatusView(name); err != nil {
 			return err
 		}
-		if view := db.own(statusPrefix + name); granted {
-			tx.queue("GRANT SELECT ON " + view + " TO " + quote(role))
+		if view := db.ownName(statusPrefix + name); granted {
+			tx.session.queue("GRANT SELECT ON " + view + " TO " + quote(role))
 		} else {
-			tx.queue("REVOKE ALL ON " + view + " FROM " + quote(role) + " CASCADE")
+			tx.session.queue("REVOKE ALL ON " + view + " FROM " + quote(role) + " CASCADE")
 		}
 	}
 	return tx.Commit()
 }
 
-// defineStatusView makes one, unless it exists. The view is sealed under another name,
-// so that default privileges give it to nobody.
+// defineStatusView makes one of the statusViews, unless it exists. The view is made under another
+// name, for which revokeGrants spares no right, so that default privileges give it to nobody.
 func (tx *transaction) defineStatusView(name string) error {
 	exists, err := tx.exists(statusPrefix + name)
-	if err != nil || exists {
+	if err != nil {
 		return err
 	}
-	draft, query := tx.db.own("satchel_draft"), fmt.Sprintf(statusViews[name], tx.db.own("satchel_"+name))
-	tx.queue("CREATE VIEW " + draft + " WITH (security_barrier) AS " + query)
-	if err := tx.seal(); err != nil {
+	if exists {
+		return nil
+	}
+	draft := tx.db.ownName("satchel_draft")
+	query := fmt.Sprintf(statusViews[name], tx.db.ownName("satchel_"+name))
+	tx.session.queue("CREATE VIEW " + draft + " WITH (security_barrier) AS " + query)
+	if err := tx.revokeGrants(); err != nil {
 		return err
 	}
-	return tx.exec("ALTER VIEW " + draft + " RENAME TO " + statusPrefix + name)
+	return tx.session.exec("ALTER VIEW " + draft + " RENAME TO " + statusPrefix + name)
 }
 
 var errNoStatus = errors.New("this role of the database may not read the hub's status; " +
 	"run `satchel hub grant ROLE` as Satchel's own role")
 
-func (db *database) BeginStatus(ctx context.Context) (tx engine.Tx, limited bool, err error) {
-	tx, err = db.Begin(ctx, engine.Read)
+func (db *database) BeginStatus(ctx context.Context) (_ engine.Tx, limited bool, err error) {
+	tx, err := db.begin(ctx, engine.Read)
 	if err != nil {
 		return nil, false, err
 	}
-	may, err := tx.(*transaction).row(`SELECT coalesce(has_table_privilege(to_regclass($1), 'SELECT'), true)::int,
-		coalesce(has_table_privilege(to_regclass($2), 'SELECT'), false)::int`,
-		db.own("satchel_meta"), db.own(statusPrefix+"meta"))
-	switch {
-	case err != nil:
-	case integer(may[0]) == 1:
-		return tx, false, nil
-	case integer(may[1]) == 1:
-		return statusTx{tx}, true, nil
-	default:
-		err = errNoStatus
+	limited, err = tx.needsStatusViews()
+	if err != nil {
+		tx.Rollback()
+		return nil, false, err
 	}
-	tx.Rollback()
-	return nil, false, err
+	if limited {
+		return statusTx{tx}, true, nil
+	}
+	return tx, false, nil
+}
+
+// needsStatusViews reports whether the role may read the status views, and not the ledger itself.
+// It returns errNoStatus if the role may read neither.
+func (tx *transaction) needsStatusViews() (bool, error) {
+	const query = `SELECT coalesce(has_table_privilege(to_regclass($1), 'SELECT'), true)::int,
+		coalesce(has_table_privilege(to_regclass($2), 'SELECT'), false)::int`
+	row, err := tx.session.row(query, tx.db.ownName("satchel_meta"), tx.db.ownName(statusPrefix+"meta"))
+	if err != nil {
+		return false, err
+	}
+	readsLedger, readsViews := asBool(row[0]), asBool(row[1])
+	if !readsLedger && !readsViews {
+		return false, errNoStatus
+	}
+	return !readsLedger, nil
 }
 
 // statusTx reads the status views in place of the ledger's tables.

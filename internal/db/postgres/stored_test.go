@@ -7,5 +7,5 @@ import (
 )
 
 func TestStoredNames(t *testing.T) {
-	storedtest.Check(t, "postgres.survey", survey{})
+	storedtest.Check(t, "postgres.survey", tableState{})
 }

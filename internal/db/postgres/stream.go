@@ -6,40 +6,42 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 )
 
-// mostHeld is how many bytes of a result that is set aside stay in memory.
-const mostHeld = 8 << 20
+// maxBytesHeld is about how many bytes of decoded rows are kept at once.
+const maxBytesHeld = 8 << 20
 
+// decoder turns the server's text for a value of a type into a node's value.
 type decoder func(oid uint32, text []byte) (any, error)
 
-// stream is a result. Rows come straight off the connection, one at a time,
-// until whoever receives them needs the connection: then the rest is set aside,
-// in memory and past mostHeld in a temporary file. So any query is one round
-// trip, and none has to guess how wide its rows are.
+// stream is the result of a query. Rows come straight off the connection, one at a time,
+// until whoever receives them needs the connection. Then the rest are buffered, and
+// past maxBytesHeld spilled. So any query is one round trip, and none has to guess how wide its rows are.
 type stream struct {
 	session *session
+	// results is nil once the connection is free.
 	results *pgconn.MultiResultReader
 	reader  *pgconn.ResultReader
 	oids    []uint32
 	decode  decoder
 	err     error
 
-	held    [][]any
-	file    *os.File
+	buffered [][]any
+	// spool has the rows after the buffered ones, and spilled reads them back.
+	spool   spool.Spool
 	spilled *gob.Decoder
 }
 
-// query gives each row of the request to each, which may be nil, and returns
+// query gives each row of a statement to each, which may be nil, and returns
 // the names of the columns.
-func (s *session) query(r request, decode decoder, each engine.Each) (names []string, err error) {
-	results, err := s.send(r)
+func (s *session) query(stmt boundStatement, decode decoder, each engine.Each) (names []string, err error) {
+	results, err := s.send(stmt)
 	if err != nil {
 		return nil, err
 	}
@@ -48,17 +50,12 @@ func (s *session) query(r request, decode decoder, each engine.Each) (names []st
 	}
 	st := &stream{session: s, results: results, reader: results.ResultReader(), decode: decode}
 	for _, field := range st.reader.FieldDescriptions() {
-		names, st.oids = append(names, field.Name), append(st.oids, field.DataTypeOID)
+		names = append(names, field.Name)
+		st.oids = append(st.oids, field.DataTypeOID)
 	}
 	s.streaming = st
-	defer st.removeFile()
-	for each != nil && err == nil {
-		row := st.next()
-		if row == nil {
-			break
-		}
-		err = each(row)
-	}
+	defer st.spool.Close()
+	err = st.giveRows(each)
 	st.finish()
 	if err != nil {
 		return nil, err
@@ -66,12 +63,27 @@ func (s *session) query(r request, decode decoder, each engine.Each) (names []st
 	return names, st.err
 }
 
-// next returns nil at the end, or after an error.
+// giveRows returns the first error of each. An error in reading is left in st.err.
+func (st *stream) giveRows(each engine.Each) error {
+	if each == nil {
+		return nil
+	}
+	for row := st.next(); row != nil; row = st.next() {
+		if err := each(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// next returns the next row: nil at the end, or after an error.
 func (st *stream) next() (row []any) {
 	switch {
 	case st.err != nil:
-	case len(st.held) > 0:
-		row, st.held[0], st.held = st.held[0], nil, st.held[1:]
+	case len(st.buffered) > 0:
+		row = st.buffered[0]
+		st.buffered[0] = nil // so that the row can be collected
+		st.buffered = st.buffered[1:]
 	case st.spilled != nil:
 		if err := st.spilled.Decode(&row); err != nil && !errors.Is(err, io.EOF) {
 			st.err = fmt.Errorf("read back a large result: %w", err)
@@ -82,6 +94,7 @@ func (st *stream) next() (row []any) {
 	return row
 }
 
+// receive is next, for a row that is still on the connection.
 func (st *stream) receive() []any {
 	if st.session.pooled == nil {
 		st.err = errOver
@@ -99,7 +112,7 @@ func (st *stream) receive() []any {
 	return row
 }
 
-// finish leaves the connection free.
+// finish skips any rows that are left on the connection, and so frees it.
 func (st *stream) finish() {
 	if st.results == nil || st.session.pooled == nil {
 		return
@@ -108,18 +121,20 @@ func (st *stream) finish() {
 	if err := st.results.Close(); st.err == nil {
 		st.err = st.session.classify(err)
 	}
-	st.results, st.session.streaming = nil, nil
+	st.results = nil
+	st.session.streaming = nil
 }
 
-func (st *stream) setAside() error {
+// bufferRest frees the connection, and keeps the rows that were left on it.
+func (st *stream) bufferRest() error {
 	for size := 0; ; {
 		row := st.receive()
 		if row == nil {
 			break
 		}
-		st.held = append(st.held, row)
+		st.buffered = append(st.buffered, row)
 		size += value.Size(row)
-		if size > mostHeld {
+		if size > maxBytesHeld {
 			if err := st.spill(); err != nil {
 				st.err = fmt.Errorf("set a large result aside: %w", err)
 			}
@@ -130,13 +145,9 @@ func (st *stream) setAside() error {
 	return st.err
 }
 
-func (st *stream) spill() (err error) {
-	st.file, err = os.CreateTemp("", "satchel-result-")
-	if err != nil {
-		return err
-	}
-	_ = os.Remove(st.file.Name()) // where an open file can lose its name, a crash leaves nothing
-	writer := bufio.NewWriter(st.file)
+// spill moves the rows that are left on the connection to the spool.
+func (st *stream) spill() error {
+	writer := bufio.NewWriter(&st.spool)
 	encoder := gob.NewEncoder(writer)
 	for row := st.receive(); row != nil; row = st.receive() {
 		if err := encoder.Encode(row); err != nil {
@@ -146,13 +157,6 @@ func (st *stream) spill() (err error) {
 	if err := writer.Flush(); err != nil {
 		return err
 	}
-	_, err = st.file.Seek(0, io.SeekStart)
-	st.spilled = gob.NewDecoder(st.file)
-	return err
-}
-
-func (st *stream) removeFile() {
-	if st.file != nil {
-		_, _ = st.file.Close(), os.Remove(st.file.Name())
-	}
+	st.spilled = gob.NewDecoder(st.spool.Section(0, st.spool.Size()))
+	return nil
 }

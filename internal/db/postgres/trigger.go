@@ -11,6 +11,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// The text that this file makes is installed in the user's database, and Install compares its
+// digest. So any change to that text has capture installed again at every hub.
+
 // definer is how every function of Satchel's runs.
 const definer = "LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp"
 
@@ -38,67 +41,89 @@ func logColumn(c *schema.Column) string    { return numbered("c", c.ID) }
 // captureParts is the SQL that captureSource puts together for one table. It
 // calls the row before a change old, and the row after it new.
 type captureParts struct {
-	Log, LogSequence       string
+	Log, LogSequence string
+	// Insert, Update and Delete are the codes of the operations.
 	Insert, Update, Delete int
-	// Lapse notes one, and returns.
-	Lapse string
+	// Lapse is the statements that note a lapse, and return.
+	Lapse       string
+	Partitioned bool
 
-	// Logged names the log's columns for the table's, and Key the first KeyLength of those.
+	// Logged lists the log's columns for the table's, and Key the first KeyLength of those.
 	Logged, Key string
 	KeyLength   int
-	// These are values for them: from the rows, from old or else new, and from arrays.
-	OldValues, NewKey, EitherValues, OldElements, NewElements string
-	SameKey                                                   string
+	// OldValues and NewKey list their values in the rows. EitherValues takes old's, or else new's.
+	OldValues, NewKey, EitherValues string
+	// OldElements and NewElements list those values in the arrays satchel_old and satchel_new.
+	OldElements, NewElements string
+	// SameKey tests whether old and new have one key.
+	SameKey string
 
 	// Mask and Listed say what an update changed. Listed is NULL unless the table is Wide.
 	Mask, Listed string
 	Wide         bool
-	Hashes       string
+	// Hashes is the hashesSQL of old.
+	Hashes string
 	// The statements that log a TRUNCATE each end in FROM ONLY.
 	TruncateHashed, TruncateUnhashed string
 
-	// Sequence is the one that fills a column of the key, if any. Chosen tests whether
-	// this statement drew the new key from it. Reached is the sequence's position, if
-	// that is at the new key or beyond it.
-	Sequence, Chosen, Reached string
-	// SequenceID is its OID.
-	SequenceID  string
-	Partitioned bool
-	// These name the settings in which one trigger leaves word for another.
+	// Sequence names the sequence that fills a column of the key, if any, and SequenceID gives its OID.
+	Sequence, SequenceID string
+	// Chosen tests whether this statement drew the new key from the sequence.
+	Chosen string
+	// Reached is the sequence's position, if that is at the new key or beyond it.
+	Reached string
+
+	// These name the settings in which one call of the function passes facts to another.
 	DrawnSetting, DrawingSetting, UpdatingSetting, LeftSetting string
 }
 
-// Blind returns the parts that serve once a column which is not logged has gone.
-func (p captureParts) Blind() captureParts {
-	p.Mask, p.Listed, p.Hashes = numbered("", engine.Every), "NULL::int[]", "NULL::bigint[]"
+// LoggedOnly returns the parts that serve once a column which is not logged has gone.
+func (p captureParts) LoggedOnly() captureParts {
+	p.Mask = numbered("", engine.Every)
+	p.Listed = "NULL::int[]"
+	p.Hashes = "NULL::bigint[]"
 	return p
 }
 
-// captureFunction returns the statement that defines the table's trigger
-// function. A column with no name has been dropped, and is logged as NULL.
-func (tx *transaction) captureFunction(c engine.Captured, perRow bool, found *survey) (string, error) {
+// triggerFunction returns the statement that defines the function which a table's triggers run.
+func (tx *transaction) triggerFunction(tracked trackedTable, state *tableState) (string, error) {
+	if tracked.captured != nil {
+		return tx.captureFunction(*tracked.captured, tracked.capturesPerRow(state), state)
+	}
+	body := "BEGIN INSERT INTO " + tx.db.ownName(touchedTable) +
+		" VALUES (" + literal(tracked.table.FullName()) + "); RETURN NULL; END"
+	return "CREATE OR REPLACE FUNCTION " + tx.db.ownName(tracked.function) + "() RETURNS trigger " + definer +
+		" AS " + literal(body), nil
+}
+
+// captureFunction is triggerFunction for a captured table. A column with no name has
+// been dropped, and is logged as NULL.
+func (tx *transaction) captureFunction(c engine.Captured, perRow bool, state *tableState) (string, error) {
 	t := c.Table
 	types, err := tx.columnTypes(t)
 	if err != nil {
 		return "", err
 	}
+	noteLapse := "INSERT INTO " + tx.db.ownName(lapsesTable) + " VALUES (" + literal(captureName(t.ID)) + ");"
 	parts := captureParts{
-		Log:         tx.db.own(logName(t.ID)),
-		LogSequence: literal(tx.db.own(logSequence)),
-		Insert:      int(txfile.Insert), Update: int(txfile.Update), Delete: int(txfile.Delete),
-		Lapse:           "INSERT INTO " + tx.db.own(lapsesTable) + " VALUES (" + literal(captureName(t.ID)) + "); RETURN NULL;",
-		Hashes:          tx.db.hashes("old", t, types),
-		Partitioned:     found.partitioned(),
+		Log:             tx.db.ownName(logName(t.ID)),
+		LogSequence:     literal(tx.db.ownName(logSequence)),
+		Insert:          int(txfile.Insert),
+		Update:          int(txfile.Update),
+		Delete:          int(txfile.Delete),
+		Lapse:           noteLapse + " RETURN NULL;",
+		Hashes:          tx.db.hashesSQL("old", t, types),
+		Partitioned:     state.isPartitioned(),
 		DrawnSetting:    literal(numbered("satchel.drawn_", t.ID) + "_"),
 		DrawingSetting:  literal(numbered("satchel.drawing_", t.ID)),
 		UpdatingSetting: literal(numbered("satchel.updating_", t.ID)),
 		LeftSetting:     literal(numbered("satchel.left_", t.ID) + "_"),
 	}
-	parts.setValues(c, found)
-	parts.setComparisons(t, types, found)
-	parts.setSequence(t, types, found)
+	parts.setValues(c, state)
+	parts.setComparisons(t, types, state)
+	parts.setSequence(t, types, state)
 	parts.TruncateHashed = parts.truncate(perRow)
-	parts.TruncateUnhashed = parts.Blind().truncate(perRow)
+	parts.TruncateUnhashed = parts.LoggedOnly().truncate(perRow)
 
 	source := "by statement"
 	if perRow {
@@ -109,11 +134,11 @@ func (tx *transaction) captureFunction(c engine.Captured, perRow bool, found *su
 		return "", err
 	}
 	return fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger %s AS %s",
-		tx.db.own(captureName(t.ID)), definer+textSettings(c, types), literal(body.String())), nil
+		tx.db.ownName(captureName(t.ID)), definer+textSettings(c, types), literal(body.String())), nil
 }
 
-// textSettings returns as few as will do, since every call pays for each. A key
-// needs a single text, by which the log is sorted and searched.
+// textSettings returns the SET clauses of a capture function: as few as will do, since every call
+// pays for each. A key needs a single text, by which the log is sorted and searched.
 func textSettings(c engine.Captured, types []*pgvalue.Type) string {
 	allOf := func(columns []int, kinds []pgvalue.Kind) bool {
 		return !slices.ContainsFunc(columns, func(i int) bool { return !slices.Contains(kinds, types[i].Kind) })
@@ -127,12 +152,13 @@ func textSettings(c engine.Captured, types []*pgvalue.Type) string {
 	return ""
 }
 
-func (p *captureParts) setValues(c engine.Captured, found *survey) {
+// setValues sets the parts that list the logged columns and their values.
+func (p *captureParts) setValues(c engine.Captured, state *tableState) {
 	p.KeyLength = len(c.Table.Key)
 	var logged, olds, news, eithers, oldElements, newElements []string
 	for place, i := range c.Columns {
 		column := &c.Table.Columns[i]
-		old := found.field("old", column.Name) + "::text"
+		old := state.fieldSQL("old", column.Name) + "::text"
 		if column.Name == "" {
 			old = "NULL::text"
 		}
@@ -147,16 +173,21 @@ func (p *captureParts) setValues(c engine.Captured, found *survey) {
 		eithers = append(eithers, either+" AS "+logColumn(column))
 		oldElements = append(oldElements, fmt.Sprintf("satchel_old[%d]", place+1))
 	}
-	p.Logged, p.Key = commas(logged), commas(logged[:p.KeyLength])
-	p.OldValues, p.NewKey, p.EitherValues = commas(olds), commas(news), commas(eithers)
-	p.OldElements, p.NewElements = commas(oldElements), commas(newElements)
+	p.Logged = commas(logged)
+	p.Key = commas(logged[:p.KeyLength])
+	p.OldValues = commas(olds)
+	p.NewKey = commas(news)
+	p.EitherValues = commas(eithers)
+	p.OldElements = commas(oldElements)
+	p.NewElements = commas(newElements)
 }
 
-func (p *captureParts) setComparisons(t *schema.Table, types []*pgvalue.Type, found *survey) {
+// setComparisons sets the parts that compare old with new.
+func (p *captureParts) setComparisons(t *schema.Table, types []*pgvalue.Type, state *tableState) {
 	var bits, ids, sameKey []string
 	for i := range t.Columns {
 		column := &t.Columns[i]
-		if column.Name == "" || found.virtual(column.Name) != "" {
+		if column.Name == "" || state.virtualExpression(column.Name) != "" {
 			continue
 		}
 		changed := differs(column, types[i])
@@ -175,19 +206,23 @@ func (p *captureParts) setComparisons(t *schema.Table, types []*pgvalue.Type, fo
 	}
 	p.SameKey = strings.Join(sameKey, " AND ")
 	p.Mask = "(" + strings.Join(bits, " | ") + ")"
-	p.Wide, p.Listed = engine.SharesBits(t), "NULL::int[]"
+	p.Wide = engine.SharesBits(t)
+	p.Listed = "NULL::int[]"
 	if p.Wide {
 		p.Listed = "array_remove(ARRAY[" + commas(ids) + "], NULL)"
 	}
 }
 
-func (p *captureParts) setSequence(t *schema.Table, types []*pgvalue.Type, found *survey) {
-	p.Chosen, p.Reached = "NULL::boolean", "NULL::bigint"
-	i, column := found.drawnKey(t)
+// setSequence sets the parts that are about the key's sequence.
+func (p *captureParts) setSequence(t *schema.Table, types []*pgvalue.Type, state *tableState) {
+	p.Chosen = "NULL::boolean"
+	p.Reached = "NULL::bigint"
+	i, column := state.sequenceColumn(t)
 	if column == nil {
 		return
 	}
-	p.Sequence, p.SequenceID = column.Sequence, literal(column.Sequence)+"::regclass"
+	p.Sequence = column.Sequence
+	p.SequenceID = literal(column.Sequence) + "::regclass"
 	if !column.Direct || types[i].Kind != pgvalue.Integer { // the key does not show which number it was made of
 		p.Chosen = "(satchel_drawn[1] <> satchel_at)"
 		return
@@ -203,16 +238,18 @@ func (p captureParts) truncate(perRow bool) string {
 	if perRow {
 		versions = "txid_current(), old.tableoid::text || old.ctid::text"
 	}
-	return literal(fmt.Sprintf(`INSERT INTO %s (seq, writer, stamp, sequence_file, sequence_at, op, xact, was, hashes, %s)
-		SELECT $1, $2, $3, $4, $5, %d, %s, %s, %s FROM ONLY `, p.Log, p.Logged, p.Delete, versions, p.Hashes, p.OldValues))
+	const format = `INSERT INTO %s (seq, writer, stamp, sequence_file, sequence_at, op, xact, was, hashes, %s)
+		SELECT $1, $2, $3, $4, $5, %d, %s, %s, %s FROM ONLY `
+	return literal(fmt.Sprintf(format, p.Log, p.Logged, p.Delete, versions, p.Hashes, p.OldValues))
 }
 
-// differs tests whether an update changed a column's bits. The type's own = is
-// quicker, where it means that.
+// differs returns SQL that tests whether an update changed a column's bits. It uses the type's
+// own =, which is quicker, where that means the same.
 func differs(c *schema.Column, t *pgvalue.Type) string {
 	was, is := "old."+quote(c.Name), "new."+quote(c.Name)
 	switch t.Kind {
-	case pgvalue.Integer, pgvalue.Boolean, pgvalue.Bytes, pgvalue.UUID, pgvalue.Date, pgvalue.Time, pgvalue.Timestamp, pgvalue.Instant:
+	case pgvalue.Integer, pgvalue.Boolean, pgvalue.Bytes, pgvalue.UUID,
+		pgvalue.Date, pgvalue.Time, pgvalue.Timestamp, pgvalue.Instant:
 		return was + " IS DISTINCT FROM " + is
 	case pgvalue.Text:
 		return was + " IS DISTINCT FROM " + is + ` COLLATE "C"`

@@ -147,7 +147,7 @@ BEGIN
 				WHERE false AND {{.SameKey}} AND ROW({{.OldValues}}) IS NULL;
 			EXCEPTION WHEN OTHERS THEN {{.Lapse}}
 			END;
-			{{- template "log updates" .Blind}}
+			{{- template "log updates" .LoggedOnly}}
 			RETURN NULL;
 		END;
 		{{- template "log updates" .}}
@@ -173,7 +173,7 @@ BEGIN
 				PERFORM FROM satchel_old old WHERE false AND ROW({{.OldValues}}) IS NULL;
 			EXCEPTION WHEN OTHERS THEN {{.Lapse}}
 			END;
-			{{- template "log deletes" .Blind}}
+			{{- template "log deletes" .LoggedOnly}}
 			RETURN NULL;
 		END;
 		{{- template "log deletes" .}}
@@ -183,7 +183,7 @@ BEGIN
 	RETURN NULL;
 END{{end}}`
 
-// byRowSource also logs the versions of the row, by which inOrder sorts the entries.
+// byRowSource also logs the versions of the row, by which sortByVersions sorts the entries.
 //
 // Only a statement's first row reads the sequence, and adds to satchel_drawn what it found.
 //
@@ -193,7 +193,7 @@ END{{end}}`
 // number in LeftSetting for the Insert.
 const byRowSource = `
 {{define "by row"}}{{template "declare" .}}
-	satchel_changed bigint := {{.Blind.Mask}};
+	satchel_changed bigint := {{.LoggedOnly.Mask}};
 	satchel_listed int[];
 	satchel_hashes bigint[];
 	satchel_move bigint;

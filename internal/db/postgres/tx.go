@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// The settings by which a transaction of Satchel's speaks to capture.
+// The settings through which a transaction of Satchel's passes facts to the capture triggers.
 const (
 	// writerSetting and stampSetting have the engine.Writer.
 	writerSetting = "satchel.writer"
@@ -22,44 +21,50 @@ const (
 	ruledSetting = "satchel.ruled"
 )
 
+// transaction implements engine.Tx.
 type transaction struct {
-	*session
-	db   *database
-	mode engine.Mode
+	db      *database
+	session *session
+	mode    engine.Mode
 
+	// writer is the one that Attribute last named.
 	writer engine.Writer
-	// savepoints has, for each that is open, the writer when it began.
+	// savepoints has, for each open savepoint, the writer when it began.
 	savepoints []engine.Writer
-	// watch is nil unless one lasts.
-	watch *watch
-	// What has been learned of the schema, until forget.
-	targets  map[string]*target
-	bindings map[string]binding
-	reached  *reach
+	// watch is nil unless a watch of deletes is under way.
+	watch *deleteWatch
+
+	// These are what has been learned of the schema, until forgetSchema.
+	knownTraits  map[string]*writeTraits
+	knownEffects *sideEffects
+	bindings     map[string]parameterTypes
+
 	// migration lasts from Alter until Install.
 	migration *migration
 	// staged has the tables whose logs are copies, from Stage until Install.
 	staged map[txfile.TableID]bool
-	// crowded has the sequences that could not be locked.
-	crowded map[string]bool
+	// busySequences has the sequences that Reserve could not lock.
+	busySequences map[string]bool
 	// chooseForm is set during DescribeIn.
 	chooseForm engine.ChooseForm
-	// settlements bring satchel_blocks up to date, at Commit.
-	settlements []string
+	// blockUpdates are the statements that bring satchel_blocks up to date, at Commit.
+	blockUpdates []string
 }
 
-const (
-	beginWriting = "BEGIN ISOLATION LEVEL READ COMMITTED"
-	lasting      = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
-)
+const beginWriting = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
-// beginning returns the statements that start a transaction. Where a snapshot is due, the last one takes it.
-func beginning(mode engine.Mode) []string {
+// syncCommitSQL makes a commit durable, whatever the server's default is.
+const syncCommitSQL = "SELECT set_config('synchronous_commit', 'on', true) " +
+	"WHERE current_setting('synchronous_commit') = 'off'"
+
+// beginStatements returns the statements that start a transaction. In a mode that
+// has a snapshot, the last one takes it.
+func beginStatements(mode engine.Mode) []string {
 	if mode == engine.Read {
 		return []string{"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "SELECT"}
 	}
 	if mode == engine.Snapshot {
-		return []string{"BEGIN ISOLATION LEVEL REPEATABLE READ", lasting}
+		return []string{"BEGIN ISOLATION LEVEL REPEATABLE READ", syncCommitSQL}
 	}
 	statements := []string{beginWriting}
 	if mode.Has(engine.DeferForeignKeys) {
@@ -68,36 +73,51 @@ func beginning(mode engine.Mode) []string {
 	if mode.Has(engine.NoSync) {
 		return append(statements, "SET LOCAL synchronous_commit = off")
 	}
-	return append(statements, lasting)
+	return append(statements, syncCommitSQL)
 }
 
 func (db *database) Begin(ctx context.Context, mode engine.Mode) (engine.Tx, error) {
-	var tenure int64
-	if mode == engine.Migrate {
-		db.tenure.Add(1)
-	} else if mode.Has(engine.ReadWrite) && db.locked() {
-		tenure = db.tenure.Load()
-	}
-	s, err := connect(ctx, db.work, tenure, func(s *session) error { return db.begin(s, mode) })
+	tx, err := db.begin(ctx, mode)
 	if err != nil {
 		return nil, err
 	}
-	s.waits = &waits{db: db, sent: time.Now()}
-	return &transaction{session: s, db: db, mode: mode, crowded: map[string]bool{}, targets: map[string]*target{}, bindings: map[string]binding{}}, nil
+	return tx, nil
 }
 
-func (db *database) begin(s *session, mode engine.Mode) error {
-	s.queue(beginning(mode)...)
+func (db *database) begin(ctx context.Context, mode engine.Mode) (*transaction, error) {
+	generation := int64(noGeneration)
+	if mode == engine.Migrate {
+		db.generation.Add(1)
+	} else if mode.Has(engine.ReadWrite) && db.holdsLock() {
+		generation = db.generation.Load()
+	}
+	s, err := connect(ctx, db.txPool, generation, func(s *session) error { return db.sendBegin(s, mode) })
+	if err != nil {
+		return nil, err
+	}
+	s.waits = &lockWaits{db: db, sentAt: time.Now()}
+	return &transaction{
+		db: db, session: s, mode: mode,
+		knownTraits:   map[string]*writeTraits{},
+		bindings:      map[string]parameterTypes{},
+		busySequences: map[string]bool{},
+	}, nil
+}
+
+// sendBegin starts a transaction. It returns errReadOnly if that is to write, and cannot.
+func (db *database) sendBegin(s *session, mode engine.Mode) error {
+	s.queue(beginStatements(mode)...)
 	if mode == engine.Read {
 		return s.flush()
 	}
 	if mode != engine.Snapshot {
-		s.queue(db.limitIdleness())
+		s.queue(db.idleLimitSQL())
 	}
-	if db.locked() {
-		s.queue(db.mark(writerRole))
+	if db.holdsLock() {
+		s.queue(db.markSQL(writerRole))
 	}
-	_, err := s.query(request{sql: "SHOW transaction_read_only", once: true}, pgvalue.Decode, func(row []any) error {
+	show := boundStatement{sql: "SHOW transaction_read_only", once: true}
+	_, err := s.query(show, pgvalue.Decode, func(row []any) error {
 		if row[0] == "on" {
 			return errReadOnly
 		}
@@ -106,90 +126,49 @@ func (db *database) begin(s *session, mode engine.Mode) error {
 	return err
 }
 
-// forget must follow a change of schema.
-func (tx *transaction) forget() {
-	tx.targets, tx.bindings = map[string]*target{}, map[string]binding{}
-	tx.reached = nil
-	tx.db.reached.Store(nil)
-	clear(tx.prepared)
+// forgetSchema drops what has been learned of the schema. It must follow any change to that.
+func (tx *transaction) forgetSchema() {
+	clear(tx.knownTraits)
+	clear(tx.bindings)
+	tx.knownEffects = nil
+	tx.db.cache.sideEffects.Store(nil)
+	clear(tx.session.cache.prepared)
 }
+
+// sharesCache reports whether the transaction may use, and add to, what others have learned
+// of the schema. That holds still only under the hub's lock, and outside a migration.
+func (tx *transaction) sharesCache() bool { return tx.mode != engine.Migrate && tx.db.holdsLock() }
 
 // Attribute is believed by capture only in a session of Satchel's own role.
 func (tx *transaction) Attribute(w engine.Writer) error {
 	if tx.writer.Node != w.Node {
-		tx.queue(numbered("SET LOCAL "+writerSetting+" = '", w.Node) + "'")
+		tx.session.queue(numbered("SET LOCAL "+writerSetting+" = '", w.Node) + "'")
 	}
 	if tx.writer.Stamp != w.Stamp {
-		tx.queue(numbered("SET LOCAL "+stampSetting+" = '", w.Stamp) + "'")
+		tx.session.queue(numbered("SET LOCAL "+stampSetting+" = '", w.Stamp) + "'")
 	}
 	tx.writer = w
-	return tx.ctx.Err()
-}
-
-func (tx *transaction) Savepoint() error {
-	if err := tx.watch.beforeSavepoint(); err != nil {
-		return err
-	}
-	tx.savepoints = append(tx.savepoints, tx.writer)
-	tx.queue("SAVEPOINT satchel")
-	return tx.ctx.Err()
-}
-
-func (tx *transaction) pop() (writer engine.Writer, err error) {
-	last := len(tx.savepoints) - 1
-	if last < 0 {
-		return writer, errors.New("no savepoint is open")
-	}
-	writer, tx.savepoints = tx.savepoints[last], tx.savepoints[:last]
-	return writer, tx.ctx.Err()
-}
-
-func (tx *transaction) Release() error {
-	_, err := tx.pop()
-	if err == nil {
-		tx.queue("RELEASE satchel")
-		tx.watch = tx.watch.afterSavepoint(false)
-	}
-	return err
-}
-
-func (tx *transaction) Undo() error {
-	earlier, err := tx.pop()
-	if err != nil {
-		return err
-	}
-	if tx.conn.IsClosed() {
-		return fmt.Errorf("%w: %w", engine.ErrEnded, engine.ErrTransient)
-	}
-	if tx.conn.TxStatus() == 'E' { // the rollback covers them, and nothing else would run
-		tx.queued = tx.queued[:0]
-	}
-	if err := tx.exec("ROLLBACK TO satchel", "RELEASE satchel"); err != nil {
-		return err
-	}
-	tx.watch = tx.watch.afterSavepoint(true)
-	writer := tx.writer
-	tx.writer = earlier
-	return tx.Attribute(writer)
+	return tx.session.ctx.Err()
 }
 
 func (tx *transaction) CheckDeferred() error {
-	return tx.exec("SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED")
+	return tx.session.exec("SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED")
 }
 
 // Referrers returns none, since CheckDeferred checks them all.
 func (tx *transaction) Referrers(string) ([]engine.Referrer, error) { return nil, nil }
 
-func (tx *transaction) Upgrade() error { return tx.ctx.Err() }
+// Upgrade and Pause have nothing to do, since no writer locks the whole database.
+func (tx *transaction) Upgrade() error { return tx.session.ctx.Err() }
 
-func (tx *transaction) Pause() error { return tx.ctx.Err() }
+func (tx *transaction) Pause() error { return tx.session.ctx.Err() }
 
 func (tx *transaction) Commit() error {
-	defer tx.close()
-	if err := tx.free(); err != nil {
+	defer tx.session.close()
+	if err := tx.session.makeReady(); err != nil {
 		return err
 	}
-	if tx.conn.TxStatus() == 'E' {
+	if tx.session.conn.TxStatus() == txFailed {
 		return engine.ErrEnded
 	}
 	if tx.mode == engine.Read || tx.mode == engine.Snapshot {
@@ -198,25 +177,27 @@ func (tx *transaction) Commit() error {
 		}
 	}
 	if tx.mode == engine.Read {
-		return tx.exec("COMMIT")
+		return tx.session.exec("COMMIT")
 	}
-	return fault.Around(tx.ctx, "hub commit", tx.commit)
+	return fault.Around(tx.session.ctx, "hub commit", tx.commit)
 }
 
 func (tx *transaction) commit() error {
-	if err := tx.settle(); err != nil {
+	if err := tx.advanceBlocks(); err != nil {
 		return err
 	}
 	if err := tx.db.checkLocks(); err != nil {
 		return err
 	}
-	// The server flushes its log only for a transaction that wrote to it.
-	owed := !tx.mode.Has(engine.NoSync) && tx.db.unflushed.Swap(false)
-	if owed {
-		tx.queue("SELECT pg_logical_emit_message(true, 'satchel', '') WHERE pg_current_xact_id_if_assigned() IS NULL")
+	// A durable commit must make earlier NoSync ones durable too, but the server flushes
+	// its WAL only for a transaction that wrote to it.
+	mustFlush := !tx.mode.Has(engine.NoSync) && tx.db.unflushed.Swap(false)
+	if mustFlush {
+		tx.session.queue("SELECT pg_logical_emit_message(true, 'satchel', '') " +
+			"WHERE pg_current_xact_id_if_assigned() IS NULL")
 	}
-	err := tx.exec("COMMIT")
-	if tx.mode.Has(engine.NoSync) || owed && err != nil {
+	err := tx.session.exec("COMMIT")
+	if tx.mode.Has(engine.NoSync) || mustFlush && err != nil {
 		tx.db.unflushed.Store(true)
 	}
 	return err
@@ -225,12 +206,15 @@ func (tx *transaction) commit() error {
 // checkSnapshot fails if a table that was read has been truncated or rewritten
 // since the snapshot, to which it then looked empty.
 func (tx *transaction) checkSnapshot() error {
-	names, err := tx.list(`SELECT relname FROM pg_class WHERE relkind = 'r' AND relfilenode NOT IN (0, pg_relation_filenode(oid))
-		AND oid = ANY (ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()))`)
+	const query = `SELECT relname FROM pg_class
+		WHERE relkind = 'r' AND relfilenode NOT IN (0, pg_relation_filenode(oid))
+			AND oid = ANY (ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()))`
+	names, err := tx.session.texts(query)
 	if len(names) > 0 {
-		return fmt.Errorf("%w: the table %s was truncated or rewritten while it was being read", engine.ErrTransient, names[0])
+		return fmt.Errorf("%w: the table %s was truncated or rewritten while it was being read",
+			engine.ErrTransient, names[0])
 	}
 	return err
 }
 
-func (tx *transaction) Rollback() { tx.close() }
+func (tx *transaction) Rollback() { tx.session.close() }

@@ -13,10 +13,10 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 )
 
-// unreachable says that no address of a database has answered.
-type unreachable struct{ config *pgconn.Config }
+// unreachableError says that no address of a database has answered.
+type unreachableError struct{ config *pgconn.Config }
 
-func (e unreachable) Error() string {
+func (e unreachableError) Error() string {
 	_, first := pgconn.NetworkAddress(e.config.Host, e.config.Port)
 	addresses := []string{first}
 	for _, fallback := range e.config.Fallbacks {
@@ -27,14 +27,14 @@ func (e unreachable) Error() string {
 	return fmt.Sprintf("%v; check that it runs at %s", engine.ErrUnreachable, where)
 }
 
-func (unreachable) Unwrap() []error { return []error{engine.ErrUnreachable, engine.ErrTransient} }
+func (unreachableError) Unwrap() []error { return []error{engine.ErrUnreachable, engine.ErrTransient} }
 
-// unanswered reports whether each try at connecting found no server, or timed out. Any other
+// isUnanswered reports whether each try at connecting found no server, or timed out. Any other
 // failure, such as of a password or a certificate, is worth showing in the driver's words.
-func unanswered(err error) bool {
+func isUnanswered(err error) bool {
 	for ; err != nil; err = errors.Unwrap(err) {
 		if tries, several := err.(interface{ Unwrap() []error }); several {
-			return !slices.ContainsFunc(tries.Unwrap(), func(try error) bool { return !unanswered(try) })
+			return !slices.ContainsFunc(tries.Unwrap(), func(try error) bool { return !isUnanswered(try) })
 		}
 		if failed, ok := err.(*net.OpError); ok && failed.Op == "dial" { //nolint:errorlint // the loop unwraps it
 			return !errors.Is(err, os.ErrPermission)

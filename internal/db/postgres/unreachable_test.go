@@ -28,7 +28,7 @@ func TestOpeningADatabaseThatDoesNotAnswer(t *testing.T) {
 		}
 	}
 	refused := &net.OpError{Op: "dial", Err: errors.New("connection refused")}
-	if unanswered(errors.Join(refused, errors.New("a bad certificate"))) {
+	if isUnanswered(errors.Join(refused, errors.New("a bad certificate"))) {
 		t.Error("one address that is closed hides what another has answered")
 	}
 }

@@ -1,10 +1,8 @@
 package postgres
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/txfile"
@@ -21,8 +19,9 @@ type userCode struct {
 
 // userTrigger is a trigger, or a rule with its definition as the source.
 type userTrigger struct {
-	beforeTrigger
 	Namespace, Table string
+	// These are as in a triggerSource.
+	Language, Source, Arguments string
 	// Type has the bits of tgtype, and Columns those of UPDATE OF.
 	Type    int
 	Columns []string
@@ -38,13 +37,14 @@ const (
 	typeUpdate    = 16
 )
 
+// userCodeSQL gives the userCode as JSON.
 var userCodeSQL = `
 WITH sources (rel, type, columns, language, source, arguments, waits) AS (
 	SELECT tgrelid, tgtype::int,
 		(SELECT array_agg(attname) FROM pg_attribute WHERE attrelid = tgrelid AND attnum = ANY (tgattr)),
 		lanname::text, prosrc, encode(tgargs, 'escape'), tgdeferrable
 	FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid JOIN pg_language ON pg_language.oid = prolang
-	WHERE NOT tgisinternal AND tgname NOT LIKE ` + ours + ` AND tgenabled IN ('O', 'A')
+	WHERE NOT tgisinternal AND tgname NOT LIKE ` + ownPattern + ` AND tgenabled IN ('O', 'A')
 	UNION ALL
 	SELECT ev_class, CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 ELSE 8 END, NULL, 'sql', pg_get_ruledef(oid), '',
 		false
@@ -66,12 +66,15 @@ SELECT json_build_object(
 const systemNamespaces = "('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"
 
 func (tx *transaction) UserTriggers() (triggers []schema.Trigger, err error) {
-	r, err := tx.reach()
-	if err != nil || len(r.Tables) == 0 {
+	sideEffects, err := tx.sideEffects()
+	if err != nil {
 		return nil, err
 	}
+	if !sideEffects.exist() {
+		return nil, nil
+	}
 	var code userCode
-	if err := tx.unmarshal(&code, userCodeSQL); err != nil {
+	if err := tx.session.queryJSON(&code, userCodeSQL); err != nil {
 		return nil, err
 	}
 	for _, t := range code.Triggers {
@@ -86,6 +89,7 @@ func (tx *transaction) UserTriggers() (triggers []schema.Trigger, err error) {
 	return triggers, nil
 }
 
+// events returns the writes that set the trigger off.
 func (t userTrigger) events() (events []schema.Write) {
 	add := func(bit int, op txfile.Op, columns []string) {
 		if t.Type&bit != 0 {
@@ -98,15 +102,14 @@ func (t userTrigger) events() (events []schema.Write) {
 	return events
 }
 
+// effectsOf returns what a trigger may write, as far as its source shows.
 func (code *userCode) effectsOf(t userTrigger) (effects schema.Effects) {
-	assigned, known := t.sets()
-	if readable(t.Language) || !known {
-		code.read(t.Language, t.Source, &effects, map[int]bool{})
+	assigned, known := triggerSource{Language: t.Language, Source: t.Source, Arguments: t.Arguments}.assignedColumns()
+	if isReadable(t.Language) || !known {
+		code.addEffects(t.Language, t.Source, &effects, map[int]bool{})
 	}
-	if t.Type&typeBeforeRow != typeBeforeRow || t.Type&(typeInsert|typeUpdate) == 0 {
-		return effects
-	}
-	if known && len(assigned) > 0 {
+	canChangeRow := t.Type&typeBeforeRow == typeBeforeRow && t.Type&(typeInsert|typeUpdate) != 0
+	if canChangeRow && known && len(assigned) > 0 {
 		effects.Writes = append(effects.Writes, schema.Write{
 			Namespace: t.Namespace, Table: t.Table, Op: txfile.Update, Columns: assigned, InPlace: true,
 		})
@@ -114,11 +117,13 @@ func (code *userCode) effectsOf(t userTrigger) (effects schema.Effects) {
 	return effects
 }
 
-func readable(language string) bool { return language == "plpgsql" || language == "sql" }
+// isReadable reports whether Satchel can find the writes in source of that language.
+func isReadable(language string) bool { return language == "plpgsql" || language == "sql" }
 
-// read adds the effects of a function's source, and of the functions that it calls, but for those in done.
-func (code *userCode) read(language, source string, effects *schema.Effects, done map[int]bool) {
-	if !readable(language) {
+// addEffects adds the effects of a function's source, and of the functions that it calls.
+// done has the places in Functions of those that have been added already.
+func (code *userCode) addEffects(language, source string, effects *schema.Effects, done map[int]bool) {
+	if !isReadable(language) {
 		effects.Opaque = true
 		return
 	}
@@ -138,39 +143,7 @@ func (code *userCode) read(language, source string, effects *schema.Effects, don
 	for i, f := range code.Functions {
 		if !done[i] && slices.Contains(calls, f.Name) {
 			done[i] = true
-			code.read(f.Language, f.Source, effects, done)
+			code.addEffects(f.Language, f.Source, effects, done)
 		}
 	}
 }
-
-func (tx *transaction) Observe(c []engine.Captured, write func() error, each func(int, engine.Entry)) error {
-	start, err := tx.row("SELECT nextval($1::regclass)", tx.db.own(logSequence))
-	if err != nil {
-		return err
-	}
-	if err := write(); err != nil {
-		return err
-	}
-	for i, captured := range c {
-		r, test, err := tx.ofKeys(captured)
-		if err != nil {
-			return err
-		}
-		if len(captured.Keys) == 0 {
-			r.byIndex, test = true, isTriggeredInsert
-		}
-		test += fmt.Sprintf(" AND l.seq > %s AND l.writer = %s",
-			r.addBinary(integer(start[0])), r.addBinary(tx.writer.Node))
-		err = tx.readLog(captured, r, test, func(e engine.Entry) error {
-			each(i, e)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// isTriggeredInsert is a test of a log's entry.
-var isTriggeredInsert = fmt.Sprintf("triggered AND op = %d", txfile.Insert)

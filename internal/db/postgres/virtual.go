@@ -27,8 +27,8 @@ const definitionSQL = `concat(
 			WHERE attrelid = whole.typrelid AND attnum > 0 AND NOT attisdropped) part
 	) SELECT string_agg(oid || ':' || place, ' ' ORDER BY oid, place) FROM parts WHERE place > 0))`
 
-// virtual returns the expression of the named column, or "" unless that is virtual.
-func (s *survey) virtual(name string) string {
+// virtualExpression returns the expression of the named column, or "" unless that is virtual.
+func (s *tableState) virtualExpression(name string) string {
 	for _, c := range s.Columns {
 		if c.Name == name {
 			return c.Virtual
@@ -37,9 +37,9 @@ func (s *survey) virtual(name string) string {
 	return ""
 }
 
-// field gives, as SQL, the value of a column in a trigger's row.
-func (s *survey) field(row, name string) string {
-	expression := s.virtual(name)
+// fieldSQL returns SQL for the value of a column in a trigger's row.
+func (s *tableState) fieldSQL(row, name string) string {
+	expression := s.virtualExpression(name)
 	if expression == "" {
 		return row + "." + quote(name)
 	}
@@ -55,6 +55,10 @@ func (s *survey) field(row, name string) string {
 
 // logsVirtual reports whether capture computes a column. That may fail for some row,
 // and only capture by row can then spare the application's statement.
-func (s *survey) logsVirtual(c *engine.Captured) bool {
-	return c != nil && slices.ContainsFunc(c.Columns, func(i int) bool { return s.virtual(c.Table.Columns[i].Name) != "" })
+func (s *tableState) logsVirtual(c *engine.Captured) bool {
+	if c == nil {
+		return false
+	}
+	isVirtual := func(column string) bool { return s.virtualExpression(column) != "" }
+	return slices.ContainsFunc(c.Table.Names(c.Columns), isVirtual)
 }

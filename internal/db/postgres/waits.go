@@ -1,13 +1,9 @@
 package postgres
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
@@ -15,12 +11,12 @@ import (
 
 // No transaction of Satchel's waits long for a lock, since applications queue behind it.
 //
-// The victim of a deadlock is the session that finds it, and a session looks only once:
-// when it has waited for deadlock_timeout. So a transaction keeps an eye on the other
+// The victim of a deadlock is the session that finds it, and a session checks only once:
+// when it has waited for deadlock_timeout. So a transaction polls the other
 // sessions' waits, ends its own before any of them is that old, and starts nothing
 // while one is about to be.
 //
-// It cannot look while a trigger runs, which may be for long. So where the database has
+// It cannot poll while a trigger runs, which may be for long. So where the database has
 // triggers, a statement that may run one does not wait at all, until such a statement has
 // been seen to reach its lock promptly.
 
@@ -34,12 +30,12 @@ const (
 	// as they do for a row that is in demand.
 	firstWait = 50 * time.Millisecond
 	quietWait = 100 * time.Millisecond
-	// Once mostLost has gone in one tenure of the hub's lock, it waits for lastWait, so
+	// Once maxTimeLost has been lost since the hub's lock was taken, it waits for lastWait, so
 	// that many nodes behind one lock do not delay the cycle by a wait each.
-	mostLost = 1500 * time.Millisecond
-	lastWait = 10 * time.Millisecond
-	// mostPauses bounds how often in a row it stands still to let deadlock checks pass.
-	mostPauses = 4
+	maxTimeLost = 1500 * time.Millisecond
+	lastWait    = 10 * time.Millisecond
+	// maxPauses bounds how often in a row a transaction stands still to let deadlock checks pass.
+	maxPauses = 4
 )
 
 // waitersSQL gives a row for this session's deadlock_timeout, and for any other that a role
@@ -69,92 +65,93 @@ SELECT (extract(epoch FROM timeout) * 1000)::bigint,
 			AND EXISTS (SELECT FROM waits WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))))::bigint
 FROM settings, CAST(value || CASE WHEN value ~ '\d\s*$' THEN 'ms' ELSE '' END AS interval) timeout`
 
-// waiters is what a connection last saw of the other sessions' waits.
+// waiters is what a connection last saw of the other sessions' waits for locks.
 type waiters struct {
-	// stale is when it must look again.
-	stale time.Time
-	// queueing is set if any were waiting.
+	// staleAt is when the connection must poll again.
+	staleAt time.Time
+	// queueing is set if any session was waiting.
 	queueing bool
-	// safe is how long a wait may last that begins before stale.
-	safe time.Duration
+	// safeWait is how long a wait may last that begins before staleAt.
+	safeWait time.Duration
 	// margin is how long a statement may run before it waits.
 	margin time.Duration
-	// pause is how long it should stand still, to let deadlock checks pass.
+	// pause is how long the transaction should stand still, to let deadlock checks pass.
 	pause time.Duration
 }
 
-// waits is how a transaction waits for locks.
-type waits struct {
+// lockWaits is how a transaction waits for locks.
+type lockWaits struct {
 	db *database
-	// most, if set, lowers longestWait.
-	most time.Duration
-	// yielding is set by GiveWay.
+	// maxWait, if set, lowers longestWait.
+	maxWait time.Duration
+	// yielding is set once the transaction gives way to applications.
 	yielding bool
 	// setting is the statement that last set lock_timeout, if it still holds.
 	setting string
-	// sent is when the last round trip began, and blind is set if that may have run a trigger.
-	sent  time.Time
-	blind bool
+	// sentAt is when the last round trip began.
+	sentAt time.Time
+	// mayRunTrigger is set if that round trip may have run a trigger of the user's.
+	mayRunTrigger bool
 }
 
-func (tx *transaction) GiveWay() { tx.waits.yielding = true }
+func (tx *transaction) GiveWay() { tx.session.waits.yielding = true }
 
 // hasTriggers reports whether the database is known to have triggers or rules of the user's.
 func (db *database) hasTriggers() bool {
-	r := db.reached.Load()
-	return r != nil && len(r.Tables) > 0
+	effects := db.cache.sideEffects.Load()
+	return effects != nil && effects.exist()
 }
 
-// lookAtWaiters renews what the connection knows of them, if that is due.
-func (s *session) lookAtWaiters() error {
-	if s.conn.TxStatus() != 'T' || time.Now().Before(s.waiters.stale) {
+// refreshWaiters polls the other sessions' waits, if that is due.
+func (s *session) refreshWaiters() error {
+	if s.conn.TxStatus() != txOpen || time.Now().Before(s.waiters.staleAt) {
 		return nil
 	}
 	for pauses := 0; ; pauses++ {
-		seen, err := s.askAboutWaiters()
+		seen, err := s.queryWaiters()
 		if err != nil {
 			return err
 		}
-		if seen.pause == 0 || pauses == mostPauses {
-			s.waiters = seen
+		if seen.pause == 0 || pauses == maxPauses {
+			*s.waiters = seen
 			return nil
 		}
 		time.Sleep(min(seen.pause, longestWait))
 	}
 }
 
-// askAboutWaiters runs waitersSQL ahead of what is queued.
-func (s *session) askAboutWaiters() (waiters, error) {
+// queryWaiters runs waitersSQL ahead of what is queued.
+func (s *session) queryWaiters() (waiters, error) {
 	queued, waits := s.queued, s.waits
 	defer func() { s.queued, s.waits = queued, waits }()
 	s.queued, s.waits = nil, nil
 	rows, err := s.rows(waitersSQL, waits.db.lockKey("hub")>>32)
-	seen := waiters{safe: longestWait, margin: quietWait}
+	seen := waiters{safeWait: longestWait, margin: quietWait}
 	for _, row := range rows {
 		timeout, oldest := milliseconds(row[0]), milliseconds(row[1])
-		// The last quarter is for the time until the next look, and for statements that run before they wait.
-		seen.safe = max(min(seen.safe, timeout*3/4-oldest, timeout/2), shortestWait)
+		// The last quarter is for the time until the next poll, and for statements that run before they wait.
+		seen.safeWait = max(min(seen.safeWait, timeout*3/4-oldest, timeout/2), shortestWait)
 		seen.margin = min(seen.margin, timeout/10)
 		seen.pause = max(seen.pause, milliseconds(row[2]))
 		seen.queueing = seen.queueing || row[1] != nil
 	}
-	seen.stale = time.Now().Add(seen.margin)
+	seen.staleAt = time.Now().Add(seen.margin)
 	return seen, err
 }
 
-func milliseconds(v any) time.Duration { return time.Duration(integer(v)) * time.Millisecond }
+func milliseconds(v any) time.Duration { return time.Duration(asInt(v)) * time.Millisecond }
 
-// wait returns how long the next statement may wait for each lock.
-func (s *session) wait() time.Duration {
-	wait := s.waiters.safe
-	if s.waits.most > 0 {
-		wait = min(wait, s.waits.most)
+// lockTimeout returns how long the next statement may wait for each lock.
+func (s *session) lockTimeout() time.Duration {
+	wait := s.waiters.safeWait
+	if s.waits.maxWait > 0 {
+		wait = min(wait, s.waits.maxWait)
 	}
-	lost := time.Duration(s.waits.db.lost.Load())
+	lost := time.Duration(s.waits.db.cache.timeLost.Load())
 	switch {
 	case !s.waits.yielding:
 		return wait
-	case lost > mostLost:
+	case lost > maxTimeLost:
 		return min(wait, lastWait)
 	case s.waiters.queueing:
 		return min(wait, firstWait+lost)
@@ -165,10 +162,10 @@ func (s *session) wait() time.Duration {
 // lockingClause ends a query that locks rows of a table, which goes by its name. It takes
 // them in the order of their keys, as applications do that avoid deadlocks.
 func (s *session) lockingClause(t *schema.Table, strength string) (string, error) {
-	if err := s.free(); err != nil {
+	if err := s.makeReady(); err != nil {
 		return "", err
 	}
-	if err := s.lookAtWaiters(); err != nil {
+	if err := s.refreshWaiters(); err != nil {
 		return "", err
 	}
 	alias := quote(t.Name)
@@ -177,55 +174,59 @@ func (s *session) lockingClause(t *schema.Table, strength string) (string, error
 		key := mapped(t.Names(t.Key), func(name string) string { return alias + "." + quote(name) })
 		clause = " ORDER BY " + commas(key) + clause
 	}
-	if s.wait() == shortestWait {
+	if s.lockTimeout() == shortestWait {
 		clause += " NOWAIT"
 	}
 	return clause, nil
 }
 
-// limitWaits sets lock_timeout as each queued statement needs it, and then the requests.
-func (s *session) limitWaits(requests []request) error {
+// limitWaits sets lock_timeout as each queued statement needs it, and then as the given ones do.
+func (s *session) limitWaits(statements []boundStatement) error {
 	if s.waits == nil {
 		return nil
 	}
 	s.noteIdleness()
-	if err := s.lookAtWaiters(); err != nil {
+	if err := s.refreshWaiters(); err != nil {
 		return err
 	}
-	s.waits.sent = time.Now()
-	s.waits.blind = s.waits.yielding && s.waits.db.hasTriggers() && (len(requests) == 0 || !requests[0].locking)
-	brief := s.briefSetting()
-	if s.waits.blind && !s.waits.db.prompt.Load() {
+	s.waits.sentAt = time.Now()
+	onlyLocks := len(statements) > 0 && statements[0].locksRows
+	s.waits.mayRunTrigger = s.waits.yielding && s.waits.db.hasTriggers() && !onlyLocks
+	brief := s.lockTimeoutSQL()
+	if s.waits.mayRunTrigger && !s.waits.db.cache.locksEarly.Load() {
 		brief = numbered(setLockTimeout, shortestWait.Milliseconds())
 	}
 	queued := s.queued
-	s.queued = make([]request, 0, len(queued)+2)
-	for _, r := range queued {
-		s.limitWait(r, brief)
-		s.queued = append(s.queued, r)
+	s.queued = make([]boundStatement, 0, len(queued)+2)
+	for _, stmt := range queued {
+		s.limitWait(stmt, brief)
+		s.queued = append(s.queued, stmt)
 	}
-	if len(requests) > 0 { // they are all of one kind
-		s.limitWait(requests[0], brief)
+	if len(statements) > 0 { // they are all of one kind
+		s.limitWait(statements[0], brief)
 	}
 	return nil
 }
 
 const setLockTimeout = "SET LOCAL lock_timeout = "
 
-func (s *session) briefSetting() string {
-	return numbered(setLockTimeout, s.wait().Milliseconds())
+// lockTimeoutSQL returns the statement that sets lockTimeout.
+func (s *session) lockTimeoutSQL() string {
+	return numbered(setLockTimeout, s.lockTimeout().Milliseconds())
 }
 
-func (s *session) limitWait(r request, brief string) {
+// limitWait queues the setting that a statement needs, unless it holds already. brief is the
+// setting for any statement but a write to the ledger.
+func (s *session) limitWait(stmt boundStatement, brief string) {
 	setting := brief
 	switch {
-	case strings.HasPrefix(r.sql, "ROLLBACK TO "):
+	case strings.HasPrefix(stmt.sql, "ROLLBACK TO "):
 		s.waits.setting = ""
 		return
-	case strings.HasPrefix(r.sql, "SAVEPOINT "), strings.HasPrefix(r.sql, "RELEASE "):
+	case strings.HasPrefix(stmt.sql, "SAVEPOINT "), strings.HasPrefix(stmt.sql, "RELEASE "):
 		return
-	case r.patient:
-		setting = s.waits.db.patientSetting
+	case stmt.writesLedger:
+		setting = s.waits.db.setLedgerTimeout
 	}
 	if setting != s.waits.setting {
 		s.waits.setting = setting
@@ -235,51 +236,25 @@ func (s *session) limitWait(r request, brief string) {
 
 // limitParsing sets lock_timeout for a statement that is to be prepared, which locks its tables.
 func (s *session) limitParsing() {
-	if s.waits != nil && (len(s.queued) > 0 || s.waits.setting != s.briefSetting()) {
+	if s.waits != nil && (len(s.queued) > 0 || s.waits.setting != s.lockTimeoutSQL()) {
 		s.queue("SELECT")
 	}
 }
 
-// gaveWay returns the error of a statement that did not get a lock.
-func (s *session) gaveWay(verdict error) error {
+// lockFailure returns the error of a statement that did not get a lock, and notes the time lost.
+func (s *session) lockFailure(cause error) error {
 	if s.waits == nil || !s.waits.yielding {
 		return fmt.Errorf("%w: another transaction has locked a table or row that Satchel needs: %w",
-			engine.ErrTransient, verdict)
+			engine.ErrTransient, cause)
 	}
-	took := time.Since(s.waits.sent)
-	waited := min(s.wait(), took)
-	if s.waits.blind {
-		if !s.waits.db.prompt.Load() {
+	took := time.Since(s.waits.sentAt)
+	waited := min(s.lockTimeout(), took)
+	if s.waits.mayRunTrigger {
+		if !s.waits.db.cache.locksEarly.Load() {
 			waited = shortestWait
 		}
-		s.waits.db.prompt.Store(took-waited < s.waiters.margin)
+		s.waits.db.cache.locksEarly.Store(took-waited < s.waiters.margin)
 	}
-	s.waits.db.lost.Add(int64(waited))
-	return lockedError{verdict}
+	s.waits.db.cache.timeLost.Add(int64(waited))
+	return lockedError{cause}
 }
-
-// lockedError is ErrLocked, and also ErrTransient for a caller with no other work to turn to.
-type lockedError struct{ verdict error }
-
-// lockedTable finds a table's name in the server's words about a lock.
-var lockedTable = regexp.MustCompile(`relation "([^"]+)"`)
-
-func (e lockedError) Error() string {
-	if verdict, ok := errors.AsType[*pgconn.PgError](e.verdict); ok {
-		if found := lockedTable.FindStringSubmatch(verdict.Message + verdict.Where); found != nil {
-			return engine.ErrLocked.Error() + ", in " + found[1]
-		}
-	}
-	return engine.ErrLocked.Error()
-}
-
-func (e lockedError) Unwrap() error {
-	return errors.Join(engine.ErrLocked, engine.ErrTransient, e.verdict)
-}
-
-// triggerError is a failure that the user's SQL has met or raised, and may not meet again.
-// It is ErrLocked too, since the same is to be done: only that node's work waits.
-type triggerError struct{ verdict *pgconn.PgError }
-
-func (e triggerError) Error() string { return engine.ErrTrigger.Error() + ": " + e.verdict.Error() }
-func (e triggerError) Unwrap() error { return errors.Join(engine.ErrTrigger, lockedError{e.verdict}) }

@@ -10,32 +10,36 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// watch learns what writes delete from the server's counts of the rows that this
+// deleteWatch learns what writes delete from the server's counts of the rows that this
 // session has deleted and inserted, which need no right to any table. Those only
 // ever grow within a transaction, even through a rollback to a savepoint, so the
 // watch goes by the difference between two samples.
-type watch struct {
+//
+// The methods that a transaction calls before or after its own steps do nothing for a nil watch.
+type deleteWatch struct {
 	tx      *transaction
-	reach   *reach
+	effects *sideEffects
 	capture engine.Capture
-	// depth is how many savepoints were open when it began.
+	// depth is how many savepoints were open when the watch began.
 	depth int
 
-	// started is set once a first sample is queued, and last is the latest one.
+	// started is set once a first sample is queued.
 	started bool
-	last    sample
-	// tally is what has happened up to that sample, and saved what had when each
-	// savepoint began that is still open.
+	// last is the latest sample.
+	last sample
+	// tally is what has happened up to that sample.
 	tally tally
+	// saved has the tally as it was when each open savepoint began.
 	saved []tally
 }
 
-// sample has the counts of the tables that have any, by their places in reach.Tables.
-type sample map[int]counts
+// sample has the counts of the tables that have any, by their places in sideEffects.Tables.
+type sample map[int]rowCounts
 
-type counts struct {
+// rowCounts is what the server has counted for one table.
+type rowCounts struct {
 	deleted, inserted int
-	// file is set where this transaction may have truncated the table, which counts as no delete.
+	// file is the table's new file, if this transaction may have truncated it. That counts as no delete.
 	file int64
 }
 
@@ -44,8 +48,8 @@ type tally struct {
 	tables sample
 	// after is a number of the log's sequence from before those writes, or 0.
 	after int64
-	// further is set if any of them may have done more than Describe shows.
-	further bool
+	// hasSideEffects is set if any of them may have done more than Describe shows.
+	hasSideEffects bool
 }
 
 // sampleSQL takes the tables' OIDs and files. Its first row has a new number of the log's sequence.
@@ -53,7 +57,8 @@ const sampleSQL = `
 SELECT -1::bigint, 0::bigint, 0::bigint, nextval($3::regclass)
 UNION ALL
 SELECT * FROM (
-	SELECT place - 1, pg_stat_get_xact_tuples_deleted(oid) AS deleted, pg_stat_get_xact_tuples_inserted(oid) AS inserted,
+	SELECT place - 1, pg_stat_get_xact_tuples_deleted(oid) AS deleted,
+		pg_stat_get_xact_tuples_inserted(oid) AS inserted,
 		CASE WHEN pg_relation_filenode(oid) <> file THEN CASE WHEN oid IN (
 			SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'AccessExclusiveLock'
 		) THEN pg_relation_filenode(oid)::bigint END END AS file
@@ -65,70 +70,69 @@ var errNotCounting = errors.New("track_counts is off, so Satchel cannot tell whi
 
 func (tx *transaction) WatchDeletes(c engine.Capture) (engine.DeleteWatch, error) {
 	tx.watch = nil
-	r, err := tx.reach()
-	if err != nil || len(r.Tables) == 0 {
+	effects, err := tx.sideEffects()
+	if err != nil {
 		return nil, err
 	}
-	if !r.Counting {
+	if !effects.exist() {
+		return nil, nil
+	}
+	if !effects.TrackCounts {
 		return nil, errNotCounting
 	}
-	tx.watch = &watch{tx: tx, reach: r, capture: c, depth: len(tx.savepoints)}
+	tx.watch = &deleteWatch{tx: tx, effects: effects, capture: c, depth: len(tx.savepoints)}
 	return tx.watch, nil
 }
 
 // beforeWrite queues the first sample, unless the write can only insert its own rows
-// or change them. A nil watch does nothing.
-func (w *watch) beforeWrite(s *shape) error {
+// or change them.
+func (w *deleteWatch) beforeWrite(s *writeShape) error {
 	if w == nil {
 		return nil
 	}
-	further := w.reach.goesFurther(s)
-	w.tally.further = w.tally.further || further
-	if !further && s.op != txfile.Delete {
+	hasSideEffects := w.effects.appliesTo(s)
+	w.tally.hasSideEffects = w.tally.hasSideEffects || hasSideEffects
+	if !hasSideEffects && s.op != txfile.Delete {
 		return nil
 	}
 	return w.start()
 }
 
 // beforeRun queues the first sample, since the user's SQL may do anything.
-func (w *watch) beforeRun() error {
+func (w *deleteWatch) beforeRun() error {
 	if w == nil {
 		return nil
 	}
-	w.tally.further = true
+	w.tally.hasSideEffects = true
 	return w.start()
 }
 
-func (w *watch) start() error {
+// start queues the first sample, unless that has been done.
+func (w *deleteWatch) start() error {
 	if w.started {
 		return nil
 	}
-	w.started, w.last = true, nil
+	w.started = true
+	w.last = nil
 	return w.queueSample()
 }
 
-func (w *watch) queueSample() error {
-	r := request{sql: sampleSQL, textual: true, receive: w.receive}
-	r.add(0, w.reach.oids)
-	r.add(0, w.reach.files)
-	r.add(0, []byte(w.tx.db.own(logSequence)))
-	prepared, err := w.tx.reuse(&r)
-	if err != nil {
-		return err
-	}
-	r.prepared = prepared
-	w.tx.queued = append(w.tx.queued, r)
-	return nil
+func (w *deleteWatch) queueSample() error {
+	stmt := boundStatement{sql: sampleSQL, textual: true, receive: w.addSample}
+	stmt.add(0, w.effects.oids)
+	stmt.add(0, w.effects.files)
+	stmt.add(0, []byte(w.tx.db.ownName(logSequence)))
+	return w.tx.session.queueBound(stmt)
 }
 
-// receive adds to the tally what has happened since the last sample.
-func (w *watch) receive(rows [][]any) {
+// addSample takes the rows of sampleSQL, and adds to the tally what has happened since the last sample.
+func (w *deleteWatch) addSample(rows [][]any) {
 	now := sample{}
 	for _, row := range rows {
-		if place := int(integer(row[0])); place >= 0 {
-			now[place] = counts{int(integer(row[1])), int(integer(row[2])), integer(row[3])}
+		if place := int(asInt(row[0])); place >= 0 {
+			now[place] = rowCounts{deleted: int(asInt(row[1])), inserted: int(asInt(row[2])), file: asInt(row[3])}
 		} else if w.tally.after == 0 {
-			w.tally.after = integer(row[3])
+			w.tally.after = asInt(row[3])
 		}
 	}
 	before := w.last
@@ -150,66 +154,74 @@ func (w *watch) receive(rows [][]any) {
 	w.tally.tables = tables
 }
 
-// update brings the tally up to date.
-func (w *watch) update() error {
+// updateTally brings the tally up to date.
+func (w *deleteWatch) updateTally() error {
 	if !w.started {
 		return nil
 	}
 	if err := w.queueSample(); err != nil {
 		return err
 	}
-	return w.tx.flush()
+	return w.tx.session.flush()
 }
 
 // beforeSavepoint saves the tally, for Undo to go back to.
-func (w *watch) beforeSavepoint() error {
+func (w *deleteWatch) beforeSavepoint() error {
 	if w == nil {
 		return nil
 	}
-	if err := w.update(); err != nil {
+	if err := w.updateTally(); err != nil {
 		return err
 	}
 	w.saved = append(w.saved, w.tally)
 	return nil
 }
 
-// afterSavepoint follows the end of one, and returns the watch if it goes on.
-func (w *watch) afterSavepoint(undone bool) *watch {
+// afterSavepoint follows the end of a savepoint, and returns the watch if that goes on.
+func (w *deleteWatch) afterSavepoint(undone bool) *deleteWatch {
 	if w == nil || len(w.tx.savepoints) < w.depth {
 		return nil
 	}
 	last := len(w.saved) - 1
 	if undone {
-		w.tally, w.started = w.saved[last], false
+		w.tally = w.saved[last]
+		w.started = false
 	}
 	w.saved = w.saved[:last]
 	return w
 }
 
-func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
+func (w *deleteWatch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 	if w.tx.watch != w {
 		return nil, errors.New("the watch for deleted rows has ended")
 	}
-	if w.tally.further {
-		if err := w.update(); err != nil {
+	if w.tally.hasSideEffects {
+		if err := w.updateTally(); err != nil {
 			return nil, err
 		}
 	}
 	done := w.tally
-	w.tally, w.started = tally{}, false
+	w.tally = tally{}
+	w.started = false
 	clear(w.saved)
-	if !done.further {
+	if !done.hasSideEffects {
 		return nil, nil
 	}
-	byName := w.byName(done.tables)
+	return w.lostRows(done, foreseen)
+}
+
+// lostRows returns the result of Unforeseen for a tally.
+func (w *deleteWatch) lostRows(done tally, foreseen map[string]int) ([]engine.Deleted, error) {
+	byName := w.sumByName(done.tables)
 	var lost []engine.Deleted
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		sum := byName[name]
-		beyond, truncated := sum.deleted-foreseen[name], sum.file != 0
-		if beyond <= 0 && !truncated {
+		unforeseen := sum.deleted - foreseen[name]
+		truncated := sum.file != 0
+		if unforeseen <= 0 && !truncated {
 			continue
 		}
-		if c := w.captured(name); c != nil {
+		if c := w.findCaptured(name); c != nil {
 			entries, err := w.tx.ownDeletes(*c, done.after)
 			if err != nil {
 				return nil, err
@@ -220,9 +232,9 @@ func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 			continue
 		}
 		if truncated {
-			beyond = max(beyond, 1) // how many it had is not known
+			unforeseen = max(unforeseen, 1) // how many it had is not known
 		}
-		lost = append(lost, engine.Deleted{Table: name, Count: max(beyond-sum.inserted, 0)})
+		lost = append(lost, engine.Deleted{Table: name, Count: max(unforeseen-sum.inserted, 0)})
 	}
 	return lost, nil
 }
@@ -230,9 +242,9 @@ func (w *watch) Unforeseen(foreseen map[string]int) ([]engine.Deleted, error) {
 // RunDeferred fires the user's triggers that would otherwise delete at the commit,
 // unseen. They expect whole transactions, so it is only for the end of one. A
 // refusal of theirs comes from the next call of Unforeseen.
-func (w *watch) RunDeferred() error {
+func (w *deleteWatch) RunDeferred() error {
 	var deferred []string
-	for _, trigger := range w.reach.Deferrable {
+	for _, trigger := range w.effects.Deferrable {
 		if trigger.Deferred || w.tx.mode.Has(engine.DeferForeignKeys) {
 			deferred = append(deferred, trigger.Name)
 		}
@@ -243,28 +255,33 @@ func (w *watch) RunDeferred() error {
 	if err := w.beforeRun(); err != nil {
 		return err
 	}
-	w.tx.queue("SET CONSTRAINTS "+commas(deferred)+" IMMEDIATE", "SET CONSTRAINTS "+commas(deferred)+" DEFERRED")
+	setConstraints := "SET CONSTRAINTS " + commas(deferred)
+	w.tx.session.queue(setConstraints+" IMMEDIATE", setConstraints+" DEFERRED")
 	return nil
 }
 
-// byName sums the counts of partitions, and those of a captured table's heirs.
-func (w *watch) byName(tables sample) map[string]counts {
-	sums := map[string]counts{}
+// sumByName sums the counts of partitions, and those of a captured table's descendants.
+func (w *deleteWatch) sumByName(tables sample) map[string]rowCounts {
+	sums := map[string]rowCounts{}
 	for place, c := range tables {
-		t := w.reach.Tables[place]
+		t := w.effects.Tables[place]
 		name := t.Name
-		for _, elder := range t.Elders {
-			if w.captured(name) == nil && w.captured(elder) != nil {
-				name = elder
+		for _, ancestor := range t.Ancestors {
+			if w.findCaptured(name) == nil && w.findCaptured(ancestor) != nil {
+				name = ancestor
 			}
 		}
 		sum := sums[name]
-		sums[name] = counts{sum.deleted + c.deleted, sum.inserted + c.inserted, max(sum.file, c.file)}
+		sum.deleted += c.deleted
+		sum.inserted += c.inserted
+		sum.file = max(sum.file, c.file)
+		sums[name] = sum
 	}
 	return sums
 }
 
-func (w *watch) captured(name string) *engine.Captured {
+// findCaptured returns the captured table with that FullName, or nil.
+func (w *deleteWatch) findCaptured(name string) *engine.Captured {
 	for i, c := range w.capture.Tables {
 		if c.Table.FullName() == name {
 			return &w.capture.Tables[i]
@@ -276,12 +293,13 @@ func (w *watch) captured(name string) *engine.Captured {
 // ownDeletes returns the Deletes that this transaction has logged after a number of
 // the log's sequence. They are the ones that it can see before they are committed.
 func (tx *transaction) ownDeletes(c engine.Captured, after int64) (entries []engine.Entry, err error) {
-	r := request{byIndex: true}
+	stmt := boundStatement{byIndex: true}
 	// xmin has only the low half of a transaction's id.
-	test := fmt.Sprintf(`l.op = %d AND l.seq > %s
-		AND txid_status(txid_current() + ((l.xmin::text::bigint - txid_current()) << 32 >> 32)) = 'in progress'`,
-		txfile.Delete, r.addBinary(after))
-	err = tx.readLog(c, r, test, func(e engine.Entry) error {
+	const ownDelete = `l.op = %d AND l.seq > %s
+		AND txid_status(txid_current() + ((l.xmin::text::bigint - txid_current()) << 32 >> 32)) = 'in progress'`
+	placeholder := stmt.addBinary(after)
+	test := fmt.Sprintf(ownDelete, txfile.Delete, placeholder)
+	err = tx.readLog(c, stmt, test, func(e engine.Entry) error {
 		entries = append(entries, e)
 		return nil
 	})

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,9 +12,10 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// Write sends as many writes at once as fit in a round trip. A schedule gathers those into few statements.
 func (tx *transaction) Write(writes []engine.Write) error {
 	for len(writes) > 0 {
-		count := fitting(len(writes), func(i int) int {
+		count := countPerRoundTrip(len(writes), func(i int) int {
 			return value.Size(writes[i].Key) + value.Size(writes[i].Values) + value.Size(writes[i].Expect)
 		})
 		if err := tx.write(writes[:count]); err != nil {
@@ -26,8 +28,8 @@ func (tx *transaction) Write(writes []engine.Write) error {
 
 // write makes the changes in one round trip.
 func (tx *transaction) write(writes []engine.Write) error {
-	shapes := newShapes(tx, writes)
-	plan := schedule{last: make(map[mark]int, 2*len(writes))}
+	shapes := newShapeFinder(tx, writes)
+	plan := schedule{after: make(map[dependency]int, 2*len(writes))}
 	for i := range writes {
 		shape, err := shapes.of(&writes[i])
 		if err != nil {
@@ -35,124 +37,172 @@ func (tx *transaction) write(writes []engine.Write) error {
 		}
 		plan.add(&writes[i], shape)
 	}
-	var requests []request
-	var counts []int64
-	for _, whole := range plan.groups {
-		if err := tx.watch.beforeWrite(whole.shape); err != nil {
+	var script writeScript
+	for _, batch := range plan.batches {
+		if err := tx.addBatch(&script, batch); err != nil {
 			return err
-		}
-		var own []string
-		if whole.op == txfile.Insert {
-			own = []string{whole.table.Name}
-		}
-		notes, err := tx.noteRules(own...)
-		if err != nil {
-			return err
-		}
-		for _, note := range notes {
-			requests, counts = append(requests, note), append(counts, 1)
-		}
-		for writes := whole.writes; len(writes) > 0; {
-			g := group{whole.shape, writes[:whole.alike(writes)]}
-			r, err := g.request()
-			if err != nil {
-				return err
-			}
-			requests, counts, writes = append(requests, r), append(counts, int64(len(g.writes))), writes[len(g.writes):]
 		}
 	}
-	tx.replan(shapes.small)
-	var tags []pgconn.CommandTag
-	perform := func() (err error) {
-		tags, err = tx.perform(requests...)
+	tx.session.replan(shapes.small)
+	tags, err := tx.execWrites(script.statements)
+	if err != nil && !isRefusal(err) {
 		return err
 	}
-	var err error
-	if tx.db.hasTriggers() {
-		err = tx.limited(perform)
-	} else {
-		err = perform()
-	}
+	// A write that missed its row comes before the refusal of a later statement, and may be its cause.
 	for i, tag := range tags {
-		if tag.RowsAffected() != counts[i] && (err == nil || refused(err)) {
+		if tag.RowsAffected() != script.counts[i] {
 			return engine.ErrMissed
 		}
 	}
 	return err
 }
 
-// alike returns how many of the first writes leave the same columns to their defaults.
-func (s *shape) alike(writes []*engine.Write) int {
+// writeScript is the statements of one round trip, each with the count of rows that it must report.
+type writeScript struct {
+	statements []boundStatement
+	counts     []int64
+}
+
+func (s *writeScript) add(stmt boundStatement, count int) {
+	s.statements = append(s.statements, stmt)
+	s.counts = append(s.counts, int64(count))
+}
+
+// addBatch adds the statements for a batch: one, unless its writes leave different columns to their defaults.
+func (tx *transaction) addBatch(script *writeScript, batch writeBatch) error {
+	shape := batch.shape
+	if err := tx.watch.beforeWrite(shape); err != nil {
+		return err
+	}
+	var inserted []string
+	if shape.op == txfile.Insert {
+		inserted = []string{shape.table.Name}
+	}
+	settings, err := tx.ruledSettingStatements(inserted...)
+	if err != nil {
+		return err
+	}
+	for _, stmt := range settings {
+		script.add(stmt, 1)
+	}
+	for writes := batch.writes; len(writes) > 0; {
+		count := shape.countSameDefaults(writes)
+		stmt, err := writeBatch{shape: shape, writes: writes[:count]}.statement()
+		if err != nil {
+			return err
+		}
+		script.add(stmt, count)
+		writes = writes[count:]
+	}
+	return nil
+}
+
+// execWrites is execBatch, under a time limit if the statements may run the user's triggers.
+func (tx *transaction) execWrites(statements []boundStatement) (tags []pgconn.CommandTag, err error) {
+	if !tx.db.hasTriggers() {
+		return tx.session.execBatch(statements...)
+	}
+	err = tx.withTimeLimit(func() (err error) {
+		tags, err = tx.session.execBatch(statements...)
+		return err
+	})
+	return tags, err
+}
+
+// countSameDefaults returns how many of the first writes leave the same columns to their defaults.
+func (s *writeShape) countSameDefaults(writes []*engine.Write) int {
 	for i, w := range writes {
-		if slices.ContainsFunc(s.defaulted, func(place int) bool { return (w.Values[place] == nil) != (writes[0].Values[place] == nil) }) {
-			return i
+		for _, place := range s.defaulted {
+			if (w.Values[place] == nil) != (writes[0].Values[place] == nil) {
+				return i
+			}
 		}
 	}
 	return len(writes)
 }
 
-func (g group) request() (request, error) {
-	rows := newSet(len(g.writes))
-	var names, values []string
-	for place, c := range g.columns {
-		if g.table.Columns[c].Generated || g.writes[0].Values[place] == nil && slices.Contains(g.defaulted, place) {
-			continue
-		}
-		given, err := rows.column(g.types[place], func(row int) any { return g.writes[row].Values[place] })
-		if err != nil {
-			return request{}, err
-		}
-		names, values = append(names, quote(g.table.Columns[c].Name)), append(values, given)
+// statement returns the statement for a batch whose writes all leave the same columns to their defaults.
+func (b writeBatch) statement() (boundStatement, error) {
+	rows := newRowSet(len(b.writes))
+	names, values, err := b.addValues(rows)
+	if err != nil {
+		return boundStatement{}, err
 	}
-	table := qualified(g.table)
-	if g.op == txfile.Insert {
-		if len(names) == 0 {
-			return request{sql: "INSERT INTO " + table + numbered(" SELECT FROM generate_series(1, ", len(g.writes)) + ")"}, nil
-		}
-		rows.sql = "INSERT INTO " + table + " (" + commas(names) + ") OVERRIDING SYSTEM VALUE SELECT " + commas(values) + " FROM " + rows.relation()
-		return rows.request, nil
+	table := qualified(b.shape.table)
+	if b.shape.op == txfile.Insert && len(names) == 0 {
+		sql := fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d)", table, len(b.writes))
+		return boundStatement{sql: sql}, nil
 	}
-	where, err := g.where(rows)
+	if b.shape.op == txfile.Insert {
+		rows.stmt.sql = "INSERT INTO " + table + " (" + commas(names) + ") OVERRIDING SYSTEM VALUE " +
+			"SELECT " + commas(values) + " FROM " + rows.relation()
+		return rows.stmt, nil
+	}
+	where, err := b.addWhere(rows)
+	if err != nil {
+		return boundStatement{}, err
+	}
 	switch {
-	case g.op == txfile.Delete:
-		rows.sql = "DELETE FROM " + table + " t USING " + rows.relation() + where
-	case len(names) == 0:
-		rows.sql = "SELECT FROM " + table + " t, " + rows.relation() + where
+	case b.shape.op == txfile.Delete:
+		rows.stmt.sql = "DELETE FROM " + table + " t USING " + rows.relation() + where
+	case len(names) == 0: // there is nothing to set, but the rows must be there
+		rows.stmt.sql = "SELECT FROM " + table + " t, " + rows.relation() + where
 	default:
-		for i := range names {
-			names[i] += " = " + values[i]
+		assignments := make([]string, len(names))
+		for i, name := range names {
+			assignments[i] = name + " = " + values[i]
 		}
-		rows.sql = "UPDATE " + table + " t SET " + commas(names) + " FROM " + rows.relation() + where
+		rows.stmt.sql = "UPDATE " + table + " t SET " + commas(assignments) + " FROM " + rows.relation() + where
 	}
-	return rows.request, err
+	return rows.stmt, nil
 }
 
-// where finds the rows of the table t by their keys, and by what is expected of them.
-func (g group) where(rows *set) (string, error) {
+// addValues adds to rows the columns that the batch sets. It returns their names, and the SQL for their values.
+func (b writeBatch) addValues(rows *rowSet) (names, values []string, err error) {
+	shape := b.shape
+	for place, c := range shape.columns {
+		column := &shape.table.Columns[c]
+		if column.Generated || b.writes[0].Values[place] == nil && slices.Contains(shape.defaulted, place) {
+			continue
+		}
+		given, err := rows.addColumn(shape.types[place], func(row int) any { return b.writes[row].Values[place] })
+		if err != nil {
+			return nil, nil, err
+		}
+		names = append(names, quote(column.Name))
+		values = append(values, given)
+	}
+	return names, values, nil
+}
+
+// addWhere adds to rows the keys of the writes, and any values that they expect. It returns
+// the clause that finds the rows of the table t by those.
+func (b writeBatch) addWhere(rows *rowSet) (string, error) {
+	shape := b.shape
 	var conditions []string
-	for i, c := range g.table.Key {
-		column := "t." + quote(g.table.Columns[c].Name)
-		if g.writes[0].Key[i] == nil { // such a write is alone
+	for i, c := range shape.table.Key {
+		column := "t." + quote(shape.table.Columns[c].Name)
+		if b.writes[0].Key[i] == nil { // such a write has a batch of its own
 			conditions = append(conditions, column+" IS NULL")
 			continue
 		}
-		given, err := rows.column(g.keyTypes[i], func(row int) any { return g.writes[row].Key[i] })
+		given, err := rows.addColumn(shape.keyTypes[i], func(row int) any { return b.writes[row].Key[i] })
 		if err != nil {
 			return "", err
 		}
-		operand := equatable(g.keyTypes[i])
+		operand := equatable(shape.keyTypes[i])
 		conditions = append(conditions, operand(column)+" = "+operand(given))
 	}
-	for place, c := range g.columns {
-		if !g.expects {
-			break
+	if shape.expects {
+		for place, c := range shape.columns {
+			column := "t." + quote(shape.table.Columns[c].Name)
+			given, err := rows.addColumn(shape.types[place], func(row int) any { return b.writes[row].Expect[place] })
+			if err != nil {
+				return "", err
+			}
+			operand := equatable(shape.types[place])
+			conditions = append(conditions, operand(column)+" IS NOT DISTINCT FROM "+operand(given))
 		}
-		expected, err := rows.column(g.types[place], func(row int) any { return g.writes[row].Expect[place] })
-		if err != nil {
-			return "", err
-		}
-		operand := equatable(g.types[place])
-		conditions = append(conditions, operand("t."+quote(g.table.Columns[c].Name))+" IS NOT DISTINCT FROM "+operand(expected))
 	}
 	return " WHERE " + strings.Join(conditions, " AND "), nil
 }

@@ -19,5 +19,7 @@ func Find(program string) (string, error) {
 	if len(paths) == 0 {
 		return "", fmt.Errorf("PostgreSQL's program %s is not on PATH: install it", program)
 	}
-	return slices.MaxFunc(paths, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }), nil
+	// The paths differ only in the version, so a longer one is a newer one.
+	byVersion := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+	return slices.MaxFunc(paths, byVersion), nil
 }

@@ -6,32 +6,35 @@ import (
 	"strings"
 )
 
-// array checks each element of an array, and leaves its shape and its spelling
+// convertArray checks each element of an array, and leaves its dimensions and its spelling
 // to the server. It takes PostgreSQL's notation or a JSON array.
-func (t *Type) array(text string, server Server) (string, error) {
+func (t *Type) convertArray(text string, server Server) (string, error) {
 	if strings.HasPrefix(strings.TrimSpace(text), "[") && checkJSON(text) == nil {
 		text = t.fromJSON(json.RawMessage(text), 1)
 	}
 	text, err := mapElements(text, func(element string) (string, error) {
-		var v any = element
 		if t.Element.Kind == Bytes {
 			digits, ok := strings.CutPrefix(element, `\x`)
 			if _, err := hex.DecodeString(digits); !ok || err != nil {
-				return "", errForm
+				return "", errWrongType
 			}
 			return element, nil
 		}
-		v, err := t.Element.convert(v, server)
+		v, err := t.Element.convert(element, server)
 		return Format(v), err
 	})
-	if err != nil || server == nil {
-		return text, err
+	if err != nil {
+		return "", err
+	}
+	if server == nil {
+		return text, nil
 	}
 	return server(t, text)
 }
 
-const mostDimensions = 6
+const maxDimensions = 6
 
+// fromJSON returns a JSON value, at a depth within an array, in PostgreSQL's notation.
 func (t *Type) fromJSON(document json.RawMessage, depth int) string {
 	var text string
 	var members []json.RawMessage
@@ -39,7 +42,7 @@ func (t *Type) fromJSON(document json.RawMessage, depth int) string {
 	switch {
 	case string(document) == "null":
 		return "NULL"
-	case holdsJSON || depth > mostDimensions+1:
+	case holdsJSON || depth > maxDimensions+1:
 	case json.Unmarshal(document, &members) == nil:
 		elements := make([]string, len(members))
 		for i, member := range members {
@@ -56,48 +59,65 @@ var elementEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 func quoteElement(text string) string { return `"` + elementEscaper.Replace(text) + `"` }
 
+const arraySpace = " \t\n\r\v\f"
+
 // mapElements replaces each element of an array but NULL, and quotes it.
 func mapElements(text string, replace func(string) (string, error)) (string, error) {
-	const space = " \t\n\r\v\f"
 	start := strings.IndexByte(text, '{')
 	if start < 0 {
-		return "", errForm
+		return "", errWrongType
 	}
 	out := []byte(text[:start])
-	for i := start; i < len(text); {
-		if strings.IndexByte("{},"+space, text[i]) >= 0 {
-			out = append(out, text[i])
-			i++
+	for rest := text[start:]; rest != ""; {
+		if strings.IndexByte("{},"+arraySpace, rest[0]) >= 0 {
+			out = append(out, rest[0])
+			rest = rest[1:]
 			continue
 		}
-		var element []byte
-		quoted, literal, solid := false, false, 0
-		for ; i < len(text) && (quoted || strings.IndexByte("{},", text[i]) < 0); i++ {
-			switch c := text[i]; {
-			case c == '"':
-				quoted, literal = !quoted, true
-			case c == '\\' && i+1 < len(text):
-				i++
-				element, literal, solid = append(element, text[i]), true, len(element)+1
-			default:
-				element = append(element, c)
-				if quoted || strings.IndexByte(space, c) < 0 {
-					solid = len(element)
-				}
-			}
+		element, isNull, length, err := readElement(rest)
+		if err != nil {
+			return "", err
 		}
-		if quoted {
-			return "", errForm
-		}
-		if !literal && strings.EqualFold(string(element[:solid]), "NULL") {
+		rest = rest[length:]
+		if isNull {
 			out = append(out, "NULL"...)
 			continue
 		}
-		replaced, err := replace(string(element[:solid]))
+		replaced, err := replace(element)
 		if err != nil {
 			return "", err
 		}
 		out = append(out, quoteElement(replaced)...)
 	}
 	return string(out), nil
+}
+
+// readElement reads the element that text starts with, and returns how many bytes it took.
+// The element has no quotes or escapes, and no trailing space that was outside them.
+func readElement(text string) (element string, isNull bool, length int, err error) {
+	var unescaped []byte
+	var inQuotes, isLiteral bool
+	kept := 0 // the length of unescaped, without trailing space
+	for ; length < len(text) && (inQuotes || strings.IndexByte("{},", text[length]) < 0); length++ {
+		switch c := text[length]; {
+		case c == '"':
+			inQuotes = !inQuotes
+			isLiteral = true
+		case c == '\\' && length+1 < len(text):
+			length++
+			unescaped = append(unescaped, text[length])
+			kept = len(unescaped)
+			isLiteral = true
+		default:
+			unescaped = append(unescaped, c)
+			if inQuotes || strings.IndexByte(arraySpace, c) < 0 {
+				kept = len(unescaped)
+			}
+		}
+	}
+	if inQuotes {
+		return "", false, 0, errWrongType
+	}
+	element = string(unescaped[:kept])
+	return element, !isLiteral && strings.EqualFold(element, "NULL"), length, nil
 }

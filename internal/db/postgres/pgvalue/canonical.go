@@ -26,12 +26,13 @@ type reason string
 func (r reason) Error() string { return string(r) }
 
 const (
-	errForm    reason = "it is not of that type"
-	errRange   reason = "it is out of range"
-	errRounded reason = "it would be rounded"
-	errLong    reason = "it is too long"
-	errText    reason = "it has a NUL, or is not UTF-8"
-	errUnit    reason = "a bare number does not say its unit; if it is microseconds, set `types: {interval: microseconds}`"
+	errWrongType reason = "it is not of that type"
+	errRange     reason = "it is out of range"
+	errRounded   reason = "it would be rounded"
+	errLong      reason = "it is too long"
+	errText      reason = "it has a NUL, or is not UTF-8"
+	errUnit      reason = "a bare number does not say its unit; " +
+		"if it is microseconds, set `types: {interval: microseconds}`"
 )
 
 // with adds the limit that the value broke.
@@ -55,20 +56,21 @@ func (t *Type) Canonical(v any, server Server) (any, error) {
 	return nil, err
 }
 
+// convert is Canonical for a value that is not NULL, with a reason in place of a Refusal.
 func (t *Type) convert(v any, server Server) (any, error) {
 	switch t.Kind {
 	case Integer:
-		return t.integer(v)
+		return t.convertInteger(v)
 	case Boolean:
-		return boolean(v)
+		return convertBoolean(v)
 	case Real, Double:
-		return t.float(v)
+		return t.convertFloat(v)
 	case Bytes:
 		if text, ok := v.(string); ok {
 			return []byte(text), nil
 		}
 		if _, ok := v.([]byte); !ok {
-			return nil, errForm
+			return nil, errWrongType
 		}
 		return v, nil
 	case UUID:
@@ -83,12 +85,12 @@ func (t *Type) convert(v any, server Server) (any, error) {
 	v = value.Text.Convert(v)
 	text, ok := v.(string)
 	if !ok {
-		return nil, errForm
+		return nil, errWrongType
 	}
 	if !Storable(text) {
 		return nil, errText
 	}
-	canonical, err := t.text(text, server)
+	canonical, err := t.convertText(text, server)
 	if canonical == text {
 		return v, err // saves an allocation
 	}
@@ -104,28 +106,25 @@ var (
 	subMicrosecond = regexp.MustCompile(`\.\d{6}0*[1-9]`)
 )
 
-func (t *Type) text(text string, server Server) (string, error) {
+// convertText returns the canonical text for a type that nodes hold as text.
+func (t *Type) convertText(text string, server Server) (string, error) {
 	switch t.Kind {
 	case Padded:
-		text = strings.TrimRight(text, " ")
-		fallthrough
+		return t.checkLength(strings.TrimRight(text, " "))
 	case Text, Caseless:
-		if len(t.Modifiers) > 0 && len(text) > t.Modifiers[0] && utf8.RuneCountInString(text) > t.Modifiers[0] {
-			return "", errLong.with("it has %d characters, and the limit is %d", utf8.RuneCountInString(text), t.Modifiers[0])
-		}
-		return text, nil
+		return t.checkLength(text)
 	case Numeric:
-		return t.numeric(text)
+		return t.convertNumeric(text)
 	case UUID:
 		id, err := uuid.Parse(strings.TrimSpace(text))
 		if err != nil {
-			return "", errForm
+			return "", errWrongType
 		}
 		return id.String(), nil
 	case Date, Timestamp, Instant:
-		return t.timestamp(text)
+		return t.convertTimestamp(text)
 	case Time:
-		return t.timeOfDay(text)
+		return t.convertTime(text)
 	case JSON:
 		return text, checkJSON(text)
 	case JSONB:
@@ -136,20 +135,36 @@ func (t *Type) text(text string, server Server) (string, error) {
 		}
 		return text, nil
 	case Array:
-		return t.array(text, server)
+		return t.convertArray(text, server)
 	case Opaque:
-		if t.Base == "interval" && isBareNumber(text) {
-			return "", errUnit
-		}
-		if timedType.MatchString(t.Base) && subMicrosecond.MatchString(text) {
-			return "", errRounded
-		}
-		if server == nil {
-			return text, nil
-		}
-		return server(t, text)
+		return t.convertOpaque(text, server)
 	}
 	return "", reason("the type is not supported")
+}
+
+// checkLength returns the text, unless it has more characters than the type allows.
+func (t *Type) checkLength(text string) (string, error) {
+	if len(t.Modifiers) == 0 || len(text) <= t.Modifiers[0] {
+		return text, nil
+	}
+	if length := utf8.RuneCountInString(text); length > t.Modifiers[0] {
+		return "", errLong.with("it has %d characters, and the limit is %d", length, t.Modifiers[0])
+	}
+	return text, nil
+}
+
+// convertOpaque refuses what the server would misread in silence, and leaves the rest to it.
+func (t *Type) convertOpaque(text string, server Server) (string, error) {
+	if t.Base == "interval" && isBareNumber(text) {
+		return "", errUnit
+	}
+	if timedType.MatchString(t.Base) && subMicrosecond.MatchString(text) {
+		return "", errRounded
+	}
+	if server == nil {
+		return text, nil
+	}
+	return server(t, text)
 }
 
 // isBareNumber reports whether text is a number, and not 0, which is the same in any unit.
@@ -158,10 +173,10 @@ func isBareNumber(text string) bool {
 	return ok && d.digits != ""
 }
 
-func (t *Type) integer(v any) (any, error) {
+func (t *Type) convertInteger(v any) (any, error) {
 	switch x := v.(type) {
 	case string: // through a decimal, since a float would round it
-		text, err := (&Type{Modifiers: []int{19, 0}}).numeric(x)
+		text, err := (&Type{Modifiers: []int{19, 0}}).convertNumeric(x)
 		if err != nil {
 			return nil, err
 		}
@@ -175,7 +190,7 @@ func (t *Type) integer(v any) (any, error) {
 			return nil, errRounded
 		}
 	case []byte:
-		return nil, errForm
+		return nil, errWrongType
 	}
 	if n, ok := v.(int64); !ok || n > t.highest || n < t.lowest {
 		return nil, errRange.with("the limits are %d and %d", t.lowest, t.highest)
@@ -183,7 +198,7 @@ func (t *Type) integer(v any) (any, error) {
 	return v, nil
 }
 
-func boolean(v any) (any, error) {
+func convertBoolean(v any) (any, error) {
 	if text, ok := v.(string); ok {
 		switch value.Fold(strings.TrimSpace(text)) {
 		case "t", "true", "y", "yes", "on":
@@ -195,10 +210,10 @@ func boolean(v any) (any, error) {
 	if n, ok := value.Integer.Convert(v).(int64); ok && (n == 0 || n == 1) {
 		return n, nil
 	}
-	return nil, errForm
+	return nil, errWrongType
 }
 
-func (t *Type) float(v any) (any, error) {
+func (t *Type) convertFloat(v any) (any, error) {
 	var f float64
 	switch v := v.(type) {
 	case float64:
@@ -212,13 +227,13 @@ func (t *Type) float(v any) (any, error) {
 		var err error
 		f, err = strconv.ParseFloat(strings.TrimSpace(v), 64)
 		if err != nil || strings.ContainsAny(v, "_xX") {
-			return nil, errForm
+			return nil, errWrongType
 		}
 		if d, _ := parseDecimal(v); f == 0 && d.digits != "" {
 			return nil, errRange
 		}
 	default:
-		return nil, errForm
+		return nil, errWrongType
 	}
 	if t.Kind == Real && !math.IsNaN(f) {
 		short := widen(float32(f))
@@ -236,7 +251,7 @@ func widen(f float32) float64 {
 	return wide
 }
 
-// nodeFloat deals with the two floats that a REAL column of SQLite's does not keep.
+// nodeFloat returns a float as a node holds it. A REAL column of SQLite's keeps neither NaN nor -0.
 func nodeFloat(f float64) any {
 	switch {
 	case math.IsNaN(f):
@@ -250,9 +265,9 @@ func nodeFloat(f float64) any {
 // Compare orders two canonical values. It reports false where only the server
 // knows their order, and then gives that of their text.
 func (t *Type) Compare(a, b any) (order int, sure bool) {
-	x, isText := a.(string)
-	y, bothText := b.(string)
-	if !isText || !bothText || x == y {
+	x, xIsText := a.(string)
+	y, yIsText := b.(string)
+	if !xIsText || !yIsText || x == y {
 		return value.Kind{}.Compare(a, b), true
 	}
 	switch t.Kind {

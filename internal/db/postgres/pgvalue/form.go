@@ -43,7 +43,7 @@ func (t *Type) family() form.Family {
 	return form.TextArray
 }
 
-// CanonicalIn is Canonical for a value that may be in a form of nodes'.
+// CanonicalIn is Canonical for a value that may be in the form f, which nodes use for the column.
 func (t *Type) CanonicalIn(f form.Form, v any, server Server) (any, error) {
 	if v == nil || f.Family == "" {
 		return t.Canonical(v, server)
@@ -52,7 +52,8 @@ func (t *Type) CanonicalIn(f form.Form, v any, server Server) (any, error) {
 	if err != nil {
 		return nil, t.refuse(err)
 	}
-	if _, counted := v.(int64); counted && f.Family == form.Interval && t.Declared == t.Base && read != v {
+	_, isCount := v.(int64)
+	if isCount && f.Family == form.Interval && t.Declared == t.Base && read != v {
 		return read, nil // it is as the server writes it, and asking would cost a round trip
 	}
 	canonical, err := t.Canonical(read, server)
@@ -88,7 +89,7 @@ func (forms Forms) Argument(oid uint32, v any) (any, error) {
 	return t.CanonicalIn(f, v, nil)
 }
 
-// Decode is the function of that name, and then gives the value its form if it fits that.
+// Decode is the function Decode, and then gives the value its form if it fits that.
 func (forms Forms) Decode(oid uint32, text []byte) (any, error) {
 	v, err := Decode(oid, text)
 	if len(forms) == 0 || err != nil {

@@ -11,7 +11,7 @@ import (
 
 func checkJSON(text string) error {
 	if !json.Valid([]byte(text)) {
-		return errForm
+		return errWrongType
 	}
 	return nil
 }
@@ -20,37 +20,49 @@ func checkJSON(text string) error {
 // refuses: NUL, and half of a surrogate pair.
 var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\u0000|\\ud[89a-f])|\\.`)
 
+func hasRefusedEscape(text string) bool {
+	if !strings.Contains(text, `\u`) {
+		return false
+	}
+	isRefused := func(match []int) bool { return match[2] >= 0 }
+	return slices.ContainsFunc(escapes.FindAllStringSubmatchIndex(text, -1), isRefused)
+}
+
 // canonicalJSONB writes a document as jsonb does.
 func canonicalJSONB(text string) (string, error) {
 	if err := checkJSON(text); err != nil {
 		return "", err
 	}
-	if strings.Contains(text, `\u`) && slices.ContainsFunc(escapes.FindAllStringSubmatchIndex(text, -1), func(m []int) bool { return m[2] >= 0 }) {
+	if hasRefusedEscape(text) {
 		return "", errText
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	reader := jsonReader{decoder, len(text) + 1<<20}
+	reader := jsonReader{decoder: decoder, digitsLeft: len(text) + 1<<20}
 	document, err := reader.read()
-	return string(document.append(nil)), err
-}
-
-// jsonNode is a scalar, or if text is an opening bracket, an array or an object.
-type jsonNode struct {
-	key, text string
-	members   []jsonNode
-}
-
-type jsonReader struct {
-	*json.Decoder
-	// room bounds the digits of all numbers, since an exponent is written out.
-	room int
-}
-
-func (r *jsonReader) read() (node jsonNode, err error) {
-	token, err := r.Token()
 	if err != nil {
-		return node, errForm
+		return "", err
+	}
+	return string(document.append(nil)), nil
+}
+
+// jsonValue is a scalar, or if text is an opening bracket, an array or an object.
+type jsonValue struct {
+	key, text string
+	members   []jsonValue
+}
+
+// jsonReader reads a document into the values that jsonb would keep.
+type jsonReader struct {
+	decoder *json.Decoder
+	// digitsLeft bounds the digits of all numbers, since an exponent is written out.
+	digitsLeft int
+}
+
+func (r *jsonReader) read() (node jsonValue, err error) {
+	token, err := r.decoder.Token()
+	if err != nil {
+		return node, errWrongType
 	}
 	switch token := token.(type) {
 	case nil:
@@ -58,9 +70,9 @@ func (r *jsonReader) read() (node jsonNode, err error) {
 	case string:
 		node.text = string(appendJSONString(nil, token))
 	case json.Number:
-		node.text, err = (&Type{}).numeric(string(token))
-		r.room -= len(node.text)
-		if r.room < 0 {
+		node.text, err = (&Type{}).convertNumeric(string(token))
+		r.digitsLeft -= len(node.text)
+		if r.digitsLeft < 0 {
 			err = errLong
 		}
 	case json.Delim:
@@ -72,13 +84,14 @@ func (r *jsonReader) read() (node jsonNode, err error) {
 	return node, err
 }
 
-func (r *jsonReader) members(object bool) (members []jsonNode, err error) {
-	for r.More() {
+// members reads the rest of an array or an object. It sorts an object's members as jsonb does.
+func (r *jsonReader) members(object bool) (members []jsonValue, err error) {
+	for r.decoder.More() {
 		var key json.Token
 		if object {
-			key, err = r.Token()
+			key, err = r.decoder.Token()
 			if err != nil {
-				return nil, errForm
+				return nil, errWrongType
 			}
 		}
 		member, err := r.read()
@@ -88,11 +101,11 @@ func (r *jsonReader) members(object bool) (members []jsonNode, err error) {
 		member.key, _ = key.(string)
 		members = append(members, member)
 	}
-	if _, err := r.Token(); err != nil {
-		return nil, errForm
+	if _, err := r.decoder.Token(); err != nil {
+		return nil, errWrongType
 	}
 	if object {
-		slices.SortFunc(members, func(a, b jsonNode) int {
+		slices.SortFunc(members, func(a, b jsonValue) int {
 			return cmp.Or(cmp.Compare(len(a.key), len(b.key)), strings.Compare(a.key, b.key))
 		})
 		for i := 1; i < len(members); i++ {
@@ -104,7 +117,7 @@ func (r *jsonReader) members(object bool) (members []jsonNode, err error) {
 	return members, nil
 }
 
-func (n jsonNode) append(out []byte) []byte {
+func (n jsonValue) append(out []byte) []byte {
 	out = append(out, n.text...)
 	for i, member := range n.members {
 		if i > 0 {

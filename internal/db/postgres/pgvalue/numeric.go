@@ -11,8 +11,8 @@ import (
 
 // The most digits that a numeric has before and after its point.
 const (
-	mostWhole = 131072
-	mostScale = 16383
+	maxWholeDigits = 131072
+	maxScale       = 16383
 )
 
 // decimal is 0.digits × 10^point. digits has no zero at either end.
@@ -25,7 +25,8 @@ type decimal struct {
 }
 
 func parseDecimal(text string) (d decimal, ok bool) {
-	text, exponent := strings.TrimSpace(text), int64(0)
+	text = strings.TrimSpace(text)
+	var exponent int64
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
 		var err error
 		exponent, err = strconv.ParseInt(text[i+1:], 10, 24)
@@ -71,28 +72,29 @@ func (d decimal) String() string {
 	return string(text)
 }
 
+// specials has the spellings of the values of a numeric that are no numbers.
 var specials = map[string]string{
 	"nan": "NaN", "infinity": "Infinity", "+infinity": "Infinity", "inf": "Infinity", "+inf": "Infinity",
 	"-infinity": "-Infinity", "-inf": "-Infinity",
 }
 
-func (t *Type) numeric(text string) (string, error) {
+func (t *Type) convertNumeric(text string) (string, error) {
 	d, ok := parseDecimal(text)
 	if !ok {
 		special := specials[value.Fold(strings.TrimSpace(text))]
 		if special == "" || special != "NaN" && len(t.Modifiers) > 0 {
-			return "", errForm
+			return "", errWrongType
 		}
 		return special, nil
 	}
-	whole, scale := mostWhole, d.scale
+	whole, scale := maxWholeDigits, d.scale
 	if len(t.Modifiers) == 2 {
 		whole, scale = t.Modifiers[0]-t.Modifiers[1], t.Modifiers[1]
-		d = d.withoutNoise(scale)
+		d = d.withoutFloatError(scale)
 	}
 	switch {
-	case scale > mostScale || d.digits != "" && len(d.digits)-d.point > scale:
-		return "", errRounded.with("the limit is %d decimal places", min(scale, mostScale))
+	case scale > maxScale || d.digits != "" && len(d.digits)-d.point > scale:
+		return "", errRounded.with("the limit is %d decimal places", min(scale, maxScale))
 	case d.digits != "" && d.point > whole:
 		return "", errRange.with("the limit is %d digits before the point", whole)
 	}
@@ -100,21 +102,25 @@ func (t *Type) numeric(text string) (string, error) {
 	return d.String(), nil
 }
 
-// withoutNoise undoes what binary arithmetic at a node does to a decimal: 0.1 +
+// withoutFloatError undoes what binary arithmetic at a node does to a decimal: 0.1 +
 // 0.2 gives 0.30000000000000004. Such a number has all of a float's digits, and
 // lies within a millionth of a last place of one that has that many places.
-func (d decimal) withoutNoise(places int) decimal {
-	if len(d.digits) < 14 || len(d.digits) > 17 || len(d.digits)-d.point <= places || places < 0 || d.point < -300 {
+func (d decimal) withoutFloatError(places int) decimal {
+	hasFloatDigits := 14 <= len(d.digits) && len(d.digits) <= 17
+	fits := len(d.digits)-d.point <= places
+	if !hasFloatDigits || fits || places < 0 || d.point < -300 {
 		return d
 	}
 	exact, _ := new(big.Rat).SetString(d.String())
 	fitting, _ := parseDecimal(exact.FloatString(places))
-	if finer, _ := parseDecimal(exact.FloatString(places + 6)); finer.digits == fitting.digits && finer.point == fitting.point {
+	finer, _ := parseDecimal(exact.FloatString(places + 6))
+	if finer.digits == fitting.digits && finer.point == fitting.point {
 		return fitting
 	}
 	return d
 }
 
+// specialRanks orders those values around negative numbers (-1), zero (0) and positive numbers (1).
 var specialRanks = map[string]int{"-Infinity": -2, "Infinity": 2, "NaN": 3}
 
 func compareNumeric(a, b string) int {
@@ -130,5 +136,6 @@ func compareNumeric(a, b string) int {
 	}
 	x, xRank := rank(a)
 	y, yRank := rank(b)
-	return cmp.Or(cmp.Compare(xRank, yRank), xRank*cmp.Or(cmp.Compare(x.point, y.point), strings.Compare(x.digits, y.digits)))
+	byMagnitude := cmp.Or(cmp.Compare(x.point, y.point), strings.Compare(x.digits, y.digits))
+	return cmp.Or(cmp.Compare(xRank, yRank), xRank*byMagnitude)
 }

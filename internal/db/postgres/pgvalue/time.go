@@ -27,9 +27,10 @@ func (s *scanner) take(characters string) bool {
 	return true
 }
 
+// need is take, and fails if none of the characters comes next.
 func (s *scanner) need(characters string) {
 	if !s.take(characters) {
-		s.fail(errForm)
+		s.fail(errWrongType)
 	}
 }
 
@@ -39,10 +40,11 @@ func (s *scanner) atDigit() bool { return s.rest != "" && '0' <= s.rest[0] && s.
 func (s *scanner) number(fewest, most, limit int) (n int) {
 	count := 0
 	for ; count < most && s.atDigit(); count++ {
-		n, s.rest = n*10+int(s.rest[0]-'0'), s.rest[1:]
+		n = n*10 + int(s.rest[0]-'0')
+		s.rest = s.rest[1:]
 	}
 	if count < fewest || n > limit {
-		s.fail(errForm)
+		s.fail(errWrongType)
 	}
 	return n
 }
@@ -55,38 +57,48 @@ func (s *scanner) clock() time.Duration {
 	if s.take(":") {
 		since += time.Duration(s.number(2, 2, 59)) * time.Second
 		if s.take(".,") {
-			for unit := time.Second / 10; s.atDigit(); unit /= 10 {
-				digit := time.Duration(s.number(1, 1, 9))
-				since += digit * unit
-				if digit != 0 && unit < time.Microsecond {
-					s.fail(errRounded)
-				}
-			}
+			since += s.fraction()
 		}
 	}
 	s.rest = strings.TrimLeft(s.rest, " ")
 	if len(s.rest) >= 2 && 1 <= hour && hour <= 12 {
 		switch value.Fold(s.rest[:2]) {
 		case "am":
-			hour, s.rest = hour%12, s.rest[2:]
+			hour %= 12
+			s.rest = s.rest[2:]
 		case "pm":
-			hour, s.rest = hour%12+12, s.rest[2:]
+			hour = hour%12 + 12
+			s.rest = s.rest[2:]
 		}
 	}
 	since += time.Duration(hour) * time.Hour
 	if since > 24*time.Hour {
-		s.fail(errForm)
+		s.fail(errWrongType)
 	}
 	return since
+}
+
+// fraction reads the digits of a fraction of a second.
+func (s *scanner) fraction() (fraction time.Duration) {
+	for unit := time.Second / 10; s.atDigit(); unit /= 10 {
+		digit := time.Duration(s.number(1, 1, 9))
+		fraction += digit * unit
+		if digit != 0 && unit < time.Microsecond {
+			s.fail(errRounded)
+		}
+	}
+	return fraction
 }
 
 // zone reads the rest of the text as an offset from UTC, which may be absent.
 func (s *scanner) zone() (offset time.Duration) {
 	s.rest = strings.TrimLeft(s.rest, " ")
-	if west := strings.HasPrefix(s.rest, "-"); s.take("+-") {
+	west := strings.HasPrefix(s.rest, "-")
+	if s.take("+-") {
 		offset = time.Duration(s.number(1, 2, 15)) * time.Hour
 		for _, unit := range []time.Duration{time.Minute, time.Second} {
-			if s.take(":") || s.atDigit() {
+			separated := s.take(":")
+			if separated || s.atDigit() {
 				offset += time.Duration(s.number(2, 2, 59)) * unit
 			}
 		}
@@ -94,8 +106,10 @@ func (s *scanner) zone() (offset time.Duration) {
 			offset = -offset
 		}
 	}
-	if name := value.Fold(strings.TrimLeft(s.rest, " ")); name != "" && (offset != 0 || name != "z" && name != "utc" && name != "gmt") {
-		s.fail(errForm)
+	name := value.Fold(strings.TrimLeft(s.rest, " "))
+	namesUTC := name == "z" || name == "utc" || name == "gmt"
+	if name != "" && (offset != 0 || !namesUTC) {
+		s.fail(errWrongType)
 	}
 	return offset
 }
@@ -117,15 +131,17 @@ func parseTimestamp(text string) (time.Time, time.Duration, error) {
 	}
 	written := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	if written.Month() != month {
-		s.fail(errForm)
+		s.fail(errWrongType)
 	}
-	if s.take(" Tt") && s.atDigit() {
+	separated := s.take(" Tt")
+	if separated && s.atDigit() {
 		written = written.Add(s.clock())
 	}
 	offset := s.zone()
 	return written, offset, s.err
 }
 
+// The limits of the server's dates and timestamps.
 var (
 	earliest     = time.Date(-4713, 11, 24, 0, 0, 0, 0, time.UTC)
 	timestampEnd = time.Date(294277, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -134,7 +150,7 @@ var (
 
 const clockLayout = "15:04:05.999999"
 
-func (t *Type) timestamp(text string) (string, error) {
+func (t *Type) convertTimestamp(text string) (string, error) {
 	text = strings.TrimSpace(text)
 	if strings.EqualFold(text, "infinity") || strings.EqualFold(text, "-infinity") {
 		return value.Fold(text), nil
@@ -143,9 +159,12 @@ func (t *Type) timestamp(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	end, layout, suffix := timestampEnd, "2006-01-02 "+clockLayout, ""
+	end := timestampEnd
+	layout := "2006-01-02 " + clockLayout
 	if t.Kind == Date {
-		end, layout, offset = dateEnd, time.DateOnly, 0
+		end = dateEnd
+		layout = time.DateOnly
+		offset = 0
 		if hour, minute, second := at.Clock(); hour+minute+second+at.Nanosecond() != 0 {
 			return "", errRounded
 		}
@@ -157,6 +176,7 @@ func (t *Type) timestamp(text string) (string, error) {
 	if t.rounds(at.Nanosecond()) {
 		return "", errRounded
 	}
+	suffix := ""
 	if t.Kind == Instant {
 		suffix = "+00:00"
 	}
@@ -171,10 +191,11 @@ func (t *Type) rounds(nanoseconds int) bool {
 	return len(t.Modifiers) > 0 && nanoseconds%int(math.Pow10(9-t.Modifiers[0])) != 0
 }
 
-func (t *Type) timeOfDay(text string) (string, error) {
+func (t *Type) convertTime(text string) (string, error) {
 	s := scanner{rest: strings.TrimSpace(text)}
 	since := s.clock()
-	if s.zone() != 0 || t.rounds(int(since%time.Second)) {
+	offset := s.zone()
+	if offset != 0 || t.rounds(int(since%time.Second)) {
 		s.fail(errRounded)
 	}
 	if since == 24*time.Hour {

@@ -1,5 +1,8 @@
 // Package pgvalue converts between PostgreSQL's values and those of nodes. It
-// knows no connection. docs/postgresql.md gives the mapping.
+// needs no connection. docs/postgresql.md gives the mapping.
+//
+// Start at Type in this file. canonical.go checks a node's value against a type, with a file
+// for each family that is hard to read; wire.go reads and writes what the server exchanges.
 package pgvalue
 
 import (
@@ -48,11 +51,12 @@ type Type struct {
 	Kind Kind
 	// Base names the type without its modifiers, so that a cast to it cuts nothing.
 	Base string
-	// Declared names it with them.
+	// Declared names the type with its modifiers.
 	Declared string
 	// Modifiers holds the length, or the precision and the scale.
 	Modifiers []int
-	Element   *Type
+	// Element is the type of an Array's elements.
+	Element *Type
 	// Labels are those of an Enum, in order.
 	Labels []string
 	// Composite is set for a row type, of which IS NULL asks about the fields.
@@ -62,10 +66,12 @@ type Type struct {
 	// Form is set where the type stands for one column, in the translation of its SQL.
 	Form form.Form
 
-	oid             uint32
+	oid uint32
+	// lowest and highest are the limits of an Integer.
 	lowest, highest int64
 }
 
+// builtins has the types that need no look-up in the catalog, by the names that format_type gives them.
 var builtins = map[string]Type{
 	"smallint":                    {Kind: Integer, oid: pgtype.Int2OID, lowest: math.MinInt16, highest: math.MaxInt16},
 	"integer":                     {Kind: Integer, oid: pgtype.Int4OID, lowest: math.MinInt32, highest: math.MaxInt32},
@@ -131,6 +137,7 @@ func Builtin(declared string) *Type {
 	return &t
 }
 
+// byOID has the builtins whose values this package checks by itself.
 var byOID = func() map[uint32]*Type {
 	types := map[uint32]*Type{}
 	for name, t := range builtins {

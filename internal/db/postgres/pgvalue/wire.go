@@ -38,7 +38,7 @@ func Decode(oid uint32, text []byte) (any, error) {
 	case pgtype.BPCharOID:
 		return string(bytes.TrimRight(text, " ")), nil
 	case pgtype.TimestamptzOID:
-		return byOID[oid].timestamp(string(text))
+		return byOID[oid].convertTimestamp(string(text))
 	case pgtype.TimestamptzArrayOID, pgtype.TstzrangeOID, pgtype.TstzrangeArrayOID,
 		pgtype.TstzmultirangeOID, pgtype.TstzmultirangeArrayOID:
 		return inUTC(string(text)), nil
@@ -50,7 +50,7 @@ func Decode(oid uint32, text []byte) (any, error) {
 // in the session's time zone.
 func inUTC(text string) string {
 	return zonedTimestamp.ReplaceAllStringFunc(text, func(zoned string) string {
-		if utc, err := byOID[pgtype.TimestamptzOID].timestamp(zoned); err == nil {
+		if utc, err := byOID[pgtype.TimestamptzOID].convertTimestamp(zoned); err == nil {
 			return utc
 		}
 		return zoned
@@ -74,52 +74,55 @@ func Format(v any) string {
 	return text
 }
 
-// Carrier is the type of array in which a set of values goes to the server.
-type Carrier struct {
+// WireArray is the type of array in which a set of values goes to the server.
+type WireArray struct {
 	// OID is that of the array.
 	OID     uint32
 	element uint32
 }
 
-// Carrier returns how values of the type are sent, and what must follow an
+// WireArray returns how values of the type are sent, and what must follow an
 // element of that array in SQL to give it this type.
-func (t *Type) Carrier() (carrier Carrier, cast string) {
+func (t *Type) WireArray() (array WireArray, cast string) {
 	switch t.Kind {
 	case Integer:
-		return Carrier{pgtype.Int8ArrayOID, pgtype.Int8OID}, ""
+		return WireArray{pgtype.Int8ArrayOID, pgtype.Int8OID}, ""
 	case Double:
-		return Carrier{pgtype.Float8ArrayOID, pgtype.Float8OID}, ""
+		return WireArray{pgtype.Float8ArrayOID, pgtype.Float8OID}, ""
 	case Bytes:
-		return Carrier{pgtype.ByteaArrayOID, pgtype.ByteaOID}, ""
+		return WireArray{pgtype.ByteaArrayOID, pgtype.ByteaOID}, ""
 	}
-	return Carrier{pgtype.TextArrayOID, pgtype.TextOID}, "::" + t.Base
+	return WireArray{pgtype.TextArrayOID, pgtype.TextOID}, "::" + t.Base
 }
 
 // Encode returns the binary form of an array of count canonical values. It
 // reports false if one is of a class that the array cannot carry.
-func (c Carrier) Encode(count int, at func(i int) any) ([]byte, bool) {
+func (a WireArray) Encode(count int, at func(i int) any) ([]byte, bool) {
 	order := binary.BigEndian
 	out := make([]byte, 0, 20+12*count)
-	for _, word := range [...]uint32{1, 1, c.element, uint32(count), 1} { // dimensions, has NULLs, type, length, lower bound
+	const dimensions, mayHaveNulls, lowerBound = 1, 1, 1
+	for _, word := range [...]uint32{dimensions, mayHaveNulls, a.element, uint32(count), lowerBound} {
 		out = order.AppendUint32(out, word)
 	}
 	for i := range count {
-		v, ok := at(i), true
+		v := at(i)
+		ok := true
 		switch {
 		case v == nil:
 			out = order.AppendUint32(out, math.MaxUint32)
-		case c.element == pgtype.Int8OID:
+		case a.element == pgtype.Int8OID:
 			var n int64
 			n, ok = v.(int64)
 			out = order.AppendUint64(order.AppendUint32(out, 8), uint64(n))
-		case c.element == pgtype.Float8OID:
+		case a.element == pgtype.Float8OID:
 			var f float64
 			f, ok = v.(float64)
 			if !ok {
-				f, ok = math.NaN(), v == "NaN"
+				f = math.NaN()
+				ok = v == "NaN"
 			}
 			out = order.AppendUint64(order.AppendUint32(out, 8), math.Float64bits(f))
-		case c.element == pgtype.ByteaOID:
+		case a.element == pgtype.ByteaOID:
 			var raw []byte
 			raw, ok = v.([]byte)
 			out = append(order.AppendUint32(out, uint32(len(raw))), raw...)

@@ -11,16 +11,21 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
+// These match defaults as the server writes them.
 var (
 	// constant allows one cast. A second could read a clock, as in ('now'::text)::date.
 	constant = regexp.MustCompile(
 		`^\(?([\d.]+|true|false|ARRAY\[]|'([^']|'')*')\)?(::([a-z_ .\d]|"[^"]*"|\([\w,]+\)|\[\])+)?$`)
-	now      = regexp.MustCompile(`^(now\(\)|CURRENT_TIMESTAMP|LOCALTIMESTAMP|CURRENT_DATE|(transaction|statement|clock)_timestamp\(\))$`)
-	nowInUTC = regexp.MustCompile(`(?i)^(timezone\('utc'::text, (now\(\)|CURRENT_TIMESTAMP)\)|\((now\(\)|CURRENT_TIMESTAMP) AT TIME ZONE 'utc'::text\))$`)
-	newUUID  = regexp.MustCompile(`^(\w+\.)?(gen_random_uuid|uuid_generate_v4|uuidv4)\(\)$`)
+	now = regexp.MustCompile(
+		`^(now\(\)|CURRENT_TIMESTAMP|LOCALTIMESTAMP|CURRENT_DATE|(transaction|statement|clock)_timestamp\(\))$`)
+	nowInUTC = regexp.MustCompile(`(?i)^(timezone\('utc'::text, (now\(\)|CURRENT_TIMESTAMP)\)|` +
+		`\((now\(\)|CURRENT_TIMESTAMP) AT TIME ZONE 'utc'::text\))$`)
+	newUUID = regexp.MustCompile(`^(\w+\.)?(gen_random_uuid|uuid_generate_v4|uuidv4)\(\)$`)
 )
 
-const randomUUID = `(lower(hex(randomblob(4)) || '-' || hex(randomblob(2)) || '-4' || substr(hex(randomblob(2)), 2) || '-' || ` +
+// randomUUID is SQLite's SQL for the text of a new UUID of version 4.
+const randomUUID = `(lower(hex(randomblob(4)) || '-' || hex(randomblob(2)) || '-4' || ` +
+	`substr(hex(randomblob(2)), 2) || '-' || ` +
 	`substr('89ab', 1 + (random() & 3), 1) || substr(hex(randomblob(2)), 2) || '-' || hex(randomblob(6))))`
 
 // IsConstant reports whether a default always gives one value. The server must say
@@ -30,12 +35,12 @@ func IsConstant(sql string) bool { return constant.MatchString(sql) }
 // Constant returns SQLite's constant for a value of the hub's in the form of its type, if it has one.
 func Constant(v any, t *pgvalue.Type) (string, bool) {
 	spelled, fits := t.Form.ToNode(v, value.None)
-	sql, ok := Literal(spelled)
+	sql, ok := sqliteLiteral(spelled)
 	return sql, ok && fits
 }
 
-// Literal returns SQLite's constant for a node's value, if it has one.
-func Literal(v any) (string, bool) {
+// sqliteLiteral returns SQLite's constant for a node's value, if it has one.
+func sqliteLiteral(v any) (string, bool) {
 	switch v := v.(type) {
 	case string:
 		return "'" + strings.ReplaceAll(v, "'", "''") + "'", true
@@ -52,19 +57,19 @@ func Literal(v any) (string, bool) {
 func Default(sql string, t *pgvalue.Type, utc bool) (string, bool) {
 	switch {
 	case now.MatchString(sql) && t.Kind == pgvalue.Date:
-		return today(t.Form.Name), utc
+		return todayDefault(t.Form.Name), utc
 	case now.MatchString(sql) && sql != "CURRENT_DATE":
-		return present(t.Form.Name), t.Kind == pgvalue.Instant || t.Kind == pgvalue.Timestamp && utc
+		return nowDefault(t.Form.Name), t.Kind == pgvalue.Instant || t.Kind == pgvalue.Timestamp && utc
 	case nowInUTC.MatchString(sql):
-		return present(t.Form.Name), t.Kind == pgvalue.Timestamp || t.Kind == pgvalue.Instant && utc
+		return nowDefault(t.Form.Name), t.Kind == pgvalue.Timestamp || t.Kind == pgvalue.Instant && utc
 	case newUUID.MatchString(sql):
-		return newKey(t.Form.Name), t.Kind == pgvalue.UUID
+		return uuidDefault(t.Form.Name), t.Kind == pgvalue.UUID
 	}
 	return "", false
 }
 
-// present, today and newKey return the defaults that give such values in a form.
-func present(in form.Name) string {
+// nowDefault, todayDefault and uuidDefault return the defaults that give such values in a form.
+func nowDefault(in form.Name) string {
 	switch in {
 	case form.ISO:
 		return "(strftime('%Y-%m-%dT%H:%M:%f+00:00', 'now'))"
@@ -74,7 +79,7 @@ func present(in form.Name) string {
 	return "CURRENT_TIMESTAMP"
 }
 
-func today(in form.Name) string {
+func todayDefault(in form.Name) string {
 	switch in {
 	case form.ISO:
 		return "(strftime('%Y-%m-%dT00:00:00.000+00:00', 'now'))"
@@ -84,7 +89,7 @@ func today(in form.Name) string {
 	return "CURRENT_DATE"
 }
 
-func newKey(in form.Name) string {
+func uuidDefault(in form.Name) string {
 	switch in {
 	case form.Hex:
 		return strings.NewReplacer(" || '-'", "", "'-4'", "'4'").Replace(randomUUID)

@@ -4,6 +4,9 @@
 //
 // Where PostgreSQL raises an error, as for an overflow, a translation may give a
 // value. The hub then refuses the row.
+//
+// Start at Expression in this file. default.go and view.go translate what they are named for,
+// and parser.go reads tokens.
 package translate
 
 import (
@@ -28,13 +31,13 @@ const (
 	decimal                // a constant, good only for a cast
 	label                  // tested for equality
 	text                   // also joined and measured
-	truth                  // tested for equality, and combined
-	whole                  // arithmetic and order
+	boolean                // tested for equality, and combined
+	integer                // arithmetic and order
 	floating               // the same, but for %
 )
 
 var classes = map[pgvalue.Kind]class{
-	pgvalue.Integer: whole, pgvalue.Double: floating, pgvalue.Boolean: truth, pgvalue.Text: text,
+	pgvalue.Integer: integer, pgvalue.Double: floating, pgvalue.Boolean: boolean, pgvalue.Text: text,
 	pgvalue.Enum: label, pgvalue.UUID: label,
 }
 
@@ -50,6 +53,7 @@ func classOf(t *pgvalue.Type) class {
 	return classes[t.Kind]
 }
 
+// term is an expression that has been translated. Its sql is in SQLite's dialect.
 type term struct {
 	sql   string
 	class class
@@ -64,7 +68,7 @@ type term struct {
 	inputs []string
 }
 
-func (t term) number() bool { return t.class == whole || t.class == floating }
+func (t term) isNumber() bool { return t.class == integer || t.class == floating }
 
 // Expression translates a check or the predicate of an index, as pg_get_expr gives it
 // for a table with these columns.
@@ -76,7 +80,7 @@ func Expression(sql string, columns Columns) (string, bool) {
 // IndexTerm is Expression for a term of an index, where SQLite takes a lone string for a name.
 func IndexTerm(sql string, columns Columns) (string, bool) {
 	t, ok := parse(sql, columns)
-	return t.sql, ok && t.class >= label && (t.number() || !t.constant)
+	return t.sql, ok && t.class >= label && (t.isNumber() || !t.constant)
 }
 
 // Generated translates the expression of a generated column of type to. The server
@@ -84,7 +88,7 @@ func IndexTerm(sql string, columns Columns) (string, bool) {
 func Generated(sql string, columns Columns, to *pgvalue.Type) (string, bool) {
 	t, ok := parse(sql, columns)
 	want := classOf(to)
-	same := t.class == want || t.class == whole && want == floating
+	same := t.class == want || t.class == integer && want == floating
 	// A varchar(n) drops the spaces that do not fit.
 	return t.sql, ok && same && want >= text && len(to.Modifiers) == 0
 }
@@ -93,7 +97,8 @@ func parse(sql string, columns Columns) (term, bool) {
 	p := newParser(sql)
 	p.scope[""] = columns
 	t := p.scalar()
-	return t, p.finish() == nil
+	err := p.finish()
+	return t, err == nil
 }
 
 // scalar reads an expression whose sql can stand anywhere.
@@ -106,12 +111,12 @@ func (p *parser) scalar() term {
 func (p *parser) expression() term {
 	if p.take("NOT") {
 		operand := p.operand()
-		p.require(operand.class == truth, "NOT")
-		return term{sql: "NOT " + operand.sql, class: truth}
+		p.require(operand.class == boolean, "NOT")
+		return term{sql: "NOT " + operand.sql, class: boolean}
 	}
 	if p.take("-") {
 		operand := p.operand()
-		p.require(operand.number(), "a negative of that type")
+		p.require(operand.isNumber(), "a negative of that type")
 		return arithmetic("- "+operand.sql, operand)
 	}
 	left := p.operand()
@@ -122,9 +127,9 @@ func (p *parser) expression() term {
 		case p.take("IS", "NOT", "NULL"):
 			left = p.nullTest(left, "IS NOT NULL")
 		case p.take("=", "ANY"):
-			left = p.among(left, "IN")
+			left = p.inList(left, "IN")
 		case p.take("<>", "ALL"):
-			left = p.among(left, "NOT IN")
+			left = p.inList(left, "NOT IN")
 		case operator.Is("AND", "OR", "=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "/", "%", "||"):
 			p.next()
 			left = p.binary(left, operator, p.operand())
@@ -136,28 +141,29 @@ func (p *parser) expression() term {
 
 func (p *parser) nullTest(t term, test string) term {
 	p.require(t.class != composite && !t.list, test+" of a row or an array")
-	return term{sql: p.guarded(t).sql + " " + test, class: truth}
+	return term{sql: p.guarded(t).sql + " " + test, class: boolean}
 }
 
-// alike reports whether two terms can be tested for equality.
-func alike(a, b term) bool { return a.class == b.class && a.form == b.form && a.class >= label }
+// canCompare reports whether two terms can be tested for equality.
+func canCompare(a, b term) bool { return a.class == b.class && a.form == b.form && a.class >= label }
 
-func (p *parser) among(left term, operator string) term {
+// inList reads the array after = ANY or <> ALL, and returns the test with IN or NOT IN.
+func (p *parser) inList(left term, operator string) term {
 	list := p.operand()
-	p.require(list.list && !left.list && alike(left, list), operator+" with that type")
-	return term{sql: p.guarded(left).sql + " " + operator + " (" + list.sql + ")", class: truth}
+	p.require(list.list && !left.list && canCompare(left, list), operator+" with that type")
+	return term{sql: p.guarded(left).sql + " " + operator + " (" + list.sql + ")", class: boolean}
 }
 
 func (p *parser) binary(left term, operator sqltext.Token, right term) term {
 	what := operator.Text + " with that type"
-	p.require(alike(left, right) && !left.list && !right.list, what)
-	result := truth
+	p.require(canCompare(left, right) && !left.list && !right.list, what)
+	result := boolean
 	switch {
 	case operator.Is("+", "-", "*", "/", "%"):
-		p.require(left.class == whole || left.class == floating && !operator.Is("%"), what)
+		p.require(left.class == integer || left.class == floating && !operator.Is("%"), what)
 		return arithmetic(left.sql+" "+operator.Text+" "+right.sql, left, right)
 	case operator.Is("<", "<=", ">", ">="):
-		p.require(left.number(), what)
+		p.require(left.isNumber(), what)
 	case operator.Is("||"):
 		result = text
 		p.require(left.class == text, what)
@@ -165,6 +171,7 @@ func (p *parser) binary(left term, operator sqltext.Token, right term) term {
 	return term{sql: p.guarded(left).sql + " " + operator.Text + " " + p.guarded(right).sql, class: result}
 }
 
+// operand reads a primary, and any casts of it.
 func (p *parser) operand() term {
 	t := p.primary()
 	for p.take("::") {
@@ -178,18 +185,27 @@ func (p *parser) cast(t term, name string) term {
 	name, array := strings.CutSuffix(name, "[]")
 	p.require(array == t.list, what)
 	switch to := p.classNamed(name); {
-	case t.class == literal && (to == label || to == text), t.class == label && t.form == "" && to == text:
+	case t.isSpelledAs(to):
 		t.class = to
-	case t.class == literal && (to == decimal || to == whole || to == floating):
+	case t.class == literal && (to == decimal || to == integer || to == floating):
 		return p.numeral(strings.Trim(t.sql, "'()"), to)
 	case t.class == decimal && to == floating && !t.list:
 		return p.numeral(strings.Trim(t.sql, "()"), to)
-	case t.class == whole && to == floating && !t.list:
-		t.sql, t.class = "CAST("+t.sql+" AS REAL)", to
+	case t.class == integer && to == floating && !t.list:
+		t.sql = "CAST(" + t.sql + " AS REAL)"
+		t.class = to
 	default:
 		p.require(t.class == to && to >= text, what)
 	}
 	return t
+}
+
+// isSpelledAs reports whether a cast of a string or a label to a class leaves its SQL as it is.
+func (t term) isSpelledAs(to class) bool {
+	if t.class == literal {
+		return to == label || to == text
+	}
+	return t.class == label && t.form == "" && to == text
 }
 
 // classNamed returns the class of the type that a cast names. Of the user's own
@@ -211,6 +227,7 @@ func (p *parser) classNamed(name string) class {
 	return opaque
 }
 
+// primary reads an expression in parentheses, an array, a constant, a call or a column.
 func (p *parser) primary() term {
 	switch token := p.peek(); {
 	case p.take("("):
@@ -225,13 +242,13 @@ func (p *parser) primary() term {
 		t.list = true
 		return t
 	case p.take("true"):
-		return term{sql: "1", class: truth}
+		return term{sql: "1", class: boolean}
 	case p.take("false"):
-		return term{sql: "0", class: truth}
+		return term{sql: "0", class: boolean}
 	case token.Kind == sqltext.Number && strings.ContainsAny(token.Text, ".eE"):
 		return term{sql: p.next().Text, class: decimal, constant: true}
 	case token.Kind == sqltext.Number:
-		return term{sql: p.next().Text, class: whole, constant: true}
+		return term{sql: p.next().Text, class: integer, constant: true}
 	case token.Kind == sqltext.String && token.Text[0] == '\'':
 		return term{sql: p.next().Text, class: literal, constant: true}
 	case len(p.tokens) > 1 && p.tokens[1].Is("("):
@@ -252,7 +269,7 @@ func (p *parser) terms(end string) term {
 	return term{sql: all.sql, class: all.class, form: all.form}
 }
 
-// functions has, for each that is translated, its name in SQLite and the classes that it takes.
+// functions has, for each function that is translated, its name in SQLite and the classes that it takes.
 var functions = map[string]struct {
 	name  string
 	takes []class
@@ -261,9 +278,9 @@ var functions = map[string]struct {
 	"char_length":      {"length", []class{text}},
 	"character_length": {"length", []class{text}},
 	"btrim":            {"trim", []class{text}},
-	"abs":              {"abs", []class{whole, floating}},
-	"coalesce":         {"coalesce", []class{label, text, truth, whole, floating}},
-	"nullif":           {"nullif", []class{label, text, truth, whole, floating}},
+	"abs":              {"abs", []class{integer, floating}},
+	"coalesce":         {"coalesce", []class{label, text, boolean, integer, floating}},
+	"nullif":           {"nullif", []class{label, text, boolean, integer, floating}},
 }
 
 func (p *parser) call() term {
@@ -276,7 +293,7 @@ func (p *parser) call() term {
 	sql := function.name + "(" + arguments.sql + ")"
 	switch function.name {
 	case "length":
-		return term{sql: sql, class: whole}
+		return term{sql: sql, class: integer}
 	case "abs":
 		return arithmetic(sql, arguments)
 	}

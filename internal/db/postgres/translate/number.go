@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// longestGuarded bounds the SQL of guards within guards, which triples at each level.
-const longestGuarded = 8000
+// maxGuardedLength bounds the SQL of guards within guards, which triples at each level.
+const maxGuardedLength = 8000
 
 // arithmetic returns the term for sql, which computes with operands of one class.
 func arithmetic(sql string, operands ...term) term {
@@ -39,7 +39,7 @@ func (p *parser) guarded(t term) term {
 	sql := "CASE WHEN " + strings.Join(t.inputs, " IS NULL OR ") + " IS NULL THEN NULL" +
 		" WHEN 'NaN' IN (" + strings.Join(t.inputs, ", ") + ") THEN 'NaN'" +
 		" ELSE coalesce(" + t.sql + ", 'NaN') END"
-	p.require(len(sql) <= longestGuarded, "deeply nested arithmetic")
+	p.require(len(sql) <= maxGuardedLength, "deeply nested arithmetic")
 	if p.obstacle != "" {
 		return term{}
 	}
@@ -59,7 +59,7 @@ func (p *parser) numeral(spelling string, of class) term {
 	}
 	// SQLite may read a decimal as the double next to the nearest, but it divides exactly.
 	number, _ := new(big.Rat).SetString(spelling) // the pattern has checked it
-	p.require(exactInteger(number.Num()) && exactInteger(number.Denom()), "the number "+spelling)
+	p.require(isExactInteger(number.Num()) && isExactInteger(number.Denom()), "the number "+spelling)
 	sql := "CAST(" + number.Num().String() + " AS REAL)"
 	if !number.IsInt() {
 		sql = "(" + sql + " / " + number.Denom().String() + ")"
@@ -67,8 +67,8 @@ func (p *parser) numeral(spelling string, of class) term {
 	return term{sql: sql, class: floating, constant: true}
 }
 
-// exactInteger reports whether both an integer of SQLite's and a double can hold n.
-func exactInteger(n *big.Int) bool {
+// isExactInteger reports whether both an integer of SQLite's and a double can hold n.
+func isExactInteger(n *big.Int) bool {
 	_, accuracy := n.Float64()
 	return n.IsInt64() && accuracy == big.Exact
 }

@@ -21,11 +21,12 @@ type parser struct {
 
 func newParser(sql string) *parser {
 	var tokens []sqltext.Token
-	joins := func(t sqltext.Token) bool {
+	// The tokenizer gives an operator such as <= a symbol at a time.
+	isOperator := func(t sqltext.Token) bool {
 		return t.Kind == sqltext.Symbol && strings.Trim(t.Text, "<>=|!~&^@#?*/%+-") == ""
 	}
 	for _, t := range sqltext.Postgres.Tokens(sql) {
-		if last := len(tokens) - 1; last >= 0 && joins(t) && joins(tokens[last]) {
+		if last := len(tokens) - 1; last >= 0 && isOperator(t) && isOperator(tokens[last]) {
 			tokens[last].Text += t.Text
 		} else {
 			tokens = append(tokens, t)
@@ -37,7 +38,8 @@ func newParser(sql string) *parser {
 // require gives up unless the condition holds. what completes "it uses".
 func (p *parser) require(condition bool, what string) {
 	if !condition && p.obstacle == "" {
-		p.obstacle, p.tokens = what, nil
+		p.obstacle = what
+		p.tokens = nil
 	}
 }
 
@@ -86,6 +88,7 @@ func (p *parser) take(words ...string) bool {
 	return true
 }
 
+// need is take, and gives up if the words do not come next.
 func (p *parser) need(words ...string) { p.expect(p.take(words...)) }
 
 // atName reports whether a name comes next. The server writes keywords in upper case.
@@ -117,4 +120,5 @@ func (p *parser) typeName() string {
 	return name
 }
 
+// quote spells a name for SQLite.
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

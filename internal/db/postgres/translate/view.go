@@ -22,7 +22,7 @@ func View(name string, columns []string, query string, tables map[string]Columns
 		return "", p.finish()
 	}
 
-	p.tokens = p.tokens[from+1:] // first, since it says what the names mean
+	p.tokens = p.tokens[from+1:] // FROM is read first, since it says what the names mean
 	source := p.source(tables)
 	for p.take(",") {
 		source += ", " + p.source(tables)
@@ -52,10 +52,13 @@ func View(name string, columns []string, query string, tables map[string]Columns
 		}
 		results[i] = t.sql + " AS " + quote(column)
 	}
-	return "CREATE VIEW " + quote(name) + " AS SELECT " + strings.Join(results, ", ") + " FROM " + source, p.finish()
+	if err := p.finish(); err != nil {
+		return "", err
+	}
+	return "CREATE VIEW " + quote(name) + " AS SELECT " + strings.Join(results, ", ") + " FROM " + source, nil
 }
 
-// openBrackets counts those that the tokens leave open.
+// openBrackets counts the brackets that the tokens leave open.
 func openBrackets(tokens []sqltext.Token) (depth int) {
 	for _, t := range tokens {
 		if t.Is("(") {
@@ -67,12 +70,14 @@ func openBrackets(tokens []sqltext.Token) (depth int) {
 	return depth
 }
 
+// source reads a table, or a join in parentheses.
 func (p *parser) source(tables map[string]Columns) string {
 	if !p.take("(") {
 		return p.table(tables)
 	}
 	p.require(!p.peek().Is("SELECT"), "a subquery")
-	left, join := p.source(tables), " JOIN "
+	left := p.source(tables)
+	join := " JOIN "
 	if p.take("LEFT") {
 		join = " LEFT JOIN "
 	}
@@ -84,6 +89,7 @@ func (p *parser) source(tables map[string]Columns) string {
 	return left + join + right + " ON " + on.sql
 }
 
+// table reads a table and its alias, and brings its columns into scope.
 func (p *parser) table(tables map[string]Columns) string {
 	name := p.name()
 	p.require(!p.peek().Is("."), "the schema "+name)

@@ -57,10 +57,9 @@ func (m *migration) follow(c engine.Capture) {
 		m.tables[value.Fold(t.Name)] = &followedTable{name: t.Name}
 	}
 	for _, captured := range c.Tables {
-		t := *captured.Table
-		t.Columns = slices.Clone(t.Columns)
-		captured.Table = &t
-		m.tables[value.Fold(t.Name)] = &followedTable{name: t.Name, captured: &captured}
+		clone := captured.Clone()
+		name := clone.Table.Name
+		m.tables[value.Fold(name)] = &followedTable{name: name, captured: &clone}
 	}
 }
 

@@ -37,51 +37,53 @@ func loggedTerm(t *schema.Table, types []*pgvalue.Type) string {
 	return searchTerm(t, types, mapped(t.Key, func(i int) string { return logColumn(&t.Columns[i]) }))
 }
 
-// ofKeys returns a test of a log that passes at least the entries of c.Keys, and
-// the request that brings them.
-func (tx *transaction) ofKeys(c engine.Captured) (r request, test string, err error) {
+// keysFilter returns a test of a log that passes at least the entries of c.Keys, and
+// a statement that has the test's parameters and no SQL yet.
+func (tx *transaction) keysFilter(c engine.Captured) (stmt boundStatement, test string, err error) {
 	t := c.Table
 	if len(c.Keys) == 0 {
-		return r, "true", nil
+		return stmt, "true", nil
 	}
 	types, err := tx.typesOf(t, t.Key)
 	if err != nil {
-		return r, "", err
+		return stmt, "", err
 	}
-	keys := newSet(len(c.Keys))
-	keys.byIndex = true
+	keys := newRowSet(len(c.Keys))
+	keys.stmt.byIndex = true
 	var texts []string
 	for place, typ := range types {
-		given, err := keys.column(typ, func(row int) any { return c.Keys[row][place] })
+		given, err := keys.addColumn(typ, func(row int) any { return c.Keys[row][place] })
 		if err != nil {
-			return r, "", err
+			return stmt, "", err
 		}
 		if !slices.Contains(exactKinds, typ.Kind) {
-			given = tx.db.own(textFunction) + "(" + given + ")"
+			given = tx.db.ownName(textFunction) + "(" + given + ")"
 		}
 		texts = append(texts, "("+given+`::text COLLATE "C")`)
 	}
 	test = fmt.Sprintf("%s = ANY (ARRAY(SELECT %s FROM %s))",
 		loggedTerm(t, types), searchTerm(t, types, texts), keys.relation())
-	return keys.request, test, nil
+	return keys.stmt, test, nil
 }
 
-// since returns a test of the log l for what a cursor has not seen, and moves the
-// cursor. That holds the oldest transaction which was running at the last reading,
-// since entries are not numbered in the order of commits.
-func (tx *transaction) since(cursor *engine.Cursor, r *request) (string, error) {
+// cursorFilter returns a test of the log l for what a cursor has not seen, and moves the cursor.
+// It adds the test's parameters to stmt. A cursor holds the oldest transaction which was running
+// at the last reading, since entries are not numbered in the order of commits.
+func (tx *transaction) cursorFilter(cursor *engine.Cursor, stmt *boundStatement) (string, error) {
 	if cursor == nil {
 		return "true", nil
 	}
-	row, err := tx.row("SELECT txid_snapshot_xmin(txid_current_snapshot())")
+	row, err := tx.session.row("SELECT txid_snapshot_xmin(txid_current_snapshot())")
 	if err != nil {
 		return "", err
 	}
 	oldest := *cursor
-	*cursor = engine.Cursor(integer(row[0]))
+	*cursor = engine.Cursor(asInt(row[0]))
 	if oldest == 0 {
 		return "true", nil
 	}
-	return fmt.Sprintf("CASE l.op WHEN %d THEN l.writer = %s ELSE age(l.xmin) <= age(%s::text::xid) END",
-		txfile.Insert, r.addBinary(tx.writer.Node), r.addBinary(int64(uint32(oldest)))), nil
+	writer := stmt.addBinary(int64(tx.writer.Node))
+	xid := stmt.addBinary(int64(uint32(oldest)))
+	const test = "CASE l.op WHEN %d THEN l.writer = %s ELSE age(l.xmin) <= age(%s::text::xid) END"
+	return fmt.Sprintf(test, txfile.Insert, writer, xid), nil
 }

@@ -8,28 +8,30 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// beforeTrigger is a trigger that can change a row before its constraints are checked.
-type beforeTrigger struct {
+// triggerSource is the function that one of the user's triggers runs.
+type triggerSource struct {
 	Language, Source string
-	// Arguments has each followed by \000.
+	// Arguments has the trigger's arguments, each followed by \000.
 	Arguments string
 }
 
-// beforeTriggersSQL gives those of the pg_class c and its partitions. In tgtype, 3 is
-// BEFORE and FOR EACH ROW, and 20 is INSERT or UPDATE.
+// beforeTriggersSQL gives the triggerSource of each trigger, of the pg_class c and its partitions, that
+// can change a row before its constraints are checked. In tgtype, 3 is BEFORE and FOR EACH ROW, and 20 is
+// INSERT or UPDATE.
 var beforeTriggersSQL = `CASE WHEN relhastriggers OR relhassubclass THEN (
 	SELECT jsonb_agg(DISTINCT jsonb_build_object(
 		'Language', lanname, 'Source', prosrc, 'Arguments', encode(tgargs, 'escape')))
 	FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid JOIN pg_language ON pg_language.oid = prolang
-	WHERE tgrelid IN ` + family("c.oid") + ` AND NOT tgisinternal AND tgname NOT LIKE ` + ours + `
+	WHERE tgrelid IN ` + withDescendants("c.oid") + ` AND NOT tgisinternal AND tgname NOT LIKE ` + ownPattern + `
 		AND tgtype & 3 = 3 AND tgtype & 20 <> 0) END`
 
 // setBeforeWrite returns the columns to which the user's triggers or rules may give
 // other values than a statement did. It errs towards more.
 func setBeforeWrite(r relation) map[string]bool {
-	set, all := map[string]bool{}, r.Ruled
+	set := map[string]bool{}
+	all := r.HasInsteadRule
 	for _, trigger := range r.Triggers {
-		names, known := trigger.sets()
+		names, known := trigger.assignedColumns()
 		all = all || !known
 		for _, name := range names {
 			set[name] = true
@@ -41,15 +43,15 @@ func setBeforeWrite(r relation) map[string]bool {
 	return set
 }
 
-// byArguments are the functions, of PostgreSQL and its contrib, that set no column but
+// setsOnlyArguments are the functions, of PostgreSQL and its contrib, that set no column but
 // those which their arguments name.
-var byArguments = []string{
+var setsOnlyArguments = []string{
 	"suppress_redundant_updates_trigger",
 	"moddatetime", "insert_username", "autoinc", "lo_manage",
 }
 
-// sets returns the columns that the trigger may set, if its source shows them.
-func (t beforeTrigger) sets() (names []string, known bool) {
+// assignedColumns returns the columns that the trigger may set, if its source shows them.
+func (t triggerSource) assignedColumns() (names []string, known bool) {
 	switch {
 	case t.Language == "plpgsql":
 		return assignedFields(sqltext.WithoutSpace(sqltext.Postgres.Tokens(t.Source)))
@@ -57,7 +59,7 @@ func (t beforeTrigger) sets() (names []string, known bool) {
 		first, _, _ := strings.Cut(t.Arguments, `\000`)
 		return []string{first}, true
 	}
-	return strings.Split(t.Arguments, `\000`), slices.Contains(byArguments, t.Source)
+	return strings.Split(t.Arguments, `\000`), slices.Contains(setsOnlyArguments, t.Source)
 }
 
 // assignedFields returns the fields of NEW that PL/pgSQL assigns. They are not known
@@ -110,6 +112,7 @@ func returnsOwnRow(tokens []sqltext.Token) bool {
 	return true
 }
 
+// fieldName returns the name that a token stands for, folded unless it is quoted.
 func fieldName(token sqltext.Token) string {
 	if token.Kind == sqltext.Quoted {
 		return token.Name()

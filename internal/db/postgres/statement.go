@@ -10,22 +10,22 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// mostSent is about how many bytes of rows go in one round trip.
-const mostSent = 4 << 20
+// maxBytesSent is about how many bytes of rows go in one round trip.
+const maxBytesSent = 4 << 20
 
-// fitting returns how many of count items go in one round trip: at least one.
-func fitting(count int, size func(i int) int) int {
+// countPerRoundTrip returns how many of count items go in one round trip: at least one.
+func countPerRoundTrip(count int, size func(i int) int) int {
 	for i, total := 0, 0; i < count; i++ {
 		total += size(i)
-		if total > mostSent {
+		if total > maxBytesSent {
 			return i + 1
 		}
 	}
 	return count
 }
 
-// request is a statement with its parameters, ready for the wire.
-type request struct {
+// boundStatement is a statement with its parameters, ready for the wire.
+type boundStatement struct {
 	sql    string
 	oids   []uint32
 	values [][]byte
@@ -33,37 +33,38 @@ type request struct {
 	textual bool
 	// once is set where the statement is not worth preparing.
 	once bool
-	// patient is set on a write to the ledger, whose rows only Satchel locks.
-	patient bool
-	// locking is set on a query that locks rows, and so runs no trigger.
-	locking bool
-	// byIndex is set where it must use an index, whatever the statistics say. Those of
+	// writesLedger is set on a write to the ledger, whose rows only Satchel locks.
+	writesLedger bool
+	// locksRows is set on a query that locks rows, and so runs no trigger.
+	locksRows bool
+	// byIndex is set where the query must use an index, whatever the statistics say. Those of
 	// a log are always wrong, since it fills and empties between two analyses.
 	byIndex bool
-	// receive, if set, gets the rows of a queued request that succeeds.
+	// receive, if set, gets the rows of a queued statement that succeeds.
 	receive func(rows [][]any)
-	// prepared is set, before it is sent, if the connection has it so.
+	// prepared is set, just before the statement is sent, if the connection has prepared it.
 	prepared *pgconn.StatementDescription
 }
 
-func (r *request) add(oid uint32, value []byte) (placeholder string) {
-	r.oids, r.values = append(r.oids, oid), append(r.values, value)
-	return numbered("$", len(r.oids))
+// add adds a parameter of the type with that OID. With 0, the server chooses the type.
+func (stmt *boundStatement) add(oid uint32, value []byte) (placeholder string) {
+	stmt.oids, stmt.values = append(stmt.oids, oid), append(stmt.values, value)
+	return numbered("$", len(stmt.oids))
 }
 
-func (r *request) formats() []int16 {
-	if r.textual {
+func (stmt *boundStatement) formats() []int16 {
+	if stmt.textual {
 		return nil
 	}
 	return []int16{pgtype.BinaryFormatCode}
 }
 
 // addBinary adds a node's value, as a parameter of the type of its class.
-func (r *request) addBinary(v any) (placeholder string) {
+func (stmt *boundStatement) addBinary(v any) (placeholder string) {
 	var value []byte
 	switch v := v.(type) {
 	case nil:
-		return r.add(0, nil)
+		return stmt.add(0, nil)
 	case int64:
 		value = binary.BigEndian.AppendUint64(nil, uint64(v))
 	case float64:
@@ -76,9 +77,10 @@ func (r *request) addBinary(v any) (placeholder string) {
 	if value == nil {
 		value = []byte{}
 	}
-	return r.add(naturalOID(v), value)
+	return stmt.add(naturalOID(v), value)
 }
 
+// naturalOID returns the type that stands for the class of a node's value.
 func naturalOID(v any) uint32 {
 	switch v.(type) {
 	case int64:
@@ -91,8 +93,8 @@ func naturalOID(v any) uint32 {
 	return pgtype.TextOID
 }
 
-// plain returns an argument of any integer, string or boolean kind as a node's value.
-func plain(arg any) (any, error) {
+// toNodeValue returns an argument of any integer, string or boolean kind as a node's value.
+func toNodeValue(arg any) (any, error) {
 	switch arg.(type) {
 	case nil, int64, float64, string, []byte:
 		return arg, nil
