@@ -21,10 +21,11 @@ const (
 		CREATE TRIGGER idle AFTER UPDATE ON item FOR EACH ROW EXECUTE FUNCTION idle();`
 )
 
-func bothWays(t *testing.T, test func(s *site)) {
+// bothWays runs a test on the table item, with its column owner logged, by statement and by row.
+func bothWays(t *testing.T, test func(s *testHub)) {
 	for name, extra := range map[string]string{"by statement": "", "by row": idleTrigger} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, items+extra)
+			s := newHub(t, items+extra)
 			s.install(s.captured("item", "owner"))
 			test(s)
 		})
@@ -32,7 +33,7 @@ func bothWays(t *testing.T, test func(s *site)) {
 }
 
 func TestEveryKindOfStatementIsCaptured(t *testing.T) {
-	bothWays(t, func(s *site) {
+	bothWays(t, func(s *testHub) {
 		s.logs("INSERT INTO item VALUES (3, 30); UPDATE item SET owner = 11 WHERE id = 1", "U[1 10]", "I[3]")
 		s.logs("UPDATE item SET note = note")
 		s.logs("UPDATE item SET id = 4 WHERE id = 3", "D[3 30]", "I[4]")
@@ -41,8 +42,8 @@ func TestEveryKindOfStatementIsCaptured(t *testing.T) {
 		s.logs("WITH gone AS (DELETE FROM item WHERE id = 5 RETURNING id) INSERT INTO item SELECT id, 51 FROM gone",
 			"D[5 50]", "I[5]")
 		s.logs("DELETE FROM item WHERE id > 2", "D[4 40]", "D[5 51]")
-		s.logs("UPDATE item SET owner = 12 WHERE id = 1; TRUNCATE item; INSERT INTO item VALUES (1)", "U[1 11]",
-			"D[1 12]", "I[1]", "D[2 20]")
+		s.logs("UPDATE item SET owner = 12 WHERE id = 1; TRUNCATE item; INSERT INTO item VALUES (1)",
+			"U[1 11]", "D[1 12]", "I[1]", "D[2 20]")
 		s.equal(s.lapsed(), []string{})
 		connect(s, pgtest.As(s.url, "postgres")).do("SET session_replication_role = replica; DELETE FROM item")
 		s.equal(s.cycle(), []string{"D[1 <nil>]"})
@@ -50,7 +51,7 @@ func TestEveryKindOfStatementIsCaptured(t *testing.T) {
 }
 
 func TestALateCommitIsInALaterCycle(t *testing.T) {
-	s := newSite(t, items)
+	s := newHub(t, items)
 	s.capture.Watched = []*schema.Table{s.schema.Table("item")}
 	s.install(s.captured("item", "owner"))
 	touched := func() (names []string) {
@@ -72,7 +73,7 @@ func TestALateCommitIsInALaterCycle(t *testing.T) {
 }
 
 func TestNestedWritesComeInTheOrderInWhichTheyHappened(t *testing.T) {
-	s := newSite(t, items)
+	s := newHub(t, items)
 	s.install(s.captured("item", "owner"))
 	s.do(`CREATE FUNCTION bump() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			UPDATE item SET owner = owner + 1 WHERE id = new.id + 1 AND pg_trigger_depth() = 1; RETURN NULL; END $$;
@@ -87,11 +88,11 @@ func TestNestedWritesComeInTheOrderInWhichTheyHappened(t *testing.T) {
 }
 
 func TestKeysThatSwapAndCascadesThatMeet(t *testing.T) {
-	s := newSite(t,
-		`CREATE TABLE item (id int PRIMARY KEY DEFERRABLE, owner int); INSERT INTO item VALUES (1, 10), (2, 20);
+	s := newHub(t, `CREATE TABLE item (id int PRIMARY KEY DEFERRABLE, owner int);
+		INSERT INTO item VALUES (1, 10), (2, 20);
 		CREATE TABLE place (id int PRIMARY KEY); INSERT INTO place VALUES (7);
-		CREATE TABLE trip (id int PRIMARY KEY, a int REFERENCES place ON DELETE SET NULL, b int REFERENCES place
-			ON DELETE SET NULL);
+		CREATE TABLE trip (id int PRIMARY KEY,
+			a int REFERENCES place ON DELETE SET NULL, b int REFERENCES place ON DELETE SET NULL);
 		INSERT INTO trip VALUES (1, 7, 7)`)
 	s.install(s.captured("item", "owner"), s.captured("trip", "a", "b"))
 	s.logs("UPDATE item SET id = 3 - id", "D[1 10]", "I[1]", "D[2 20]", "I[2]")
@@ -99,7 +100,7 @@ func TestKeysThatSwapAndCascadesThatMeet(t *testing.T) {
 }
 
 func TestPartitions(t *testing.T) {
-	s := newSite(t, `CREATE SCHEMA "Field Work"; SET search_path = "Field Work";
+	s := newHub(t, `CREATE SCHEMA "Field Work"; SET search_path = "Field Work";
 		CREATE TABLE sale (id int, year int, note text, PRIMARY KEY (id, year)) PARTITION BY LIST (year);
 		CREATE TABLE one PARTITION OF sale FOR VALUES IN (1);
 		CREATE TABLE two (note text, year int NOT NULL, id int NOT NULL);
@@ -134,7 +135,7 @@ func TestPartitions(t *testing.T) {
 }
 
 func TestATruncateDuringACycleFailsIt(t *testing.T) {
-	s := newSite(t, items)
+	s := newHub(t, items)
 	s.install(s.captured("item"))
 	tx := s.begin(engine.Snapshot)
 	s.do("TRUNCATE item")
@@ -164,7 +165,7 @@ func TestOtherMigrationToolsKeepWorking(t *testing.T) {
 	} {
 		t.Run(change, func(t *testing.T) {
 			t.Parallel()
-			bothWays(t, func(s *site) {
+			bothWays(t, func(s *testHub) {
 				fingerprint := func() (digest string) {
 					s.in(engine.Read, func(tx engine.Tx) { digest = must(tx.Fingerprint()) })
 					return digest
@@ -178,8 +179,8 @@ func TestOtherMigrationToolsKeepWorking(t *testing.T) {
 				s.equal(fingerprint() != before, true)
 				s.equal(len(s.lapsed()) > 0, lapses)
 				if !lapses {
-					s.logs("UPDATE item SET owner = 0 WHERE id = 1", "U[1 10]", "I[3]", "D[3 <nil>]",
-						"I[4]", "D[4 <nil>]")
+					s.logs("UPDATE item SET owner = 0 WHERE id = 1",
+						"U[1 10]", "I[3]", "D[3 <nil>]", "I[4]", "D[4 <nil>]")
 				}
 			})
 		})
@@ -187,16 +188,15 @@ func TestOtherMigrationToolsKeepWorking(t *testing.T) {
 }
 
 func TestAlterKeepsLoggingThroughRenames(t *testing.T) {
-	bothWays(t, func(s *site) {
+	bothWays(t, func(s *testHub) {
 		s.in(engine.Migrate, func(tx engine.Tx) {
 			alter := func(statement string, unlogged []string, renames ...engine.Rename) {
 				s.Helper()
 				gotRenames, gotUnlogged, err := tx.Alter(statement, s.capture)
 				s.equal([]any{gotRenames, gotUnlogged, err}, []any{renames, unlogged, nil})
 			}
-			alter("ALTER TABLE item RENAME owner TO keeper", nil, engine.Rename{
-				Table: "item", Column: "owner", To: "keeper",
-			})
+			alter("ALTER TABLE item RENAME owner TO keeper", nil,
+				engine.Rename{Table: "item", Column: "owner", To: "keeper"})
 			alter("ALTER TABLE item RENAME TO thing", nil, engine.Rename{Table: "item", To: "thing"})
 			alter("ALTER TABLE thing DROP note", nil)
 			alter("UPDATE thing SET keeper = 0 WHERE id = 1", nil)
@@ -209,9 +209,9 @@ func TestAlterKeepsLoggingThroughRenames(t *testing.T) {
 }
 
 func TestAlterSeesThroughARebuild(t *testing.T) {
-	s := newSite(t, items+"CREATE SCHEMA other")
+	s := newHub(t, items+"CREATE SCHEMA other")
 	s.install(s.captured("item", "owner"))
-	var said []any
+	var reported []any
 	s.in(engine.Migrate, func(tx engine.Tx) {
 		for _, statement := range []string{
 			"SET search_path = other", "CREATE TABLE extra ()", "ALTER TABLE public.item RENAME TO old",
@@ -221,20 +221,21 @@ func TestAlterSeesThroughARebuild(t *testing.T) {
 			renames, unlogged, err := tx.Alter(statement, s.capture)
 			check(err)
 			if len(renames)+len(unlogged) > 0 {
-				said = append(said, renames, unlogged)
+				reported = append(reported, renames, unlogged)
 			}
 		}
 		s.equal(must(tx.Describe()).Table("other.extra") != nil, true)
 		check(tx.Install(s.capture))
 	})
-	s.equal(said, []any{[]engine.Rename{{Table: "item", To: "old"}}, []string(nil), []engine.Rename{
-		{Table: "old", To: "item"},
-	}, []string{"item"}})
+	s.equal(reported, []any{
+		[]engine.Rename{{Table: "item", To: "old"}}, []string(nil),
+		[]engine.Rename{{Table: "old", To: "item"}}, []string{"item"},
+	})
 	s.logs("INSERT INTO item VALUES (1)", "I[1]")
 }
 
 func TestInstallKeepsEntriesThroughAChangeOfType(t *testing.T) {
-	s := newSite(t, items)
+	s := newHub(t, items)
 	s.install(s.captured("item", "owner", "note"))
 	s.do("UPDATE item SET owner = 0; ALTER TABLE item ALTER owner TYPE bigint, ALTER note TYPE int USING id * 7")
 	s.describe()
@@ -245,7 +246,7 @@ func TestInstallKeepsEntriesThroughAChangeOfType(t *testing.T) {
 }
 
 func TestOldValuesAreTestedUnderTheirColumnsCollation(t *testing.T) {
-	s := newSite(t, `CREATE TABLE word (id int PRIMARY KEY, text text COLLATE "POSIX");
+	s := newHub(t, `CREATE TABLE word (id int PRIMARY KEY, text text COLLATE "POSIX");
 		INSERT INTO word VALUES (1, 'a')`)
 	word := s.captured("word", "text")
 	word.Tests = []string{`COLLATION FOR (text) = '"POSIX"'`}
@@ -254,8 +255,8 @@ func TestOldValuesAreTestedUnderTheirColumnsCollation(t *testing.T) {
 }
 
 func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
-	s := newSite(t, items+"ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; "+
-		"ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC")
+	s := newHub(t, items+`ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC;
+		ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC`)
 	connect(t, pgtest.As(s.url, "postgres")).do("DROP ROLE IF EXISTS clerk; CREATE ROLE clerk LOGIN")
 	leased := s.captured("item", "owner")
 	leased.Leased = true
@@ -266,11 +267,11 @@ func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
 	clerk := connect(t, pgtest.As(s.url, "clerk"))
 	clerk.do("SET satchel.writer = 7; SET search_path = ''; " +
 		"INSERT INTO public.item SELECT id FROM public.satchel_next_id WHERE name = 'item'")
-	s.equal(
-		clerk.do(`SELECT relname FROM pg_class WHERE relname LIKE 'satchel%'
+	const permitted = `SELECT relname FROM pg_class WHERE relname LIKE 'satchel%'
 			AND has_table_privilege(oid, 'SELECT, INSERT, UPDATE, DELETE')
 		UNION ALL SELECT proname FROM pg_proc WHERE proname LIKE 'satchel%'
-			AND has_function_privilege(oid, 'EXECUTE')`), "satchel_next_id satchel_next_id")
+			AND has_function_privilege(oid, 'EXECUTE')`
+	s.equal(clerk.do(permitted), "satchel_next_id satchel_next_id")
 	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		check(tx.Savepoint())
 		check(tx.Attribute(engine.Writer{Node: 7}))
@@ -281,14 +282,14 @@ func TestApplicationsWriteAndSeeNothingOfSatchels(t *testing.T) {
 	s.equal(s.cycle(), []string{"D[1 10]@7", "I[100]"})
 
 	s.in(engine.Migrate, func(tx engine.Tx) { check(tx.Uninstall()) })
-	s.equal(
-		s.do("SELECT relname FROM pg_class WHERE relname ~ 'satchel' UNION SELECT proname FROM pg_proc "+
-			"WHERE proname ~ 'satchel'"), "")
+	const left = `SELECT relname FROM pg_class WHERE relname ~ 'satchel'
+		UNION SELECT proname FROM pg_proc WHERE proname ~ 'satchel'`
+	s.equal(s.do(left), "")
 	clerk.do("DELETE FROM public.item")
 }
 
 func TestARestoredBackupGoesOnCapturing(t *testing.T) {
-	s := newSite(t, "CREATE TABLE first (id int PRIMARY KEY); DROP TABLE first;"+items)
+	s := newHub(t, "CREATE TABLE first (id int PRIMARY KEY); DROP TABLE first;"+items)
 	s.install(s.captured("item", "owner"))
 	s.do("DELETE FROM item WHERE id = 1")
 	path, url := filepath.Join(t.TempDir(), "backup"), pgtest.Start(t)
@@ -299,7 +300,7 @@ func TestARestoredBackupGoesOnCapturing(t *testing.T) {
 	if output, err := exec.Command(must(pgbin.Find("pg_restore")), "-d", url, path).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	restored := &site{app: connect(t, url), db: must(postgres.Open(t.Context(), url)), capture: s.capture}
+	restored := &testHub{app: connect(t, url), db: must(postgres.Open(t.Context(), url)), capture: s.capture}
 	defer restored.db.Close()
 	restored.logs("DELETE FROM item", "D[1 10]", "D[2 20]")
 	s.equal(restored.lapsed(), []string{})
@@ -320,8 +321,8 @@ func TestEntriesOfSomeKeys(t *testing.T) {
 		"mood":         {"glad", "sad"},
 	} {
 		t.Run(declared, func(t *testing.T) {
-			s := newSite(t, "CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE TABLE t (k "+declared+
-				" PRIMARY KEY, n integer)")
+			s := newHub(t, "CREATE TYPE mood AS ENUM ('glad', 'sad'); "+
+				"CREATE TABLE t (k "+declared+" PRIMARY KEY, n integer)")
 			c := s.captured("t")
 			s.install(c)
 			s.do("INSERT INTO t VALUES ('" + keys[0] + "', 1), ('" + keys[1] + "', 2); UPDATE t SET n = -n")

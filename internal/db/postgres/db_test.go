@@ -18,7 +18,7 @@ import (
 
 func TestConformance(t *testing.T) {
 	enginetest.Run(t, func(t *testing.T) (engine.DB, func(string)) {
-		s := newSite(t, "")
+		s := newHub(t, "")
 		return s.db, func(sql string) { s.do(sql) }
 	})
 }
@@ -38,7 +38,7 @@ func TestErrorsDoNotShowThePassword(t *testing.T) {
 }
 
 func TestARestartIsTransientAndTakesTheLock(t *testing.T) {
-	s := newSite(t, items)
+	s := newHub(t, items)
 	item := s.schema.Table("item")
 	release := must(s.db.Exclude(t.Context()))
 	open := s.begin(engine.ReadWrite)
@@ -57,7 +57,7 @@ func TestARestartIsTransientAndTakesTheLock(t *testing.T) {
 }
 
 func TestADeadlockIsTransient(t *testing.T) {
-	s := newSite(t, items)
+	s := newHub(t, items)
 	item := s.schema.Table("item")
 	results := make(chan error)
 	txs := []engine.Tx{s.begin(engine.ReadWrite), s.begin(engine.ReadWrite)}
@@ -75,7 +75,7 @@ func TestADeadlockIsTransient(t *testing.T) {
 }
 
 func TestLocksBelongToOneHub(t *testing.T) {
-	s := newSite(t, "CREATE SCHEMA other")
+	s := newHub(t, "CREATE SCHEMA other")
 	same, other := must(postgres.Open(t.Context(), s.url)), must(postgres.Open(t.Context(), s.url+"&search_path=other"))
 	defer same.Close()
 	defer other.Close()
@@ -96,7 +96,7 @@ func TestLocksBelongToOneHub(t *testing.T) {
 }
 
 func TestTheLedgerKeepsAnyBytes(t *testing.T) {
-	s := newSite(t, "")
+	s := newHub(t, "")
 	rows := [][]any{{"a\x00\xff?", []byte{}, int64(1) << 62, nil}, {"\U0010FE00", nil, int64(1), nil}}
 	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		check(tx.Define("CREATE TABLE satchel_x (a TEXT PRIMARY KEY, b BLOB, c BIGINT, d BLOB) WITHOUT ROWID; " +
@@ -111,16 +111,15 @@ func TestTheLedgerKeepsAnyBytes(t *testing.T) {
 }
 
 func TestLargeResultsNest(t *testing.T) {
-	s := newSite(t, `CREATE TABLE doc (id int PRIMARY KEY, body text, nothing text, empty bytea);
+	s := newHub(t, `CREATE TABLE doc (id int PRIMARY KEY, body text, nothing text, empty bytea);
 		INSERT INTO doc SELECT n, repeat('x', 1 << 20), NULL, '' FROM generate_series(1, 12) n`)
 	doc := s.schema.Table("doc")
 	s.in(engine.Read, func(tx engine.Tx) {
 		var sum int64
 		check(tx.Select(engine.Selection{Table: doc, Columns: everyColumn(doc)}, func(row []any) error {
 			s.equal([]any{len(row[1].(string)), row[2], row[3]}, []any{1 << 20, nil, []byte{}})
-			sum += selected(tx, engine.Selection{
-				Table: doc, Columns: doc.Key, By: doc.Key, Values: [][]any{row[:1]},
-			})[0][0].(int64)
+			again := engine.Selection{Table: doc, Columns: doc.Key, By: doc.Key, Values: [][]any{row[:1]}}
+			sum += selected(tx, again)[0][0].(int64)
 			return nil
 		}))
 		s.equal(sum, int64(78))

@@ -25,8 +25,9 @@ const shop = `CREATE TYPE size AS ENUM ('s', 'l');
 		price numeric(5,2) DEFAULT 4 CHECK (price < 10),
 		size size DEFAULT 's' CONSTRAINT small CHECK (size <> 'l' OR NOT open) CONSTRAINT ordered CHECK (size < 'l'),
 		open bool DEFAULT true,
-		note text CONSTRAINT filled CHECK (length(note) > 0) CONSTRAINT lowered CHECK (note = lower(note)) CONSTRAINT
-			matches CHECK (note ~ 'a'),
+		note text CONSTRAINT filled CHECK (length(note) > 0)
+			CONSTRAINT lowered CHECK (note = lower(note))
+			CONSTRAINT matches CHECK (note ~ 'a'),
 		tags text[] DEFAULT '{}',
 		made timestamptz DEFAULT now(),
 		local timestamp DEFAULT now(),
@@ -41,21 +42,23 @@ const shop = `CREATE TYPE size AS ENUM ('s', 'l');
 	CREATE UNLOGGED TABLE scratch (id int PRIMARY KEY);`
 
 func TestDescribeTranslatesOnlyWhatMeansTheSameAtNodes(t *testing.T) {
-	s := newSite(t,
-		"DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET TimeZone = ''Europe/Oslo''', current_database()); "+
-			"END $$;"+shop)
+	const inOslo = `DO $$ BEGIN
+		EXECUTE format('ALTER DATABASE %I SET TimeZone = ''Europe/Oslo''', current_database());
+	END $$;`
+	s := newHub(t, inOslo+shop)
 	box, shelf := s.schema.Table("box"), s.schema.Table("shelf")
-	s.equal([]bool{shelf.RowID, shelf.Generator, box.RowID, shelf.Unusable == "",
-		s.schema.Table("scratch").Unusable == ""}, []bool{true, true, false, true, false})
+	s.equal([]bool{shelf.RowID, shelf.Generator, box.RowID}, []bool{true, true, false})
+	s.equal([]bool{shelf.Unusable == "", s.schema.Table("scratch").Unusable == ""}, []bool{true, false})
 	s.equal(box.Columns[box.Column("count")].MaxInteger, int64(32767))
 	s.equal(box.References, []schema.Reference{
 		{Columns: []int{1}, Table: "shelf", To: []string{"id"}, OnDelete: "CASCADE", Deferred: true},
 	})
 	s.equal(shelf.Indexes, []schema.Index{{Unique: true, Terms: []schema.Term{{Column: "Name"}}}})
-	s.equal(box.Indexes, []schema.Index{
-		{Name: "by_count", Terms: []schema.Term{{Column: "shelf"}, {Column: "count", Descending: true}},
-			Where: `"open"`},
-	})
+	s.equal(box.Indexes, []schema.Index{{
+		Name:  "by_count",
+		Terms: []schema.Term{{Column: "shelf"}, {Column: "count", Descending: true}},
+		Where: `"open"`,
+	}})
 
 	node := must(sql.Open("sqlite3", ":memory:"))
 	defer node.Close()
@@ -67,10 +70,11 @@ func TestDescribeTranslatesOnlyWhatMeansTheSameAtNodes(t *testing.T) {
 			parts = append(parts, strings.TrimSuffix(`"`+c.Name+`" `+c.Type+" DEFAULT "+c.Default, "DEFAULT "))
 		}
 		for _, c := range table.Checks {
-			parts, checks = append(parts, "CHECK ("+c.Expression+")"), append(checks, c.Name)
+			parts = append(parts, "CHECK ("+c.Expression+")")
+			checks = append(checks, c.Name)
 		}
-		must(node.Exec("CREATE TABLE " + table.Name + " (" + strings.Join(parts, ", ") + "); INSERT INTO " +
-			table.Name + " DEFAULT VALUES"))
+		must(node.Exec("CREATE TABLE " + table.Name + " (" + strings.Join(parts, ", ") + ")"))
+		must(node.Exec("INSERT INTO " + table.Name + " DEFAULT VALUES"))
 	}
 	s.equal(checks, []string{"shelf_Name_check", "box_count_check", "box_weight_check", "filled", "small"})
 	for _, bad := range []string{
@@ -90,8 +94,8 @@ func TestDescribeTranslatesOnlyWhatMeansTheSameAtNodes(t *testing.T) {
 	s.equal(must(s.db.Canonical(&box.Columns[box.Column("made")], made)), made+"+00:00")
 }
 
-// since skips a test on a server older than a major version.
-func (a *app) since(version int) {
+// needsVersion skips a test on a server older than a major version.
+func (a *app) needsVersion(version int) {
 	a.Helper()
 	if a.do(fmt.Sprint("SELECT current_setting('server_version_num')::int / 10000 < ", version)) == "t" {
 		a.Skip("it needs PostgreSQL", version)
@@ -99,7 +103,7 @@ func (a *app) since(version int) {
 }
 
 func TestNodesAreNotBoundByWhatTheHubsRowsMayBreak(t *testing.T) {
-	s := newSite(t, `CREATE EXTENSION citext; CREATE TABLE room (id int PRIMARY KEY);
+	s := newHub(t, `CREATE EXTENSION citext; CREATE TABLE room (id int PRIMARY KEY);
 		CREATE TABLE stay (id int PRIMARY KEY, room int, turn int UNIQUE DEFERRABLE, bed int, during int4range,
 			guest citext, n int NOT NULL, EXCLUDE (bed WITH =) DEFERRABLE, EXCLUDE USING gist (during WITH &&));
 		CREATE UNIQUE INDEX exactly ON stay (guest text_ops);
@@ -122,8 +126,8 @@ func TestNodesAreNotBoundByWhatTheHubsRowsMayBreak(t *testing.T) {
 }
 
 func TestTheConstraintsOfPostgreSQL18(t *testing.T) {
-	s := newSite(t, "")
-	s.since(18)
+	s := newHub(t, "")
+	s.needsVersion(18)
 	s.do(`CREATE EXTENSION btree_gist; CREATE TABLE room (id int PRIMARY KEY);
 		CREATE TABLE rate (room int, valid daterange, code int,
 			PRIMARY KEY (room, valid WITHOUT OVERLAPS), UNIQUE (code, valid WITHOUT OVERLAPS));
@@ -152,7 +156,7 @@ func TestWhichColumnsATriggerFills(t *testing.T) {
 		`RETURN jsonb_populate_record(NEW, '{}');`:                                              all,
 		`DECLARE r ALIAS FOR NEW; BEGIN r.a := 1; END; RETURN NEW;`:                             all,
 	}
-	s := newSite(t, "")
+	s := newHub(t, "")
 	want := map[string][]string{}
 	add := func(trigger string, filled []string) {
 		name := fmt.Sprint("t", len(want))
@@ -176,8 +180,8 @@ func TestWhichColumnsATriggerFills(t *testing.T) {
 }
 
 func TestAMultirangeOfInstantsIsInUTC(t *testing.T) {
-	s := newSite(t, awkward)
-	s.since(14)
+	s := newHub(t, oddSettings)
+	s.needsVersion(14)
 	column := &schema.Column{Native: "tstzmultirange"}
 	s.equal(must(s.db.Canonical(column, "{[2030-01-02 03:00+01,)}")), `{["2030-01-02 02:00:00+00:00",)}`)
 	_, err := s.db.Canonical(column, "{[2030-01-02 03:00:00.0000001Z,)}")
@@ -187,7 +191,7 @@ func TestAMultirangeOfInstantsIsInUTC(t *testing.T) {
 func TestTextIsDescribedInOtherEncodings(t *testing.T) {
 	for encoding, checks := range map[string]int{"LATIN1": 1, "SQL_ASCII": 0} { // the second counts bytes
 		url := pgtest.StartWith(t, "TEMPLATE template0 ENCODING "+encoding)
-		s := &site{app: connect(t, url), db: must(postgres.Open(t.Context(), url))}
+		s := &testHub{app: connect(t, url), db: must(postgres.Open(t.Context(), url))}
 		t.Cleanup(func() { check(s.db.Close()) })
 		s.do("CREATE EXTENSION citext; CREATE TABLE t (id citext PRIMARY KEY, word text CHECK (length(word) > 1))")
 		s.describe()
@@ -198,7 +202,7 @@ func TestTextIsDescribedInOtherEncodings(t *testing.T) {
 }
 
 func TestAnExtensionsOwnTablesAndViews(t *testing.T) {
-	s := newSite(t, `CREATE EXTENSION hstore; CREATE TABLE own (id int); CREATE TABLE theirs (id int);
+	s := newHub(t, `CREATE EXTENSION hstore; CREATE TABLE own (id int); CREATE TABLE theirs (id int);
 		CREATE VIEW total AS SELECT sum(id) FROM theirs;
 		ALTER EXTENSION hstore ADD TABLE theirs; ALTER EXTENSION hstore ADD VIEW total`)
 	s.equal([]string{s.schema.Table("own").Extension, s.schema.Table("theirs").Extension}, []string{"", "hstore"})

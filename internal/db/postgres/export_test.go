@@ -1,7 +1,7 @@
 package postgres
 
-// Lease lets a test shorten it.
+// Lease lets a test shorten the lease of the hub's lock.
 var Lease = &lease
 
-// LongestStatement likewise.
+// LongestStatement lets a test shorten the time limit of the user's SQL.
 var LongestStatement = &longestStatement

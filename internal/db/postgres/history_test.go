@@ -13,10 +13,10 @@ import (
 )
 
 // eachCapture runs a test on the table item, captured by statement and by row.
-func eachCapture(t *testing.T, ddl string, test func(s *site)) {
+func eachCapture(t *testing.T, ddl string, test func(s *testHub)) {
 	for name, extra := range map[string]string{"by statement": "", "by row": idleTrigger} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, ddl+";"+extra)
+			s := newHub(t, ddl+";"+extra)
 			s.install(s.captured("item"))
 			test(s)
 		})
@@ -24,7 +24,7 @@ func eachCapture(t *testing.T, ddl string, test func(s *site)) {
 }
 
 // marked consumes the logs, and shows the operation and key of the entries that have a mark.
-func (s *site) marked(mark func(engine.Entry) bool) string {
+func (s *testHub) marked(mark func(engine.Entry) bool) string {
 	var shown []string
 	s.in(engine.Snapshot, func(tx engine.Tx) {
 		for _, c := range s.capture.Tables {
@@ -40,7 +40,8 @@ func (s *site) marked(mark func(engine.Entry) bool) string {
 	return strings.Join(shown, " ")
 }
 
-func (s *site) marks(mark func(engine.Entry) bool, sql, want string) {
+// marks runs SQL, and expects the entries that have a mark.
+func (s *testHub) marks(mark func(engine.Entry) bool, sql, want string) {
 	s.Helper()
 	s.do(sql)
 	if got := s.marked(mark); got != want {
@@ -48,18 +49,25 @@ func (s *site) marks(mark func(engine.Entry) bool, sql, want string) {
 	}
 }
 
+// keyByFirstColumn gives a captured table a key that the database does not declare.
+func keyByFirstColumn(c *engine.Captured) {
+	c.Table.Key = []int{0}
+	c.Table.KeyUndeclared = true
+	c.Columns = []int{0}
+}
+
 func moved(e engine.Entry) bool     { return e.Moved }
 func chosen(e engine.Entry) bool    { return e.KeyChosen }
 func triggered(e engine.Entry) bool { return e.Triggered }
 
 // putBack gives the names of the columns that differ in each row of the first captured table that was put back.
-func (s *site) putBack(keys ...any) (differences []string) {
+func (s *testHub) putBack(keys ...any) (differences []string) {
 	c := s.capture.Tables[0]
 	for _, key := range widened(keys) {
 		c.Keys = append(c.Keys, []any{key})
 	}
 	s.in(engine.Read, func(tx engine.Tx) {
-		check(tx.(engine.Deletes).PutBack(c, func(key []any, differ engine.Columns) error {
+		check(tx.PutBack(c, func(key []any, differ engine.Columns) error {
 			shown := fmt.Sprint(key[0], ":")
 			for _, column := range c.Table.Columns {
 				if differ.Has(column.ID) {
@@ -75,18 +83,18 @@ func (s *site) putBack(keys ...any) (differences []string) {
 }
 
 func TestOnlyRowsThatChangeTheirKeysAreMoved(t *testing.T) {
-	eachCapture(t, "CREATE TABLE item (id numeric PRIMARY KEY, n int); INSERT INTO item VALUES (2, 0), (1, 0), (7, 0)",
-		func(s *site) {
-			s.marks(moved, "UPDATE item SET id = id + 1 WHERE id + 0 < 5", "D[1] D[2] I[2] I[3]")
-			s.marks(moved, "UPDATE item SET id = CASE id WHEN 7 THEN 8 ELSE id END, n = 1", "D[7] I[8]")
-			s.marks(moved, "DELETE FROM item WHERE id = 8; INSERT INTO item VALUES (9, 0)", "")
-		})
+	const ddl = "CREATE TABLE item (id numeric PRIMARY KEY, n int); INSERT INTO item VALUES (2, 0), (1, 0), (7, 0)"
+	eachCapture(t, ddl, func(s *testHub) {
+		s.marks(moved, "UPDATE item SET id = id + 1 WHERE id + 0 < 5", "D[1] D[2] I[2] I[3]")
+		s.marks(moved, "UPDATE item SET id = CASE id WHEN 7 THEN 8 ELSE id END, n = 1", "D[7] I[8]")
+		s.marks(moved, "DELETE FROM item WHERE id = 8; INSERT INTO item VALUES (9, 0)", "")
+	})
 }
 
 func TestARespelledKeyHasNotMoved(t *testing.T) {
 	const ddl = "CREATE EXTENSION citext; CREATE TABLE item (id citext PRIMARY KEY, n int); " +
 		"INSERT INTO item VALUES ('Ann', 1), ('bo', 2)"
-	eachCapture(t, ddl, func(s *site) {
+	eachCapture(t, ddl, func(s *testHub) {
 		s.do("UPDATE item SET id = lower(id::text)")
 		s.equal(s.putBack("ANN", "bo"), []string{"ann: id"})
 		s.equal(s.marked(moved), "")
@@ -94,7 +102,7 @@ func TestARespelledKeyHasNotMoved(t *testing.T) {
 }
 
 func TestRowsThatChangePartition(t *testing.T) {
-	s := newSite(t, `CREATE TABLE sale (id int, year int, PRIMARY KEY (id, year)) PARTITION BY LIST (year);
+	s := newHub(t, `CREATE TABLE sale (id int, year int, PRIMARY KEY (id, year)) PARTITION BY LIST (year);
 		CREATE TABLE one PARTITION OF sale FOR VALUES IN (1); CREATE TABLE two PARTITION OF sale FOR VALUES IN (2);
 		INSERT INTO sale VALUES (1, 1), (2, 1)`)
 	s.install(s.captured("sale"))
@@ -104,7 +112,7 @@ func TestRowsThatChangePartition(t *testing.T) {
 		"DELETE FROM sale WHERE id = 2; INSERT INTO sale VALUES (2, 2) ON CONFLICT (id, year) DO UPDATE SET id = 3", "")
 
 	byID := s.captured("sale")
-	byID.Table.Key, byID.Table.KeyUndeclared, byID.Columns = []int{0}, true, []int{0}
+	keyByFirstColumn(&byID)
 	s.install(byID)
 	s.do("UPDATE sale SET year = 1, id = CASE id WHEN 2 THEN 3 ELSE id END")
 	s.equal(s.putBack(1), []string{"1: year"})
@@ -120,8 +128,8 @@ func TestKeysThatASequenceGivesAgainAreChosen(t *testing.T) {
 		ahead = "SELECT setval('item_id_seq', 2);"
 	)
 	for _, key := range []string{"serial", "bigint GENERATED BY DEFAULT AS IDENTITY"} {
-		eachCapture(t, "CREATE TABLE item (id "+key+" PRIMARY KEY, n int)", func(s *site) {
-			for _, story := range [][2]string{
+		eachCapture(t, "CREATE TABLE item (id "+key+" PRIMARY KEY, n int)", func(s *testHub) {
+			for _, c := range [][2]string{
 				{"TRUNCATE item RESTART IDENTITY;" + drawn, "I[1] I[2]"},
 				{"DELETE FROM item; ALTER SEQUENCE item_id_seq RESTART;" + drawn, "I[1] I[2]"},
 				{"DELETE FROM item;" + back + drawn, "I[1] I[2]"},
@@ -136,20 +144,20 @@ func TestKeysThatASequenceGivesAgainAreChosen(t *testing.T) {
 			} {
 				s.do("DELETE FROM item;" + named + ahead)
 				s.cycle()
-				s.marks(chosen, story[0], story[1])
+				s.marks(chosen, c[0], c[1])
 
 				// A session that has just drawn a key reads the sequence in another way.
 				s.do("DELETE FROM item;" + named + ahead +
 					"INSERT INTO item DEFAULT VALUES; DELETE FROM item WHERE id > 2;" + ahead)
 				s.cycle()
-				s.marks(chosen, story[0], story[1])
+				s.marks(chosen, c[0], c[1])
 			}
 		})
 	}
 }
 
 func TestKeysThatAreMadeOfASequenceAreChosen(t *testing.T) {
-	s := newSite(t, `CREATE SEQUENCE numbers; CREATE TABLE item (id text PRIMARY KEY DEFAULT 'N' || nextval('numbers'));
+	s := newHub(t, `CREATE SEQUENCE numbers; CREATE TABLE item (id text PRIMARY KEY DEFAULT 'N' || nextval('numbers'));
 		CREATE TABLE sale (year int, id serial, PRIMARY KEY (year, id)) PARTITION BY LIST (year);
 		CREATE TABLE one PARTITION OF sale DEFAULT`)
 	s.install(s.captured("item"), s.captured("sale"))
@@ -166,7 +174,7 @@ func TestKeysThatAreMadeOfASequenceAreChosen(t *testing.T) {
 }
 
 func TestCaptureNeitherWaitsForASequenceNorHoldsIt(t *testing.T) {
-	eachCapture(t, "CREATE TABLE item (id serial PRIMARY KEY)", func(s *site) {
+	eachCapture(t, "CREATE TABLE item (id serial PRIMARY KEY)", func(s *testHub) {
 		other := connect(s, s.url)
 		s.do("INSERT INTO item DEFAULT VALUES; INSERT INTO item VALUES (9); DELETE FROM item")
 		s.cycle()
@@ -181,7 +189,7 @@ func TestCaptureNeitherWaitsForASequenceNorHoldsIt(t *testing.T) {
 }
 
 func TestCaptureAddsNoSerializationFailure(t *testing.T) {
-	eachCapture(t, "CREATE TABLE item (id serial PRIMARY KEY, n int)", func(s *site) {
+	eachCapture(t, "CREATE TABLE item (id serial PRIMARY KEY, n int)", func(s *testHub) {
 		// Rows that are found by their places leave no lock on an index.
 		const step = `INSERT INTO item DEFAULT VALUES; INSERT INTO item DEFAULT VALUES;
 			DO $$ DECLARE at tid; BEGIN
@@ -190,8 +198,8 @@ func TestCaptureAddsNoSerializationFailure(t *testing.T) {
 				DELETE FROM item WHERE ctid = at;
 			END $$`
 		apps := []*app{s.app, connect(s, s.url)}
-		for _, sql := range []string{"BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off", step,
-			step, "COMMIT"} {
+		const begin = "BEGIN ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off"
+		for _, sql := range []string{begin, step, step, "COMMIT"} {
 			for _, a := range apps {
 				a.do(sql)
 			}
@@ -232,7 +240,7 @@ func TestPutBackComparesValuesOfEveryTypeUnderAnySettings(t *testing.T) {
 	row := func(id int, values []string) string { return fmt.Sprintf("(%d, %s)", id, strings.Join(values, ", ")) }
 	ddl := "CREATE TYPE stay AS (at timestamptz, nights int); CREATE TABLE item (id int PRIMARY KEY, " +
 		strings.Join(declared, ", ") + ", twice int GENERATED ALWAYS AS (2 * id) STORED)"
-	eachCapture(t, ddl, func(s *site) {
+	eachCapture(t, ddl, func(s *testHub) {
 		odd := connect(s, s.url)
 		odd.do(`SET TimeZone = 'Asia/Kathmandu'; SET DateStyle = 'SQL, DMY'; SET extra_float_digits = -3;
 			SET bytea_output = escape; SET IntervalStyle = iso_8601; SET client_encoding = LATIN1`)
@@ -247,19 +255,19 @@ func TestPutBackComparesValuesOfEveryTypeUnderAnySettings(t *testing.T) {
 }
 
 func TestADeleteOutlivesAColumnThatIsOnlyHashed(t *testing.T) {
-	eachCapture(t, "CREATE TABLE item (id int PRIMARY KEY, day date); INSERT INTO item VALUES (1), (2), (3)",
-		func(s *site) {
-			s.do(`ALTER TABLE item RENAME day TO date; DELETE FROM item WHERE id = 1;
-				UPDATE item SET id = 4 WHERE id = 2;
+	const ddl = "CREATE TABLE item (id int PRIMARY KEY, day date); INSERT INTO item VALUES (1), (2), (3)"
+	eachCapture(t, ddl, func(s *testHub) {
+		s.do(`ALTER TABLE item RENAME day TO date; DELETE FROM item WHERE id = 1;
+			UPDATE item SET id = 4 WHERE id = 2;
 			TRUNCATE item; ALTER TABLE item RENAME date TO day; INSERT INTO item VALUES (1), (2), (3)`)
-			s.equal(s.do("SELECT count(*) FROM satchel_lapses"), "0")
-			s.equal(s.putBack(1, 2, 3), []string{"1: id day", "2: id day", "3: id day"})
-			s.do("ALTER TABLE item ALTER day TYPE json USING '{}'; DELETE FROM item")
-		})
+		s.equal(s.do("SELECT count(*) FROM satchel_lapses"), "0")
+		s.equal(s.putBack(1, 2, 3), []string{"1: id day", "2: id day", "3: id day"})
+		s.do("ALTER TABLE item ALTER day TYPE json USING '{}'; DELETE FROM item")
+	})
 }
 
 func TestRowsThatRulesInsertAreTriggered(t *testing.T) {
-	s := newSite(t, `CREATE TABLE claim (id int PRIMARY KEY); CREATE TABLE review (id int PRIMARY KEY);
+	s := newHub(t, `CREATE TABLE claim (id int PRIMARY KEY); CREATE TABLE review (id int PRIMARY KEY);
 		CREATE RULE ask AS ON INSERT TO claim DO ALSO INSERT INTO review VALUES (new.id)`)
 	claim, review := s.captured("claim"), s.captured("review")
 	s.install(claim, review)
@@ -282,15 +290,14 @@ func TestALogIsSearchedThroughItsIndexes(t *testing.T) {
 		"citext":      "'Key ' || i",
 	} {
 		t.Run(declared, func(t *testing.T) {
-			s := newSite(t, "CREATE EXTENSION citext; CREATE TABLE item (tenant int, id "+declared+
-				", PRIMARY KEY (tenant, id))")
+			s := newHub(t, "CREATE EXTENSION citext; "+
+				"CREATE TABLE item (tenant int, id "+declared+", PRIMARY KEY (tenant, id))")
 			c := s.captured("item")
 			s.install(c)
 			s.do(`VACUUM ANALYZE satchel_log_1`)
 			s.do(`SET TimeZone = 'Asia/Tokyo'; SET bytea_output = escape; SET DateStyle = German;
-				INSERT INTO item SELECT 1, ` + value + ` FROM generate_series(1, 2000) i; ` +
-				`CREATE TABLE kept AS TABLE item;
-				DELETE FROM item; INSERT INTO item TABLE kept`)
+				INSERT INTO item SELECT 1, ` + value + ` FROM generate_series(1, 2000) i;
+				CREATE TABLE kept AS TABLE item; DELETE FROM item; INSERT INTO item TABLE kept`)
 			s.in(engine.ReadWrite, func(tx engine.Tx) {
 				read := func() (count int64) {
 					must(tx.Run(`SELECT pg_stat_get_xact_tuples_returned('satchel_log_1'::regclass) + (SELECT
@@ -312,11 +319,11 @@ func TestALogIsSearchedThroughItsIndexes(t *testing.T) {
 						found++
 						return nil
 					}))
-					check(tx.(engine.Deletes).PutBack(c, func([]any, engine.Columns) error {
+					check(tx.PutBack(c, func([]any, engine.Columns) error {
 						found++
 						return nil
 					}))
-					s.equal(must(tx.(engine.Deletes).WithDeletes([]txfile.TableID{1})), []txfile.TableID{1})
+					s.equal(must(tx.WithDeletes([]txfile.TableID{1})), []txfile.TableID{1})
 				}
 				if entries := read() - before; found < 40 || entries > 200 {
 					t.Errorf("the searches read %d entries, and found %d", entries, found)
@@ -331,9 +338,9 @@ func TestALogIsSearchedThroughItsIndexes(t *testing.T) {
 }
 
 func TestAKeyOfAnyLengthIsLogged(t *testing.T) {
-	s := newSite(t, "CREATE TABLE page (path text NOT NULL)")
+	s := newHub(t, "CREATE TABLE page (path text NOT NULL)")
 	page := s.captured("page")
-	page.Table.Key, page.Table.KeyUndeclared, page.Columns = []int{0}, true, []int{0}
+	keyByFirstColumn(&page)
 	s.install(page)
 	long := s.do("INSERT INTO page SELECT string_agg(md5(i::text), '') FROM generate_series(1, 1000) i RETURNING path")
 	s.do("DELETE FROM page; INSERT INTO page VALUES ('" + long + "')")
@@ -341,7 +348,7 @@ func TestAKeyOfAnyLengthIsLogged(t *testing.T) {
 }
 
 func TestDescribeShowsTheColumnsThatADeleteSets(t *testing.T) {
-	s := newSite(t, "CREATE TABLE rep (tenant int, id int, PRIMARY KEY (tenant, id))")
+	s := newHub(t, "CREATE TABLE rep (tenant int, id int, PRIMARY KEY (tenant, id))")
 	if s.do("SELECT current_setting('server_version_num')::int < 150000") == "t" {
 		t.Skip("the action is new in PostgreSQL 15")
 	}
@@ -354,26 +361,26 @@ func TestDescribeShowsTheColumnsThatADeleteSets(t *testing.T) {
 		[]any{"", []int{2}, "SET NULL", []int{}})
 }
 
-// releasedSite has capture that release 1 installed, with entries in its logs.
-func releasedSite(t *testing.T) *site {
-	s := newSite(t, string(must(os.ReadFile("testdata/release1.sql"))))
+// hubOfRelease1 has capture that release 1 installed, with entries in its logs.
+func hubOfRelease1(t *testing.T) *testHub {
+	s := newHub(t, string(must(os.ReadFile("testdata/release1.sql"))))
 	s.capture.Tables = []engine.Captured{s.captured("item"), s.captured("reading")}
 	return s
 }
 
-func (s *site) outranked() (outranked bool) {
-	s.in(engine.Read, func(tx engine.Tx) { outranked = must(tx.Outranked(s.capture)) })
-	return outranked
+func (s *testHub) needsReinstall() (needsReinstall bool) {
+	s.in(engine.Read, func(tx engine.Tx) { needsReinstall = must(tx.Outranked(s.capture)) })
+	return needsReinstall
 }
 
 func TestTheCaptureOfRelease1IsRenewed(t *testing.T) {
-	s := releasedSite(t)
-	s.equal([]any{s.outranked(), s.lapsed()}, []any{true, []string{}})
+	s := hubOfRelease1(t)
+	s.equal([]any{s.needsReinstall(), s.lapsed()}, []any{true, []string{}})
 	reader := connect(t, s.url)
 	reader.do("BEGIN; TABLE item; TABLE reading")
 	s.install(s.capture.Tables...)
 	reader.do("COMMIT")
-	s.equal([]any{s.outranked(), s.lapsed()}, []any{false, []string{}})
+	s.equal([]any{s.needsReinstall(), s.lapsed()}, []any{false, []string{}})
 
 	s.equal(s.putBack(1), []string{"1: id owner note"})
 	reading, found := s.capture.Tables[1], 0
@@ -390,18 +397,18 @@ func TestTheCaptureOfRelease1IsRenewed(t *testing.T) {
 }
 
 func TestRenewalGivesWayToApplications(t *testing.T) {
-	s := releasedSite(t)
+	s := hubOfRelease1(t)
 	s.do("BEGIN; DELETE FROM reading")
 	tx := s.begin(engine.Migrate)
 	s.is(tx.Install(s.capture), engine.ErrTransient) // it has item, and wants reading
 	s.do("DELETE FROM item WHERE id = 2; COMMIT")
 	tx.Rollback()
 	s.install(s.capture.Tables...)
-	s.equal([]any{s.outranked(), s.lapsed(), len(s.cycle())}, []any{false, []string{}, 6})
+	s.equal([]any{s.needsReinstall(), s.lapsed(), len(s.cycle())}, []any{false, []string{}, 6})
 }
 
 func TestAMigrationMayComeBeforeRenewal(t *testing.T) {
-	s := releasedSite(t)
+	s := hubOfRelease1(t)
 	s.in(engine.Migrate, func(tx engine.Tx) {
 		for _, statement := range []string{"ALTER TABLE item RENAME note TO remark", "DELETE FROM item WHERE id = 2"} {
 			_, unlogged, err := tx.Alter(statement, s.capture)

@@ -23,7 +23,7 @@ const (
 )
 
 // captureVersion must change whenever what Install makes does. It is part of the
-// Fingerprint, so that a new release looks at capture, and renews it.
+// Fingerprint, so that a new release checks capture, and renews it.
 const captureVersion = "4"
 
 // trackedTable is a table that has Satchel's triggers: a captured one, or else a watched one.

@@ -16,8 +16,8 @@ func TestBlocksComeOutOfTheSequenceWhileApplicationsDrawFromIt(t *testing.T) {
 		{"", ""}, {"INCREMENT 7 CACHE 5", ""}, {"", "BEGIN; INSERT INTO job DEFAULT VALUES"},
 	} {
 		t.Run(c.options+c.open, func(t *testing.T) {
-			s := newSite(t, "CREATE TABLE job (id bigint GENERATED ALWAYS AS IDENTITY (START 1 "+c.options+
-				") PRIMARY KEY)")
+			identity := "GENERATED ALWAYS AS IDENTITY (START 1 " + c.options + ")"
+			s := newHub(t, "CREATE TABLE job (id bigint "+identity+" PRIMARY KEY)")
 			s.do(c.open)
 			busy, stop := connect(t, s.url), make(chan struct{})
 			var drawing sync.WaitGroup
@@ -37,19 +37,20 @@ func TestBlocksComeOutOfTheSequenceWhileApplicationsDrawFromIt(t *testing.T) {
 				for range 30 {
 					first := must(tx.Reserve(s.schema.Table("job"), floor, 100))
 					s.equal(first >= floor, true)
-					blocks, floor = append(blocks, fmt.Sprintf("id BETWEEN %d AND %d", first, first+99)), first+100
+					blocks = append(blocks, fmt.Sprintf("id BETWEEN %d AND %d", first, first+99))
+					floor = first + 100
 				}
 			})
 			close(stop)
 			drawing.Wait()
-			s.equal(s.do("INSERT INTO job DEFAULT VALUES; SELECT count(*) FROM job WHERE "+
-				strings.Join(blocks, " OR ")), "0")
+			inBlocks := strings.Join(blocks, " OR ")
+			s.equal(s.do("INSERT INTO job DEFAULT VALUES; SELECT count(*) FROM job WHERE "+inBlocks), "0")
 		})
 	}
 }
 
 func TestSequencesThatCannotGiveABlock(t *testing.T) {
-	s := newSite(t, `CREATE TABLE tiny (id smallserial PRIMARY KEY);
+	s := newHub(t, `CREATE TABLE tiny (id smallserial PRIMARY KEY);
 		CREATE TABLE falling (id int GENERATED ALWAYS AS IDENTITY (INCREMENT -1) PRIMARY KEY);
 		CREATE SEQUENCE n; CREATE TABLE doubled (id int PRIMARY KEY DEFAULT nextval('n') * 2)`)
 	s.equal([]bool{s.schema.Table("falling").Generator, s.schema.Table("doubled").Generator}, []bool{false, false})
@@ -62,7 +63,7 @@ func TestSequencesThatCannotGiveABlock(t *testing.T) {
 }
 
 func TestNextIDNeverRepeatsAndNobodyWaits(t *testing.T) {
-	s := newSite(t, items+"CREATE TABLE job (id serial PRIMARY KEY)")
+	s := newHub(t, items+"CREATE TABLE job (id serial PRIMARY KEY)")
 	item, job := s.captured("item"), s.captured("job")
 	item.Leased, job.Leased = true, true
 	s.install(item, job)

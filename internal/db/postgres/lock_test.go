@@ -47,9 +47,10 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 		return
 	}
 	t.Parallel()
-	s := newSite(t, "CREATE TABLE tally (n int); INSERT INTO tally VALUES (0)")
+	s := newHub(t, "CREATE TABLE tally (n int); INSERT INTO tally VALUES (0)")
 	holder := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	holder.Env, holder.Stderr = append(os.Environ(), holderVariable+"="+s.url), os.Stderr
+	holder.Env = append(os.Environ(), holderVariable+"="+s.url)
+	holder.Stderr = os.Stderr
 	orders, replies := must(holder.StdinPipe()), bufio.NewReader(must(holder.StdoutPipe()))
 	check(holder.Start())
 	s.equal(must(replies.ReadString('\n')), "written\n")
@@ -78,7 +79,7 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 
 // It changes the lease, so it is not a parallel test.
 func TestAnIdleTransactionLetsGoOfRowsAndGetsLongerNextTime(t *testing.T) {
-	s := newSite(t, "CREATE TABLE tally (n int); INSERT INTO tally VALUES (0)")
+	s := newHub(t, "CREATE TABLE tally (n int); INSERT INTO tally VALUES (0)")
 	defer func(was time.Duration) { *postgres.Lease = was }(*postgres.Lease)
 	*postgres.Lease = time.Second
 	work := func(idle func()) error {
@@ -94,7 +95,7 @@ func TestAnIdleTransactionLetsGoOfRowsAndGetsLongerNextTime(t *testing.T) {
 }
 
 func TestTheLockDoesNotHoldBackVacuum(t *testing.T) {
-	s := newSite(t, "")
+	s := newHub(t, "")
 	defer must(s.db.Exclude(t.Context()))()
 	s.await(`SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'
 		AND backend_xmin IS NULL AND backend_xid IS NULL AND query = 'SELECT'`)

@@ -93,7 +93,8 @@ SET lock_timeout = '1min';
 DO $$ DECLARE statement text; BEGIN
 FOR statement IN
 	WITH objects (catalog, id, namespace, kind, name) AS (
-		SELECT 'pg_class'::regclass, oid, relnamespace, CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW'
+		SELECT 'pg_class'::regclass, oid, relnamespace,
+			CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'm' THEN 'MATERIALIZED VIEW'
 			WHEN 'S' THEN 'SEQUENCE' WHEN 'f' THEN 'FOREIGN TABLE' ELSE 'TABLE' END, oid::regclass::text
 		FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'S', 'f')
 		UNION ALL SELECT 'pg_proc'::regclass, oid, pronamespace, 'ROUTINE', oid::regprocedure::text FROM pg_proc

@@ -8,20 +8,23 @@ import (
 )
 
 func TestRunLetsTheServerTypeItsArguments(t *testing.T) {
-	s := newSite(t, awkward+items)
-	args := map[string]any{"nine": 9, "ten": 10, "half": 0.5, "word": "1", "odd": "'; DROP TABLE item",
-		"new.id": 2, "none": nil,
-		"cents": "0.10", "raw": []byte{0}, "at": "2024-01-02T03:04", "empty": ""}
+	s := newHub(t, oddSettings+items)
+	args := map[string]any{
+		"nine": 9, "ten": 10, "half": 0.5, "word": "1", "odd": "'; DROP TABLE item", "new.id": 2,
+		"none": nil, "cents": "0.10", "raw": []byte{0}, "at": "2024-01-02T03:04", "empty": "",
+	}
 	tx := s.begin(engine.ReadWrite)
 	for sql, want := range map[string][]any{
-		"SELECT :nine, :half, :word, :odd, :none, :raw, :empty": {9, 0.5, "1", "'; DROP TABLE item",
-			nil, []byte{0}, ""},
+		"SELECT :nine, :half, :word, :odd, :none, :raw, :empty": {
+			9, 0.5, "1", "'; DROP TABLE item", nil, []byte{0}, "",
+		},
 		"SELECT :nine + :ten, :nine + :half, :cents + :cents, :none + :nine":        {19, 9.5, "0.20", nil},
 		"SELECT :ten > :nine, greatest(:nine, :ten), coalesce(:half, 0), :half * 2": {1, 10, 0.5, 1.0},
 		"SELECT :none IS NULL, :word IS NULL, substr('abcdefghij', :nine)":          {1, 0, "ij"},
 		"SELECT id FROM item WHERE id = :word AND note <> :word AND note <> :nine":  {1},
-		"SELECT :at::timestamptz, :word::boolean, ':nine'": {"2024-01-02 03:04:00+00:00", 1,
-			":nine"},
+		"SELECT :at::timestamptz, :word::boolean, ':nine'": {
+			"2024-01-02 03:04:00+00:00", 1, ":nine",
+		},
 		"UPDATE item SET note = :nine WHERE id = :new.id; TABLE item OFFSET 1": {2, 20, "9"},
 	} {
 		var rows [][]any
@@ -42,8 +45,8 @@ func TestRunLetsTheServerTypeItsArguments(t *testing.T) {
 }
 
 func TestInspect(t *testing.T) {
-	s := newSite(t,
-		items+`CREATE VIEW mine AS SELECT * FROM item WHERE false; CREATE MATERIALIZED VIEW kept AS TABLE item;
+	s := newHub(t, items+`CREATE VIEW mine AS SELECT * FROM item WHERE false;
+		CREATE MATERIALIZED VIEW kept AS TABLE item;
 		CREATE TABLE day (at timestamptz); CREATE VIEW today AS SELECT * FROM day WHERE at > current_date;
 		CREATE FUNCTION peek() RETURNS bigint STABLE LANGUAGE sql AS 'SELECT count(*) FROM item'`)
 	tx := s.begin(engine.Read)
@@ -59,8 +62,9 @@ func TestInspect(t *testing.T) {
 		"SELECT now()":                                       {Volatile: true},
 		"SELECT peek()":                                      {Volatile: true},
 		"TABLE kept":                                         {Volatile: true},
-		"DELETE FROM item WHERE id = :old.id AND EXISTS (TABLE day)": {Reads: []string{"day", "item"},
-			Writes: true},
+		"DELETE FROM item WHERE id = :old.id AND EXISTS (TABLE day)": {
+			Reads: []string{"day", "item"}, Writes: true,
+		},
 		"WITH gone AS (DELETE FROM day RETURNING at) SELECT at FROM gone": {Reads: []string{"day"}, Writes: true},
 	} {
 		got := must(tx.Inspect(sql))
@@ -70,7 +74,7 @@ func TestInspect(t *testing.T) {
 }
 
 func TestMaterializeChangesOnlyWhatDiffers(t *testing.T) {
-	s := newSite(t, items)
+	s := newHub(t, items)
 	const query = "SELECT owner, sum(id) / 2.0 AS half FROM item GROUP BY owner; -- halves"
 	totals := &schema.Table{ID: 9, Name: "satchel_query_9", Key: []int{0}}
 	s.in(engine.Migrate, func(tx engine.Tx) {

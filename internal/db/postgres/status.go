@@ -29,7 +29,8 @@ var statusViews = map[string]string{
 	"meta": `SELECT name, regexp_replace(data, '"Secret":"[^"]*"', '"Secret":null') AS data FROM %s
 		WHERE name IN ('state', 'plan', 'memo backup', 'memo drift', 'memo failures', 'memo mirror')
 			OR starts_with(name, 'memo stalls ')`,
-	"nodes":        `SELECT id, name, state, regexp_replace(data, '"Joiner":"[^"]*"', '"Joiner":"AA=="') AS data FROM %s`,
+	"nodes": `SELECT id, name, state, regexp_replace(data, '"Joiner":"[^"]*"', '"Joiner":"AA=="') AS data
+		FROM %s`,
 	"params":       "SELECT node, name, value FROM %s",
 	"incarnations": "SELECT node, id, data FROM %s",
 	"counters":     "SELECT name, n FROM %s",

@@ -18,7 +18,7 @@ func TestWhatASubscriptionWritesIsCaptured(t *testing.T) {
 	publisher := connect(t, source)
 	publisher.do(tables + "; INSERT INTO part VALUES (1, 'bolt'); CREATE PUBLICATION feed FOR ALL TABLES")
 
-	s := newSite(t, tables)
+	s := newHub(t, tables)
 	s.capture.Watched = []*schema.Table{s.schema.Table("region")}
 	s.install(s.captured("part", "name"))
 	admin := connect(t, pgtest.As(s.url, "postgres"))

@@ -60,7 +60,8 @@ type columnState struct {
 // columnSequenceSQL gives the Sequence and Direct of the pg_attribute a.
 const columnSequenceSQL = `
 SELECT format('%s.%I', s.relnamespace::regnamespace, s.relname) AS name, direct AND seqincrement > 0 AS direct FROM (
-	SELECT objid, true FROM pg_depend WHERE a.attidentity <> '' AND classid = 'pg_class'::regclass AND refclassid = classid
+	SELECT objid, true FROM pg_depend
+	WHERE a.attidentity <> '' AND classid = 'pg_class'::regclass AND refclassid = classid
 		AND refobjid = a.attrelid AND refobjsubid = a.attnum AND deptype = 'i'
 	UNION ALL
 	SELECT refobjid, pg_get_expr(adbin, adrelid) ~ ` + bareNextval + `

@@ -139,7 +139,7 @@ type trial struct {
 
 func TestTranslationsGiveWhatTheServerGives(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(13, 18))}
-	s := newSite(t, awkward+copySamples+g.createSamples(40))
+	s := newHub(t, oddSettings+copySamples+g.createSamples(40))
 	var trials []trial
 	for i := range 150 {
 		of := g.pick("int", "int", "int8", "float8", "float8", "float8",
@@ -180,7 +180,7 @@ func TestTranslationsGiveWhatTheServerGives(t *testing.T) {
 }
 
 // compare builds the table at a node, and counts by their kinds the translations that it compares.
-func (c trial) compare(s *site, tx engine.Tx, node *sqlite.Conn, compared map[string]int) {
+func (c trial) compare(s *testHub, tx engine.Tx, node *sqlite.Conn, compared map[string]int) {
 	hub := func(sql string) (rows [][]any) {
 		must(tx.Run(sql+" ORDER BY 1", nil, collect(&rows)))
 		return rows
@@ -238,7 +238,7 @@ func TestDefaultsGiveWhatTheServerGives(t *testing.T) {
 		"timestamptz DEFAULT '2030-01-02'::date", "timestamp DEFAULT '2030-01-02 03:04Z'::timestamptz",
 		"timestamptz[] DEFAULT '{2030-01-02}'", "int[] DEFAULT ARRAY[]::int[]",
 		"interval(0) DEFAULT '1.6 s'", "price DEFAULT 2")
-	s := newSite(t, awkward)
+	s := newHub(t, oddSettings)
 	s.do("CREATE TABLE made (id int PRIMARY KEY)")
 	s.do("INSERT INTO made VALUES (1)")
 	for i, column := range columns {

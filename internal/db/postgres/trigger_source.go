@@ -128,7 +128,8 @@ const byStatementSource = `
 
 {{define "log deletes"}}
 	INSERT INTO {{.Log}} (seq, op, writer, stamp, sequence_file, sequence_at, hashes, {{.Logged}})
-	SELECT satchel_seq, {{.Delete}}, satchel_writer, satchel_stamp, satchel_file, satchel_at, {{.Hashes}}, {{.OldValues}}
+	SELECT satchel_seq, {{.Delete}}, satchel_writer, satchel_stamp, satchel_file, satchel_at, ` +
+	`{{.Hashes}}, {{.OldValues}}
 	FROM satchel_old old;
 {{- end}}
 

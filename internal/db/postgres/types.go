@@ -11,7 +11,11 @@ import (
 
 // affinityTypes has the type for a column that has no Native one.
 var affinityTypes = map[value.Affinity]string{
-	value.None: "bytea", value.Text: "text", value.Numeric: "numeric", value.Integer: "bigint", value.Real: "double precision",
+	value.None:    "bytea",
+	value.Text:    "text",
+	value.Numeric: "numeric",
+	value.Integer: "bigint",
+	value.Real:    "double precision",
 }
 
 // nativeType returns the column's type in SQL.

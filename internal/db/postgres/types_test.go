@@ -9,11 +9,10 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/txfile"
 )
 
-// awkward gives the database settings that change how values are written and read.
-const awkward = `DO $$ DECLARE setting text; BEGIN
+// oddSettings gives the database settings that change how values are written and read.
+const oddSettings = `DO $$ DECLARE setting text; BEGIN
 	FOREACH setting IN ARRAY ARRAY['DateStyle = German', 'TimeZone = ''Asia/Kathmandu''', 'extra_float_digits = -3',
 		'bytea_output = escape', 'IntervalStyle = sql_standard'] LOOP
 		EXECUTE format('ALTER DATABASE %I SET %s; SET %2$s', current_database(), setting);
@@ -37,11 +36,15 @@ var typeCases = []struct {
 	{"boolean", []any{"No", 0, 1.0, 1}, []any{2, "maybe"}},
 	{"real", []any{0.1, 0.1, float64(float32(0.2)), 0.2, 3, 3.0, math.Inf(1), math.Inf(1), "nan", "NaN"},
 		[]any{0.123456789, 16777217, 1e39, 1e-50}},
-	{"double precision", []any{"-inf", math.Inf(-1), math.Copysign(0, -1), 0.0, 5e-324, 5e-324, 1.0 / 3, 1.0 / 3,
-		math.NaN(), "NaN"}, []any{1<<53 + 1, "1e-999"}},
-	{"numeric", []any{"-1e3", "-1000", "-0.0", "0.0", 0.1, "0.1", 9, "9", "10.50", "10.50",
+	{"double precision", []any{
+		"-inf", math.Inf(-1), math.Copysign(0, -1), 0.0, 5e-324, 5e-324, 1.0 / 3, 1.0 / 3, math.NaN(), "NaN",
+	}, []any{1<<53 + 1, "1e-999"}},
+	{"numeric", []any{
+		"-1e3", "-1000", "-0.0", "0.0", 0.1, "0.1", 9, "9", "10.50", "10.50",
 		"123456789012345678901234567890.000000000000000000001",
-		"123456789012345678901234567890.000000000000000000001", "nan", "NaN"}, []any{"1e999999", "1,5", ""}},
+		"123456789012345678901234567890.000000000000000000001",
+		"nan", "NaN",
+	}, []any{"1e999999", "1,5", ""}},
 	{"price", []any{".5", "0.50", 2, "2.00", "10.100", "10.10"}, []any{"1.005", 10000, "Infinity"}},
 	{"text", []any{"", "", 1, "1", "é", "é"}, []any{"a\x00", "\xff", []byte("a")}},
 	{"varchar(2)", []any{"a ", "a ", "éé", "éé"}, []any{"abc", "ab "}},
@@ -49,18 +52,22 @@ var typeCases = []struct {
 	{"citext", []any{"a", "a", "B", "B"}, nil},
 	{"bytea", []any{[]byte{}, []byte{}, []byte{0, 255}, []byte{0, 255}, "a", []byte("a")}, []any{1}},
 	{"uuid", []any{"{0A0EBC99-9C0B-4EF8-BB6D-6BB9BD380A11}", "0a0ebc99-9c0b-4ef8-bb6d-6bb9bd380a11"}, []any{"0a0e"}},
-	{"date", []any{"-Infinity", "-infinity", "0044-03-15 BC", "0044-03-15 BC", "2024/2/29", "2024-02-29",
-		"2024-03-01T00:00:00Z", "2024-03-01",
-		"10000-01-01", "10000-01-01"},
-		[]any{"2023-02-29", "2024-01-01 10:00", "today", "01/02/2024", 20240101, "0000-01-01"}},
+	{"date", []any{
+		"-Infinity", "-infinity", "0044-03-15 BC", "0044-03-15 BC", "2024/2/29", "2024-02-29",
+		"2024-03-01T00:00:00Z", "2024-03-01", "10000-01-01", "10000-01-01",
+	}, []any{"2023-02-29", "2024-01-01 10:00", "today", "01/02/2024", 20240101, "0000-01-01"}},
 	{"time", []any{"9:05", "09:05:00", "1:00:00.50 PM", "13:00:00.5", "24:00", "24:00:00"},
 		[]any{"24:01", "10:00+02", "10:00:00.0000001"}},
-	{"timestamp(3)", []any{"2024-01-02", "2024-01-02 00:00:00", "2024-01-02T03:04:05.120000000+01:00",
-		"2024-01-02 02:04:05.12"}, []any{"2024-01-02 03:04:05.1234", "now"}},
-	{"timestamptz", []any{"1800-01-01 00:00", "1800-01-01 00:00:00+00:00", "2024-01-02 03:04:05 +0000 UTC",
-		"2024-01-02 03:04:05+00:00",
-		"2024-01-01t23:00:00.000001-0530", "2024-01-02 04:30:00.000001+00:00", "infinity", "infinity"},
-		[]any{"2024-01-02 03:04:05.1234567", "2024-01-02 03:04 EST"}},
+	{"timestamp(3)", []any{
+		"2024-01-02", "2024-01-02 00:00:00",
+		"2024-01-02T03:04:05.120000000+01:00", "2024-01-02 02:04:05.12",
+	}, []any{"2024-01-02 03:04:05.1234", "now"}},
+	{"timestamptz", []any{
+		"1800-01-01 00:00", "1800-01-01 00:00:00+00:00",
+		"2024-01-02 03:04:05 +0000 UTC", "2024-01-02 03:04:05+00:00",
+		"2024-01-01t23:00:00.000001-0530", "2024-01-02 04:30:00.000001+00:00",
+		"infinity", "infinity",
+	}, []any{"2024-01-02 03:04:05.1234567", "2024-01-02 03:04 EST"}},
 	{"interval", []any{"-1 day -2 hours", "-1 days -02:00:00", "PT9H", "09:00:00", "1 day", "1 day"},
 		[]any{"soon", "1.0000001 seconds"}},
 	{"json", []any{`{"b": 1,  "b":2}`, `{"b": 1,  "b":2}`}, []any{"{", ""}},
@@ -68,8 +75,9 @@ var typeCases = []struct {
 		`{"a": null, "c": "é😀/\u0001\\u0000\n", "bb": [1.50, {}, []]}`},
 		[]any{`{"a":1,"a":2}`, `"\u0000"`, `"\ud83d"`}},
 	{"mood", []any{"sad", "sad", "fine", "fine", "glad", "glad"}, []any{"Sad"}},
-	{"int[]", []any{"[]", "{}", "[[1,2],[3,null]]", "{{1,2},{3,NULL}}", `{ 9 , "2" }`, "{9,2}", "[0:0]={10}",
-		"[0:0]={10}"}, []any{"{1.5}", "{{1},2}", "1"}},
+	{"int[]", []any{
+		"[]", "{}", "[[1,2],[3,null]]", "{{1,2},{3,NULL}}", `{ 9 , "2" }`, "{9,2}", "[0:0]={10}", "[0:0]={10}",
+	}, []any{"{1.5}", "{{1},2}", "1"}},
 	{"varchar(4)[]", []any{`["a b", "NULL", "\"", ""]`, `{"a b","NULL","\"",""}`}, []any{"{abcde}", `{"abcd "}`}},
 	{"timestamptz[]", []any{"{2024-01-02 03:04}", `{"2024-01-02 03:04:00+00:00"}`}, nil},
 	{"mood[]", []any{"{sad, glad}", "{sad,glad}"}, []any{"{mad}"}},
@@ -95,11 +103,11 @@ var typeCases = []struct {
 }
 
 func TestTypes(t *testing.T) {
-	ddl := awkward
+	ddl := oddSettings
 	for i, c := range typeCases {
 		ddl += fmt.Sprintf("CREATE TABLE t%d (id int PRIMARY KEY, v %s);", i, c.declared)
 	}
-	shared := newSite(t, ddl)
+	shared := newHub(t, ddl)
 	for i, c := range typeCases {
 		t.Run(c.declared, func(t *testing.T) {
 			s := *shared
@@ -137,7 +145,7 @@ func TestTypes(t *testing.T) {
 }
 
 func TestNumbersAreSpelledAndOrderedAsTheServerDoes(t *testing.T) {
-	s := newSite(t, "")
+	s := newHub(t, "")
 	column, random := &schema.Column{Native: "numeric"}, rand.New(rand.NewPCG(1, 2))
 	digits := func() string { return strings.Repeat("0", random.IntN(3)) + fmt.Sprint(random.IntN(30)*10) }
 	previous := "0"
@@ -151,7 +159,7 @@ func TestNumbersAreSpelledAndOrderedAsTheServerDoes(t *testing.T) {
 }
 
 func TestALabelAddedLaterIsAccepted(t *testing.T) {
-	s := newSite(t, "CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE day (id int PRIMARY KEY, mood mood)")
+	s := newHub(t, "CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE day (id int PRIMARY KEY, mood mood)")
 	s.install(s.captured("day"))
 	s.do("ALTER TYPE mood ADD VALUE 'glad'")
 	s.equal(must(s.db.Canonical(&s.schema.Table("day").Columns[1], "glad")), "glad")
@@ -161,8 +169,8 @@ func TestALabelAddedLaterIsAccepted(t *testing.T) {
 }
 
 func TestWhatOnlyTheHubCanFillIn(t *testing.T) {
-	s := newSite(t, `CREATE TABLE doc (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int GENERATED ALWAYS
-		AS IDENTITY (START 7),
+	s := newHub(t, `CREATE TABLE doc (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+		n int GENERATED ALWAYS AS IDENTITY (START 7),
 		author text NOT NULL DEFAULT current_user, twice int GENERATED ALWAYS AS (id * 2) STORED)`)
 	doc := s.schema.Table("doc")
 	s.equal([]any{doc.Generator, doc.Columns[1].NotNull, doc.Columns[2].NotNull, doc.Columns[3].Expression},
@@ -175,8 +183,5 @@ func TestWhatOnlyTheHubCanFillIn(t *testing.T) {
 	})
 	s.equal(s.do("SELECT * FROM doc ORDER BY id"), "5|7|satchel|10 6|1|ann|12 8|8|bo|16")
 	s.refused(s.begin(engine.ReadWrite).Write([]engine.Write{update(doc, 5, "author", nil)}), engine.NotNull)
-	s.refused(
-		s.begin(engine.ReadWrite).Write([]engine.Write{
-			{Op: txfile.Update, Table: doc, Key: []any{int64(6)}, Columns: []int{0}, Values: []any{int64(9)}},
-		}), engine.Other)
+	s.refused(s.begin(engine.ReadWrite).Write([]engine.Write{update(doc, 6, "id", 9)}), engine.Other)
 }

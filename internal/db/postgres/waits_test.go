@@ -14,14 +14,14 @@ const crates = `CREATE TABLE depot (id int PRIMARY KEY); INSERT INTO depot VALUE
 	CREATE TABLE crate (id int PRIMARY KEY, depot int REFERENCES depot DEFERRABLE, tag text UNIQUE);
 	INSERT INTO crate VALUES (1, 1, 'a'), (2, 1, 'b')`
 
-func (s *site) yielding(mode engine.Mode) engine.Tx {
+func (s *testHub) yielding(mode engine.Mode) engine.Tx {
 	tx := s.begin(mode)
 	tx.GiveWay()
 	return tx
 }
 
 // await returns once a query gives a row.
-func (s *site) await(query string) {
+func (s *testHub) await(query string) {
 	s.Helper()
 	for began := time.Now(); s.do(query) == ""; time.Sleep(5 * time.Millisecond) {
 		if time.Since(began) > time.Minute {
@@ -31,13 +31,13 @@ func (s *site) await(query string) {
 }
 
 // awaitWaiter returns once a session has waited that long for a lock.
-func (s *site) awaitWaiter(age time.Duration) {
+func (s *testHub) awaitWaiter(age time.Duration) {
 	s.await("SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")
 	time.Sleep(age)
 }
 
 func TestATransactionGivesWayAtEachKindOfLock(t *testing.T) {
-	s := newSite(t, crates)
+	s := newHub(t, crates)
 	crate := s.schema.Table("crate")
 	write := func(w engine.Write) func(engine.Tx) error {
 		return func(tx engine.Tx) error { return tx.Write([]engine.Write{w}) }
@@ -77,7 +77,7 @@ func TestAnApplicationIsNeverTheVictimOfADeadlock(t *testing.T) {
 	for _, age := range []time.Duration{0, 500 * time.Millisecond, 960 * time.Millisecond} {
 		t.Run(age.String(), func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, crates)
+			s := newHub(t, crates)
 			if age > 900*time.Millisecond && s.do("SELECT current_setting('server_version_num')::int < 140000") == "t" {
 				t.Skip("this server does not say when a wait began")
 			}
@@ -96,7 +96,7 @@ func TestAnApplicationIsNeverTheVictimOfADeadlock(t *testing.T) {
 }
 
 func TestAnApplicationWithAShorterDeadlockTimeoutIsNoVictim(t *testing.T) {
-	s := newSite(t, crates)
+	s := newHub(t, crates)
 	crate := s.schema.Table("crate")
 	tx := s.begin(engine.ReadWrite)
 	// Only later sessions get it.
@@ -115,7 +115,7 @@ func TestAnApplicationWithAShorterDeadlockTimeoutIsNoVictim(t *testing.T) {
 
 func TestAnApplicationIsNoVictimOfASlowTrigger(t *testing.T) {
 	// The trigger goes for its lock just before the application looks for a deadlock.
-	s := newSite(t, crates+`;
+	s := newHub(t, crates+`;
 		CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted
 				AND pg_backend_pid() = ANY (pg_blocking_pids(pid))) LOOP
@@ -142,7 +142,7 @@ func TestAnApplicationIsNoVictimOfASlowTrigger(t *testing.T) {
 }
 
 func TestWritersOfTheLedgerWaitForEachOther(t *testing.T) {
-	s := newSite(t, "CREATE TABLE satchel_tally (n bigint); INSERT INTO satchel_tally VALUES (0)")
+	s := newHub(t, "CREATE TABLE satchel_tally (n bigint); INSERT INTO satchel_tally VALUES (0)")
 	const count = "UPDATE satchel_tally SET n = n + 1"
 	first, second := s.yielding(engine.ReadWrite), s.yielding(engine.ReadWrite)
 	must(first.Exec(count))
@@ -156,7 +156,7 @@ func TestWritersOfTheLedgerWaitForEachOther(t *testing.T) {
 }
 
 func TestStagingLocksNothingThatApplicationsUse(t *testing.T) {
-	s := newSite(t, crates)
+	s := newHub(t, crates)
 	s.install(s.captured("crate"))
 	s.do("UPDATE crate SET tag = 'c' WHERE id = 1")
 	wider := engine.Capture{Tables: []engine.Captured{s.captured("crate", "depot"), s.captured("depot")}}
@@ -180,7 +180,7 @@ func TestStagingLocksNothingThatApplicationsUse(t *testing.T) {
 
 // It changes the bound, so it is not a parallel test.
 func TestSQLThatRunsWithoutEndIsRefused(t *testing.T) {
-	s := newSite(t, crates+`;
+	s := newHub(t, crates+`;
 		CREATE FUNCTION endless() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(600); END $$;
 		CREATE TRIGGER endless AFTER DELETE ON crate FOR EACH ROW EXECUTE FUNCTION endless()`)
 	s.install()

@@ -17,15 +17,15 @@ const orders = `CREATE TABLE orders (sql text PRIMARY KEY);
 
 // watched is a transaction that writes for a node, under a watch.
 type watched struct {
-	*site
+	*testHub
 	tx    engine.Tx
 	watch engine.DeleteWatch
 }
 
-func (s *site) watched() watched {
+func (s *testHub) watched() watched {
 	tx := s.begin(enginetest.Deferring)
 	check(tx.Attribute(engine.Writer{Node: 7}))
-	return watched{s, tx, must(tx.(engine.Deletes).WatchDeletes(s.capture))}
+	return watched{s, tx, must(tx.WatchDeletes(s.capture))}
 }
 
 func (w watched) write(writes ...engine.Write) { check(w.tx.Write(writes)) }
@@ -50,7 +50,7 @@ func (w watched) lost(foreseen map[string]int, want ...string) {
 }
 
 func TestAWatchSeesCascadesThatDescribeDoesNot(t *testing.T) {
-	s := newSite(t, items+`CREATE TABLE part (item int, year int) PARTITION BY LIST (year);
+	s := newHub(t, items+`CREATE TABLE part (item int, year int) PARTITION BY LIST (year);
 		CREATE TABLE one PARTITION OF part FOR VALUES IN (1); CREATE TABLE two PARTITION OF part FOR VALUES IN (2);
 		CREATE TABLE three PARTITION OF part FOR VALUES IN (3);
 		CREATE TABLE shown (item int REFERENCES item ON DELETE CASCADE);
@@ -72,11 +72,11 @@ func TestAWatchSeesCascadesThatDescribeDoesNot(t *testing.T) {
 	w.lost(map[string]int{"item": 1}, "vault.secret 1")
 }
 
-func TestAWatchSeesRulesHeirsAndTruncates(t *testing.T) {
-	s := newSite(t, items+orders+`CREATE TABLE heir () INHERITS (item); INSERT INTO heir VALUES (3), (4);
+func TestAWatchSeesRulesInheritanceAndTruncates(t *testing.T) {
+	s := newHub(t, items+orders+`CREATE TABLE heir () INHERITS (item); INSERT INTO heir VALUES (3), (4);
 		CREATE TABLE memo (id int PRIMARY KEY); INSERT INTO memo VALUES (1), (2), (3);
-		CREATE TABLE stamp (id int PRIMARY KEY); CREATE RULE tidy AS ON INSERT TO stamp DO ALSO DELETE FROM memo
-			WHERE id = new.id`)
+		CREATE TABLE stamp (id int PRIMARY KEY);
+		CREATE RULE tidy AS ON INSERT TO stamp DO ALSO DELETE FROM memo WHERE id = new.id`)
 	item := s.captured("item")
 	s.install(item)
 	w := s.watched()
@@ -92,7 +92,7 @@ func TestAWatchSeesRulesHeirsAndTruncates(t *testing.T) {
 }
 
 func TestAWatchLeavesOutOtherWritersAndWhatWasUndone(t *testing.T) {
-	s := newSite(t, items+orders+"INSERT INTO item VALUES (3); CREATE TABLE memo AS SELECT generate_series(1, 3) id")
+	s := newHub(t, items+orders+"INSERT INTO item VALUES (3); CREATE TABLE memo AS SELECT generate_series(1, 3) id")
 	s.install(s.captured("item"))
 	w := s.watched()
 	check(w.tx.Attribute(engine.Writer{}))
@@ -109,24 +109,24 @@ func TestAWatchLeavesOutOtherWritersAndWhatWasUndone(t *testing.T) {
 }
 
 func TestAWatchFiresDeferredTriggersOnlyWhenAsked(t *testing.T) {
-	s := newSite(t, items+orders+`DROP TRIGGER obey ON orders;
+	s := newHub(t, items+orders+`DROP TRIGGER obey ON orders;
 		CREATE CONSTRAINT TRIGGER obey AFTER INSERT ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION obey()`)
 	s.install(s.captured("item"))
 	w := s.watched()
 	for _, key := range []string{"1", "2"} {
 		w.order("DELETE FROM item WHERE id = " + key)
 		w.lost(nil)
-		check(w.watch.(interface{ RunDeferred() error }).RunDeferred())
+		check(w.watch.(engine.DeferredWatch).RunDeferred())
 		w.lost(nil, "item ["+key+"]")
 	}
 }
 
 func TestAWatchSaysThatItNeedsTrackCounts(t *testing.T) {
-	s := newSite(t, items+orders)
-	connect(t, pgtest.As(s.url, "postgres")).do("ALTER DATABASE " + s.do("SELECT current_database()") +
-		" SET track_counts = off")
+	s := newHub(t, items+orders)
+	database := s.do("SELECT current_database()")
+	connect(t, pgtest.As(s.url, "postgres")).do("ALTER DATABASE " + database + " SET track_counts = off")
 	s.begin(engine.Read) // which keeps the connection that was made before
-	_, err := s.begin(enginetest.Deferring).(engine.Deletes).WatchDeletes(s.capture)
+	_, err := s.begin(enginetest.Deferring).WatchDeletes(s.capture)
 	if engine.Trouble(err) == nil || !strings.Contains(err.Error(), "track_counts = on") {
 		t.Errorf("got %v", err)
 	}

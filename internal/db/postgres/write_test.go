@@ -12,9 +12,9 @@ import (
 )
 
 func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
-	s := newSite(t, `CREATE TABLE team (id int PRIMARY KEY, code int UNIQUE, funds int CHECK (funds < 9));
-		CREATE TABLE player (id int PRIMARY KEY, team int REFERENCES team ON DELETE CASCADE, mentor int
-			REFERENCES player ON DELETE SET NULL);
+	s := newHub(t, `CREATE TABLE team (id int PRIMARY KEY, code int UNIQUE, funds int CHECK (funds < 9));
+		CREATE TABLE player (id int PRIMARY KEY, team int REFERENCES team ON DELETE CASCADE,
+			mentor int REFERENCES player ON DELETE SET NULL);
 		CREATE TABLE goal (id int PRIMARY KEY, player int REFERENCES player ON DELETE CASCADE)`)
 	team, player, goal := s.schema.Table("team"), s.schema.Table("player"), s.schema.Table("goal")
 	random := mathrand.New(mathrand.NewPCG(3, 4))
@@ -30,8 +30,9 @@ func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
 	}
 	tx := s.begin(engine.ReadWrite)
 	contents := func() (rows [][]any) {
-		must(tx.Run("SELECT t::text FROM team t UNION ALL SELECT 'p' || p::text FROM player p UNION ALL "+
-			"SELECT 'g' || g::text FROM goal g ORDER BY 1", nil, collect(&rows)))
+		must(tx.Run(`SELECT t::text FROM team t
+			UNION ALL SELECT 'p' || p::text FROM player p
+			UNION ALL SELECT 'g' || g::text FROM goal g ORDER BY 1`, nil, collect(&rows)))
 		return rows
 	}
 	attempt := func(writes ...engine.Write) bool {
@@ -41,7 +42,8 @@ func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
 			check(tx.Undo())
 			return false
 		}
-		check(errors.Join(err, tx.Release()))
+		check(err)
+		check(tx.Release())
 		return true
 	}
 	for range 40 {
@@ -67,7 +69,7 @@ func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
 }
 
 func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
-	s := newSite(t, items+`CREATE INDEX ON item (note);
+	s := newHub(t, items+`CREATE INDEX ON item (note);
 		CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 			CASE new.owner WHEN 1 THEN RAISE 'no' USING ERRCODE = 'AB123'; WHEN 2 THEN RETURN NULL;
 			WHEN 3 THEN PERFORM FROM nowhere; WHEN 4 THEN RAISE serialization_failure; ELSE RETURN new;
@@ -94,21 +96,21 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 	s.in(enginetest.Deferring, func(tx engine.Tx) {
 		check(tx.Write([]engine.Write{insert(part, 1, 3), insert(item, 3, 0, nil)}))
 	})
-	hasty := s.begin(enginetest.Deferring)
-	check(hasty.Write([]engine.Write{insert(part, 2, 4)}))
-	s.refused(hasty.Commit(), engine.ForeignKey)
+	deferring := s.begin(enginetest.Deferring)
+	check(deferring.Write([]engine.Write{insert(part, 2, 4)}))
+	s.refused(deferring.Commit(), engine.ForeignKey)
 	s.in(engine.ReadWrite, func(engine.Tx) {})
 }
 
 // BenchmarkWrite applies files of 40 orders, each with three lines and a payment
 // against one of 100 customers, with capture and foreign keys on.
 func BenchmarkWrite(b *testing.B) {
-	s := newSite(b, `CREATE TABLE customer (id int PRIMARY KEY, name text, owed int CHECK (owed >= 0));
+	s := newHub(b, `CREATE TABLE customer (id int PRIMARY KEY, name text, owed int CHECK (owed >= 0));
 		CREATE TABLE article (id int PRIMARY KEY);
 		CREATE TABLE orders (id int PRIMARY KEY, customer int REFERENCES customer ON DELETE CASCADE, placed text,
 			weight float8, note text);
-		CREATE TABLE line (id int PRIMARY KEY, orders int REFERENCES orders ON DELETE CASCADE, article int
-			REFERENCES article, quantity int);
+		CREATE TABLE line (id int PRIMARY KEY, orders int REFERENCES orders ON DELETE CASCADE,
+			article int REFERENCES article, quantity int);
 		CREATE INDEX ON orders (customer); CREATE INDEX ON line (orders);
 		INSERT INTO customer SELECT n, 'name', 0 FROM generate_series(0, 19999) n;
 		INSERT INTO article SELECT generate_series(0, 499); ANALYZE customer, article`)
@@ -125,13 +127,16 @@ func BenchmarkWrite(b *testing.B) {
 			for i := range 3 {
 				writes = append(writes, insert(line, id+i, id, random.IntN(500), 1))
 			}
-			writes, keys = append(writes, update(customer, who, "owed", id)), append(keys, []any{int64(who)})
+			writes = append(writes, update(customer, who, "owed", id))
+			keys = append(keys, []any{int64(who)})
 		}
-		check(errors.Join(tx.Attribute(engine.Writer{Node: int64(file + 1)}), tx.Savepoint()))
+		check(tx.Attribute(engine.Writer{Node: engine.NodeID(file + 1)}))
+		check(tx.Savepoint())
 		selected(tx, engine.Selection{
 			Table: customer, Columns: everyColumn(customer), By: customer.Key, Values: keys, Lock: true,
 		})
-		check(errors.Join(tx.Write(writes), tx.Release()))
+		check(tx.Write(writes))
+		check(tx.Release())
 		changes += len(writes)
 		if file%50 == 49 {
 			check(tx.Commit())

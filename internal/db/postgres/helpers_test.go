@@ -23,8 +23,8 @@ const ledgerDDL = `CREATE TABLE IF NOT EXISTS satchel_meta (name TEXT PRIMARY KE
 	CREATE TABLE IF NOT EXISTS satchel_blocks (tbl BIGINT NOT NULL, name TEXT NOT NULL, next BIGINT NOT NULL,
 		stop BIGINT NOT NULL)`
 
-// site is a hub's database, and an application that is connected to it.
-type site struct {
+// testHub is a hub's database, and an application that is connected to it.
+type testHub struct {
 	*app
 	url     string
 	db      engine.DB
@@ -32,6 +32,7 @@ type site struct {
 	capture engine.Capture
 }
 
+// app is an application's own connection, with the test's assertions.
 type app struct {
 	testing.TB
 	conn *pgconn.PgConn
@@ -97,9 +98,9 @@ func (a *app) is(err, want error) {
 	}
 }
 
-func newSite(t testing.TB, ddl string) *site {
+func newHub(t testing.TB, ddl string) *testHub {
 	url := pgtest.Start(t)
-	s := &site{app: connect(t, url), url: url}
+	s := &testHub{app: connect(t, url), url: url}
 	s.do(ddl)
 	s.db = must(postgres.Open(t.Context(), url))
 	t.Cleanup(func() { check(s.db.Close()) })
@@ -107,19 +108,20 @@ func newSite(t testing.TB, ddl string) *site {
 	return s
 }
 
-func (s *site) begin(mode engine.Mode) engine.Tx {
+func (s *testHub) begin(mode engine.Mode) engine.Tx {
 	tx := must(s.db.Begin(s.Context(), mode))
 	s.Cleanup(tx.Rollback)
 	return tx
 }
 
-func (s *site) in(mode engine.Mode, work func(engine.Tx)) {
+// in runs work in a transaction, and commits.
+func (s *testHub) in(mode engine.Mode, work func(engine.Tx)) {
 	tx := s.begin(mode)
 	work(tx)
 	check(tx.Commit())
 }
 
-func (s *site) describe() {
+func (s *testHub) describe() {
 	s.in(engine.Read, func(tx engine.Tx) { s.schema = must(tx.Describe()) })
 	for i, t := range s.schema.Tables {
 		t.ID = txfile.TableID(i + 1)
@@ -127,7 +129,7 @@ func (s *site) describe() {
 }
 
 // captured logs the key of a table and the named columns.
-func (s *site) captured(table string, columns ...string) engine.Captured {
+func (s *testHub) captured(table string, columns ...string) engine.Captured {
 	t := s.schema.Table(table)
 	return engine.Captured{Table: t, Columns: append(slices.Clone(t.Key), places(t, columns...)...)}
 }
@@ -146,7 +148,7 @@ func everyColumn(t *schema.Table) (columns []int) {
 	return columns
 }
 
-func (s *site) install(tables ...engine.Captured) {
+func (s *testHub) install(tables ...engine.Captured) {
 	s.capture.Tables = tables
 	s.in(engine.Migrate, func(tx engine.Tx) {
 		check(tx.Define(ledgerDDL))
@@ -155,15 +157,15 @@ func (s *site) install(tables ...engine.Captured) {
 }
 
 // cycle consumes the log, and returns its entries as "op values", with "@writer" for a node's.
-func (s *site) cycle() (entries []string) {
+func (s *testHub) cycle() (entries []string) {
 	s.in(engine.Snapshot, func(tx engine.Tx) {
 		for _, c := range s.capture.Tables {
 			check(tx.Entries(c, 0, func(e engine.Entry) error {
 				if e.Op == txfile.Insert {
 					e.Row = e.Row[:len(c.Table.Key)]
 				}
-				entries = append(entries,
-					strings.TrimSuffix(fmt.Sprintf("%c%v@%d", " IUD"[e.Op], e.Row, e.Writer.Node), "@0"))
+				shown := fmt.Sprintf("%c%v@%d", " IUD"[e.Op], e.Row, e.Writer.Node)
+				entries = append(entries, strings.TrimSuffix(shown, "@0"))
 				return nil
 			}))
 			check(tx.Consume(c))
@@ -172,13 +174,14 @@ func (s *site) cycle() (entries []string) {
 	return entries
 }
 
-func (s *site) logs(sql string, want ...string) {
+// logs runs SQL, and expects the entries of the next cycle.
+func (s *testHub) logs(sql string, want ...string) {
 	s.Helper()
 	s.do(sql)
 	s.equal(s.cycle(), want)
 }
 
-func (s *site) lapsed() (names []string) {
+func (s *testHub) lapsed() (names []string) {
 	s.in(engine.Read, func(tx engine.Tx) { names = must(tx.Lapsed(s.capture)) })
 	return names
 }
@@ -200,14 +203,16 @@ func insert(t *schema.Table, values ...any) engine.Write {
 }
 
 func update(t *schema.Table, key any, column string, v any) engine.Write {
-	return engine.Write{Op: txfile.Update, Table: t, Key: widened([]any{key}), Columns: places(t, column),
-		Values: widened([]any{v})}
+	return engine.Write{
+		Op: txfile.Update, Table: t, Key: widened([]any{key}), Columns: places(t, column), Values: widened([]any{v}),
+	}
 }
 
 func remove(t *schema.Table, key any) engine.Write {
 	return engine.Write{Op: txfile.Delete, Table: t, Key: widened([]any{key})}
 }
 
+// widened turns each int into an int64, in place.
 func widened(values []any) []any {
 	for i, v := range values {
 		if n, ok := v.(int); ok {
