@@ -30,43 +30,47 @@ func (n *Node) Via() string {
 	return folder
 }
 
+// FormerURLs returns the URLs that the hub has taken off its list, as long as none on the list has
+// answered. With them, a list that is wrong can be corrected.
+func (n *Node) FormerURLs() []string { return n.state.FormerURLs }
+
 // learnURLs takes the hub's list of its addresses. A place that the node was given, and
 // that the hub has never listed, stays. So does the last list, if nothing else would.
 func (s *state) learnURLs(urls []string) {
-	if len(urls) == 0 && s.Via == "" || slices.Equal(urls, s.URLs) && !slices.Contains(urls, s.Via) {
+	leavesNoRoute := len(urls) == 0 && s.Via == ""
+	listsVia := slices.Contains(urls, s.Via)
+	if leavesNoRoute || slices.Equal(urls, s.URLs) && !listsVia {
 		return
 	}
-	if slices.Contains(urls, s.Via) {
+	if listsVia {
 		s.Via = ""
 	}
-	if len(s.Former) == 0 {
-		s.Former = slices.Clone(s.URLs)
+	if len(s.FormerURLs) == 0 {
+		s.FormerURLs = slices.Clone(s.URLs)
 	}
-	s.Former = slices.DeleteFunc(s.Former, func(url string) bool { return len(urls) == 0 || slices.Contains(urls, url) })
+	s.FormerURLs = slices.DeleteFunc(s.FormerURLs, func(url string) bool {
+		return len(urls) == 0 || slices.Contains(urls, url)
+	})
 	s.URLs = urls
 }
 
-// FormerURLs returns those that the hub has taken off its list, as long as none on it has
-// answered. So a list that is wrong can be corrected.
-func (n *Node) FormerURLs() []string { return n.state.Former }
-
-// unreportedSpeed returns the speed of the line if the hub has none, or one that is
-// off by more than half; and otherwise 0.
+// unreportedSpeed returns the speed of the line if the hub has none on record, or one that is
+// off by more than half. Otherwise it returns 0.
 func (n *Node) unreportedSpeed() int64 {
-	speed, known := n.lastCall().Line.Speed, n.state.KnownSpeed
+	speed := n.lastCall().Line.Speed
+	known := n.state.KnownSpeed
 	if speed > 2*known || 2*speed < known {
 		return speed
 	}
 	return 0
 }
 
-// readBulletin takes in what a cycle says of the hub's addresses, and of what has expired.
-func (n *Node) readBulletin(control *protocol.Down) error {
+// learnLine records what a cycle says of the hub's addresses, and of the line's speed.
+func (s *state) learnLine(control *protocol.Down) {
 	if control.URLs != nil {
-		n.state.learnURLs(*control.URLs)
+		s.learnURLs(*control.URLs)
 	}
 	if control.Speed != 0 || control.Refresh {
-		n.state.KnownSpeed = control.Speed
+		s.KnownSpeed = control.Speed
 	}
-	return n.expire(control.Expired)
 }

@@ -6,13 +6,12 @@ import (
 
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/site/store"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
-// look cuts the log, as Satchel does before it writes, and mends capture. If changes may
-// have gone unlogged, it finds and keeps them. It only reads if there is nothing to do.
-func (n *Node) look() error {
+// cutAndRepairCapture cuts the log, as Satchel does before it writes, and repairs capture. If changes
+// may have gone unlogged, it finds and queues them. It only reads if there is nothing to do.
+func (n *Node) cutAndRepairCapture() error {
 	lapsed, err := n.checkCapture()
 	if err != nil {
 		return err
@@ -21,18 +20,18 @@ func (n *Node) look() error {
 	if err != nil {
 		return err
 	}
-	var dropped map[txfile.TableID]bool
+	var rebuilt map[txfile.TableID]bool
 	if lapsed {
-		dropped, err = n.surveyLapse(verified)
+		rebuilt, err = n.findLapsedTables(verified)
 		if err != nil {
 			return err
 		}
 	}
-	if err := n.db.Cut(n.schema, n.state.Cycle.Number); err != nil {
+	if err := n.db.Cut(n.schema, n.state.cycle()); err != nil {
 		return err
 	}
 	if lapsed {
-		if err := n.retype(); err != nil {
+		if err := n.restoreTypes(); err != nil {
 			return err
 		}
 	}
@@ -41,66 +40,94 @@ func (n *Node) look() error {
 	}
 	switch {
 	case !verified.Checksums && lapsed && n.schema.Version != 0:
-		n.Warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
-			"and keep any that differ as a reject"))
-		return steps.Run(n.passTakenKeys, n.askComparison)
+		return n.recoverByComparison()
 	case !verified.Checksums:
 		return nil
 	case lapsed || verified.SchemaChanged: // any change of the schema may have hidden a lapse
-		keep := func() error { return n.keepUnlogged(dropped) }
-		return steps.Run(keep, n.passTakenKeys, n.db.SetVerified)
+		return n.recoverByChecksums(rebuilt)
 	}
 	return n.db.SetVerified()
 }
 
-// surveyLapse finds which tables a lapse concerns, before it is mended. With checksums, it
-// returns those that have lost their triggers. Without, it records the suspects, which
-// after a second lapse may be any.
-func (n *Node) surveyLapse(verified store.Verification) (dropped map[txfile.TableID]bool, err error) {
+// cutUnlessAhead is cutAndRepairCapture for work that can stay in the log while the tables do not fit.
+func (n *Node) cutUnlessAhead() error {
+	if err := n.checkFit(); errors.Is(err, ErrSchema) {
+		return nil
+	}
+	return n.cutAndRepairCapture()
+}
+
+// findLapsedTables finds which tables a lapse concerns, before capture is repaired. With checksums, it
+// returns the tables that have lost their triggers. Without, it records the tables in the state;
+// after a second lapse they may be any.
+func (n *Node) findLapsedTables(verified store.Verification) (rebuilt map[txfile.TableID]bool, err error) {
 	if verified.Checksums {
 		return n.db.RebuiltTables(n.schema)
 	}
-	n.state.Suspects = nil
-	if !n.state.Lapsed {
-		n.state.Suspects, err = n.db.Uncaptured(n.schema)
+	n.state.LapsedTables = nil
+	if n.state.Lapsed {
+		return nil, nil
 	}
+	n.state.LapsedTables, err = n.db.Uncaptured(n.schema)
 	return nil, err
 }
 
-func (n *Node) retype() error {
+// restoreTypes gives the hub's types back to the tables that the application has rebuilt with others.
+func (n *Node) restoreTypes() error {
 	names, err := n.db.Retype(n.schema)
 	for _, name := range names {
-		n.Warn(fmt.Errorf("table %s was rebuilt with a type that would alter the hub's values; "+
+		n.warn(fmt.Errorf("table %s was rebuilt with a type that would alter the hub's values; "+
 			"it has the hub's types and constraints again", name))
 	}
 	return err
 }
 
-func (n *Node) askComparison() error {
-	n.state.Lapsed, n.state.Surveyed = true, false
-	return n.report(protocol.Report{Lapsed: true})
-}
-
-// report queues a word to the hub, followed by any changes that go with it.
-func (n *Node) report(r protocol.Report, changes ...txfile.Change) error {
-	return n.db.Append(n.schema, n.state.Cycle.Number, func(add func(txfile.Change) error) error {
-		err := add(r.Change())
-		for i := 0; err == nil && i < len(changes); i++ {
-			err = add(changes[i])
-		}
+// recoverByChecksums queues what was written during a lapse, which the checksums show.
+func (n *Node) recoverByChecksums(rebuilt map[txfile.TableID]bool) error {
+	if err := n.queueUnloggedWrites(rebuilt); err != nil {
 		return err
-	})
+	}
+	if err := n.leases.skipTakenKeys(); err != nil {
+		return err
+	}
+	return n.db.SetVerified()
 }
 
-// queue makes a pending transaction of the changes that write adds, which must be
-// one or more, and returns its number.
-func (n *Node) queue(state store.TxState, write func(add func(txfile.Change) error) error) (uint64, error) {
-	if err := n.db.Append(n.schema, n.state.Cycle.Number, write); err != nil {
-		return 0, err
+// recoverByComparison follows a lapse at a node without checksums, where only the hub's rows can show
+// what was written.
+func (n *Node) recoverByComparison() error {
+	n.warn(errors.New("capture had lapsed, and is mended; the next syncs compare the node's rows with the hub's, " +
+		"and keep any that differ as a reject"))
+	if err := n.leases.skipTakenKeys(); err != nil {
+		return err
 	}
-	number, err := n.db.LastTx()
+	return n.requestComparison()
+}
+
+// requestComparison asks the hub to compare all the node's rows with its own.
+func (n *Node) requestComparison() error {
+	n.state.Lapsed = true
+	n.state.DigestsCompared = false
+	return n.queueReport(protocol.Report{Lapsed: true})
+}
+
+// checkFit returns an ErrSchema if the node is ahead, or its tables do not fit for another reason. It only reads.
+func (n *Node) checkFit() error {
+	_, err := n.checkCapture()
+	return err
+}
+
+// checkCapture is checkFit, and reports whether capture has lapsed.
+func (n *Node) checkCapture() (lapsed bool, err error) {
+	if err := n.migrations.checkNotAhead(); err != nil {
+		return false, err
+	}
+	lapsed, err = n.db.CheckCapture(n.schema)
 	if err != nil {
-		return 0, err
+		return false, err
 	}
-	return number, n.db.SetTxState(number, state)
+	if !lapsed {
+		return false, nil
+	}
+	return true, n.migrations.checkRequiredColumns()
 }

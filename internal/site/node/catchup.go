@@ -4,34 +4,36 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
 // catchUp is the part of a post-comms that brings changes of schema which the node's own
 // migration has made already. It takes those changes back, so that the cycles apply as usual.
-// Before the pending work is redone, it gives that the values of early columns and tables, and
-// takes from it what the migration wrote at the hub too.
+// Before the pending work is redone, it gives that work the values of early columns and tables, and
+// takes from it what the migration wrote at the hub too. See store.SchemaMatch for "early".
 type catchUp struct {
-	*postComms
+	node  *Node
+	db    store.DB
+	post  *postComms
 	match store.SchemaMatch
-	// held has the transactions that are in no file yet, oldest first.
-	held    []*heldTx
-	release *release
+	// unpacked has the transactions that are in no file yet, oldest first.
+	unpacked []*unpackedTx
+	// hub has what the hub's run of the migration wrote.
+	hub *hubMigration
 	// emptied has the foreign keys whose ON DELETE a rebuild may have set off, parents first.
 	emptied []schema.Link
 }
 
-// heldTx is a pending transaction that may still be edited.
-type heldTx struct {
-	number  uint64
+// unpackedTx is a pending transaction that is in no file, and so may still be edited.
+type unpackedTx struct {
+	number  txfile.TxNumber
 	changes []txfile.Change
 }
 
-// schemasIn returns those that a chain brings. After a restore, they may not follow the node's by ids.
+// schemasIn returns the schemas that a chain brings. It returns none after a restore of the hub,
+// since their ids may then not follow the node's.
 func schemasIn(chain []*download) (later []*schema.Node) {
 	for _, d := range chain {
 		if d.control.ByNames {
@@ -44,64 +46,91 @@ func schemasIn(chain []*download) (later []*schema.Node) {
 	return later
 }
 
-// lookAhead is look for a post-comms. It returns nil unless the node has to catch up.
-func (p *postComms) lookAhead(chain []*download) (*catchUp, error) {
+// matchMigration returns the changes of schema in a chain that the node's own migration has made already,
+// or nil if there are none. journaled is set if a journal or the user_version shows that migration.
+func (p *postComms) matchMigration(chain []*download) (match store.SchemaMatch, journaled bool, err error) {
+	n := p.node
 	later := schemasIn(chain)
-	if len(later) == 0 || p.schema.Version == 0 {
-		return nil, p.look()
+	if len(later) == 0 || n.schema.Version == 0 {
+		return nil, false, nil
 	}
-	if err := p.checkJournals(later...); err != nil {
-		return nil, err
+	if err := n.migrations.checkNotAhead(later...); err != nil {
+		return nil, false, err
 	}
-	awaited, err := p.awaited()
+	awaited, err := n.migrations.awaited()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	match, err := p.db.MatchSchemas(p.schema, later, len(awaited) > 0)
+	journaled = len(awaited) > 0
+	match, err = p.db.MatchSchemas(n.schema, later, journaled)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if !match.Any() {
-		return nil, p.look()
+		return nil, false, nil
 	}
-	c := &catchUp{postComms: p, match: match}
-	p.applied.CaughtUp, p.applied.Urgent = true, true
-	cut := func() error { return p.db.Cut(p.schema, p.state.Cycle.Number) }
-	read := func() (err error) {
-		c.release, err = c.readRelease(chain, len(awaited) > 0)
-		return err
-	}
-	return c, steps.Run(match.Realign, cut, c.gather, c.readHeld, c.findEmptied, read)
+	return match, journaled, nil
 }
 
-// gather makes one transaction of what has been written since the node last looked, if any of
-// that went unlogged. There is no telling to which logged one such a write belongs.
-func (c *catchUp) gather() error {
+// startCatchUp takes back the matched changes of schema, cuts the log, and reads all that finish needs.
+func startCatchUp(p *postComms, chain []*download, match store.SchemaMatch, journaled bool) (*catchUp, error) {
+	c := &catchUp{node: p.node, db: p.db, post: p, match: match}
+	p.applied.CaughtUp = true
+	p.applied.Urgent = true
+	if err := match.Realign(); err != nil {
+		return nil, err
+	}
+	if err := c.db.Cut(c.node.schema, c.node.state.cycle()); err != nil {
+		return nil, err
+	}
+	if err := c.joinUnlogged(); err != nil {
+		return nil, err
+	}
+	if err := c.readUnpacked(); err != nil {
+		return nil, err
+	}
+	if err := c.findEmptied(); err != nil {
+		return nil, err
+	}
+	if err := c.readHubMigration(chain, journaled); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// joinUnlogged makes one transaction of what has been written since capture was last verified, if any of
+// that went unlogged. There is no telling to which logged transaction such a write belongs.
+func (c *catchUp) joinUnlogged() error {
 	verified, err := c.db.Verified()
 	if err != nil {
 		return err
 	}
-	s := c.newSearch()
-	s.migrated, s.dropped = true, c.match.Dropped
-	defer s.found.Close()
+	s := newUnloggedSearch(c.node)
+	defer s.close()
+	s.migrated = true
+	s.dropped = c.match.Dropped
 	if verified.Checksums {
 		err = s.run(verified.Request)
 	} else {
-		err = c.askComparison()
+		err = c.node.requestComparison()
 	}
-	hasRows := func(e *store.Early) bool { return len(e.Rows) > 0 }
-	if err != nil || s.count() == 0 && !slices.ContainsFunc(c.match.Early(), hasRows) {
-		return err
-	}
-	logged, err := s.liveAfter(max(verified.Tx, c.state.Packed))
 	if err != nil {
 		return err
 	}
-	return s.keep(logged)
+	hasRows := func(e *store.Early) bool { return len(e.Rows) > 0 }
+	if s.count() == 0 && !slices.ContainsFunc(c.match.Early(), hasRows) {
+		return nil
+	}
+	logged, err := s.liveAfter(max(verified.Tx, c.node.state.Packed))
+	if err != nil {
+		return err
+	}
+	return s.queue(logged)
 }
 
-func (c *catchUp) readHeld() error {
-	txs, err := c.db.Txs(c.state.Packed)
+// readUnpacked reads the application's unpacked transactions into memory, but for any that is damaged.
+func (c *catchUp) readUnpacked() error {
+	txs, err := c.db.Txs(c.node.state.Packed)
 	if err != nil {
 		return err
 	}
@@ -109,61 +138,73 @@ func (c *catchUp) readHeld() error {
 		if tx.State == store.TxReport {
 			continue
 		}
-		held := &heldTx{number: tx.Number}
+		unpacked := &unpackedTx{number: tx.Number}
 		err := c.db.Changes(tx, false, func(change txfile.Change) error {
-			held.changes = append(held.changes, change)
+			unpacked.changes = append(unpacked.changes, change)
 			return nil
 		})
-		if err == nil {
-			c.held = append(c.held, held)
-		} else if !errors.Is(err, store.ErrLogDamaged) {
+		if errors.Is(err, store.ErrLogDamaged) {
+			continue
+		}
+		if err != nil {
 			return err
 		}
+		c.unpacked = append(c.unpacked, unpacked)
 	}
 	return nil
 }
 
-// finish comes between the cycles and the redoing of pending work. c may be nil.
+// finish edits the unpacked transactions. It comes between the cycles and the redoing of pending work.
 func (c *catchUp) finish() error {
-	if c == nil {
-		return nil
-	}
-	if err := c.tighten(); err != nil {
+	if err := c.restoreConstraints(); err != nil {
 		return err
 	}
-	for _, tx := range c.held {
+	for _, tx := range c.unpacked {
 		tx.changes = c.withoutDropped(tx.changes)
 	}
 	early, err := c.placeEarly()
 	if err != nil {
 		return err
 	}
-	if err := c.hold(early); err != nil {
+	if err := c.addChanges(early); err != nil {
 		return err
 	}
 	c.fillRequired()
-	work := c.held // dropTwins may hold more
-	setAside := func() error { return c.setAsideEmptying(work) }
-	return steps.Run(c.dropTwins, setAside, c.rekeyEarlyRows, c.followGeneric, c.store)
-}
-
-func (c *catchUp) tighten() error {
-	if err := c.tables.unfence(); err != nil {
+	work := c.unpacked // dropDuplicates may add a transaction, which is not the application's
+	if err := c.dropDuplicates(); err != nil {
 		return err
 	}
-	misfits, lost, err := c.match.RestoreConstraints(c.schema)
+	if err := c.setAsideEmptying(work); err != nil {
+		return err
+	}
+	if err := c.rekeyEarlyRows(); err != nil {
+		return err
+	}
+	if err := c.followGeneric(); err != nil {
+		return err
+	}
+	return c.save()
+}
+
+// restoreConstraints gives the altered tables their full definitions, now that they hold only rows of the new schema.
+func (c *catchUp) restoreConstraints() error {
+	w := c.post.writer
+	if err := w.removeFilter(); err != nil {
+		return err
+	}
+	droppedRows, lost, err := c.match.RestoreConstraints(c.node.schema)
 	if err != nil {
 		return err
 	}
-	c.warnings = append(c.warnings, lost...)
-	c.state.Altered = nil // the application has run its migration
-	if misfits {
-		c.tables.missed = true
-		if err := c.db.Checksums().Rebuild(c.schema); err != nil {
+	c.post.warnings = append(c.post.warnings, lost...)
+	c.node.state.Altered = nil // the application has run its migration
+	if droppedRows {
+		w.missed = true
+		if err := c.db.Checksums().Rebuild(c.node.schema); err != nil {
 			return err
 		}
 	}
-	return c.tables.open()
+	return w.open()
 }
 
 // withoutDropped returns changes less what they wrote to the tables and columns that the node's
@@ -173,7 +214,7 @@ func (c *catchUp) withoutDropped(changes []txfile.Change) (kept []txfile.Change)
 		if c.match.DroppedTable(change.Table) {
 			continue
 		}
-		if c.schema.Table(change.Table) != nil {
+		if c.node.schema.Table(change.Table) != nil {
 			dropped := func(i int) bool { return c.match.Dropped(change.Table, change.Columns[i]) }
 			change = withoutColumns(change, dropped)
 		}
@@ -184,57 +225,33 @@ func (c *catchUp) withoutDropped(changes []txfile.Change) (kept []txfile.Change)
 	return kept
 }
 
-// withoutColumns returns a change less some of its columns, which leave is asked about by their places.
-func withoutColumns(c txfile.Change, leave func(i int) bool) txfile.Change {
-	kept := c
-	kept.Columns, kept.Old, kept.New = nil, nil, nil
-	for i, id := range c.Columns {
-		if leave(i) {
-			continue
-		}
-		kept.Columns = append(kept.Columns, id)
-		if c.Old != nil {
-			kept.Old = append(kept.Old, c.Old[i])
-		}
-		if c.New != nil {
-			kept.New = append(kept.New, c.New[i])
-		}
-	}
-	return kept
-}
-
-// hold adds changes to the last transaction if that is the one that gather made, and else to a new one.
-func (c *catchUp) hold(changes []txfile.Change) error {
+// addChanges adds changes to the last transaction if joinUnlogged made it, and otherwise to a new one.
+func (c *catchUp) addChanges(changes []txfile.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	if last := len(c.held) - 1; last >= 0 && slices.ContainsFunc(c.held[last].changes, isMigrated) {
-		c.held[last].changes = append(c.held[last].changes, changes...)
+	if last := len(c.unpacked) - 1; last >= 0 && slices.ContainsFunc(c.unpacked[last].changes, isMigrated) {
+		c.unpacked[last].changes = append(c.unpacked[last].changes, changes...)
 		return nil
 	}
-	return c.holdAnother(changes)
+	return c.addTx(changes)
 }
 
-func (c *catchUp) holdAnother(changes []txfile.Change) error {
-	number, err := c.db.AppendOne(c.schema, c.release.base, changes[0])
-	c.held = append(c.held, &heldTx{number, changes})
-	return err
-}
-
-// isMigrated reports whether a change is the report that starts the work after a migration.
-func isMigrated(c txfile.Change) bool {
-	if c.Op != txfile.Report {
-		return false
+// addTx makes a new transaction. Its first change holds its place until save stores them all.
+func (c *catchUp) addTx(changes []txfile.Change) error {
+	number, err := c.db.AppendOne(c.node.schema, c.hub.base, changes[0])
+	if err != nil {
+		return err
 	}
-	report, err := protocol.ReadReport(c)
-	return err == nil && report.Migrated()
+	c.unpacked = append(c.unpacked, &unpackedTx{number, changes})
+	return nil
 }
 
-// store saves the edits, with the keys that rows have at the hub.
-func (c *catchUp) store() error {
-	for _, tx := range c.held {
+// save stores the edited transactions, with the keys that their rows have at the hub.
+func (c *catchUp) save() error {
+	for _, tx := range c.unpacked {
 		for i, change := range tx.changes {
-			tx.changes[i] = c.release.withNewKeys(change)
+			tx.changes[i] = c.hub.withNewKeys(change)
 		}
 		if err := c.db.RewriteTx(tx.number, tx.changes); err != nil {
 			return err

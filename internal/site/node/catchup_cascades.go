@@ -16,11 +16,11 @@ import (
 // longer. It must come before the pending work is taken back.
 func (c *catchUp) findEmptied() error {
 	turnsKeysOff := func(l schema.Local) bool { return l.Table.Name == "_prisma_migrations" }
-	if slices.ContainsFunc(c.schema.Local, turnsKeysOff) {
+	if slices.ContainsFunc(c.node.schema.Local, turnsKeysOff) {
 		return nil
 	}
 	lost := map[*schema.Table]bool{}
-	for _, l := range schema.Links(parentsFirst(c.schema.Tables)) {
+	for _, l := range schema.Links(parentsFirst(c.node.schema.Tables)) {
 		dropped := c.match.Dropped(l.Child.ID, l.Child.Columns[l.Columns[0]].ID)
 		if !l.Cascades() || dropped || l.Child == l.Parent || !lost[l.Parent] && !c.match.Rebuilt(l.Parent.ID) {
 			continue
@@ -37,10 +37,10 @@ func (c *catchUp) findEmptied() error {
 	return nil
 }
 
-// hasEarlierReferrer reports whether some row refers through a foreign key that no held work has written.
+// hasEarlierReferrer reports whether some row refers through a foreign key that no unpacked work has written.
 func (c *catchUp) hasEarlierReferrer(l schema.Link) (found bool, err error) {
 	written := map[schema.Row]bool{}
-	for _, tx := range c.held {
+	for _, tx := range c.unpacked {
 		for _, change := range tx.changes {
 			if change.Table == l.Child.ID && l.Child.Writes(change, l.Columns) {
 				written[l.Child.Row(change.Key)] = true
@@ -56,13 +56,13 @@ func (c *catchUp) hasEarlierReferrer(l schema.Link) (found bool, err error) {
 	return found, err
 }
 
-// setAsideEmptying takes from some held work what the actions of the emptied foreign keys may have
+// setAsideEmptying takes from some transactions what the actions of the emptied foreign keys may have
 // done. That goes to the hub as a reject, since the application may have done it too.
-func (c *catchUp) setAsideEmptying(held []*heldTx) error {
+func (c *catchUp) setAsideEmptying(txs []*unpackedTx) error {
 	var aside []txfile.Change
 	for _, l := range c.emptied {
-		deleted := deletedTargets(held, l)
-		for _, tx := range held {
+		deleted := deletedTargets(txs, l)
+		for _, tx := range txs {
 			tx.changes = slices.DeleteFunc(tx.changes, func(change txfile.Change) bool {
 				if !mayBeAction(l, change) {
 					return false
@@ -79,13 +79,14 @@ func (c *catchUp) setAsideEmptying(held []*heldTx) error {
 		return nil
 	}
 	slices.Reverse(aside) // children first
-	return c.report(protocol.Report{Unlogged: &protocol.Unlogged{Emptied: true}}, aside...)
+	return c.node.queueReport(protocol.Report{Unlogged: &protocol.Unlogged{Emptied: true}}, aside...)
 }
 
-// deletedTargets returns the rows that held work deletes from a foreign key's parent, if that refers to their keys.
-func deletedTargets(held []*heldTx, l schema.Link) map[schema.Row]bool {
+// deletedTargets returns the rows that some transactions delete from a foreign key's parent, if the
+// foreign key refers to the parent's key.
+func deletedTargets(txs []*unpackedTx, l schema.Link) map[schema.Row]bool {
 	deleted := map[schema.Row]bool{}
-	for _, tx := range held {
+	for _, tx := range txs {
 		for _, change := range tx.changes {
 			if l.ToKey && change.Table == l.Parent.ID && change.Op == txfile.Delete {
 				deleted[l.Parent.Row(change.Key)] = true

@@ -10,15 +10,24 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// followGeneric carries the new keys of rows through the generic references of the held work.
+// followGeneric carries the new keys of rows through the generic references of the unpacked work.
+// A generic reference names its target by two columns: a model, and a key in that model's table.
 func (c *catchUp) followGeneric() error {
-	if len(c.release.newKeys) == 0 {
+	if len(c.hub.newKeys) == 0 {
 		return nil
 	}
-	for _, t := range c.schema.Tables {
-		for _, r := range t.GenericReferences() {
-			follower := &genericFollower{c, t, r, map[schema.Row]genericTarget{}, map[string]*schema.Table{}}
-			if err := follower.run(); err != nil {
+	for _, t := range c.node.schema.Tables {
+		for _, reference := range t.GenericReferences() {
+			follower := &genericFollower{
+				schema:    c.node.schema,
+				writer:    c.post.writer,
+				hub:       c.hub,
+				child:     t,
+				reference: reference,
+				targets:   map[schema.Row]genericTarget{},
+				parents:   map[string]*schema.Table{},
+			}
+			if err := follower.run(c.unpacked); err != nil {
 				return err
 			}
 		}
@@ -29,9 +38,11 @@ func (c *catchUp) followGeneric() error {
 // genericTarget holds one row's values in the two columns of a generic reference.
 type genericTarget struct{ model, key any }
 
-// genericFollower edits the held changes of one generic reference, oldest first.
+// genericFollower edits the unpacked changes of one generic reference, oldest first.
 type genericFollower struct {
-	*catchUp
+	schema    *schema.Node
+	writer    *writer
+	hub       *hubMigration
 	child     *schema.Table
 	reference schema.GenericReference
 	// targets has what those changes have left each row referring to.
@@ -40,8 +51,8 @@ type genericFollower struct {
 	parents map[string]*schema.Table
 }
 
-func (g *genericFollower) run() error {
-	for _, tx := range g.held {
+func (g *genericFollower) run(txs []*unpackedTx) error {
+	for _, tx := range txs {
 		for i := range tx.changes {
 			if tx.changes[i].Table != g.child.ID {
 				continue
@@ -54,6 +65,7 @@ func (g *genericFollower) run() error {
 	return nil
 }
 
+// follow edits one change, so that it refers to its targets by their new keys.
 func (g *genericFollower) follow(c *txfile.Change) error {
 	before, after, err := g.targetsOf(*c)
 	if err != nil {
@@ -68,16 +80,20 @@ func (g *genericFollower) follow(c *txfile.Change) error {
 		return err
 	}
 	id := g.child.Columns[g.reference.Key].ID
-	at, inKey := slices.Index(c.Columns, id), slices.Index(g.child.Key, g.reference.Key)
-	if at < 0 && c.Op == txfile.Update && !value.Same(oldKey, newKey) { // the same key, in another table
-		at, c.Columns = len(c.Columns), append(slices.Clip(c.Columns), id)
-		c.Old, c.New = append(slices.Clip(c.Old), nil), append(slices.Clip(c.New), nil)
+	at := slices.Index(c.Columns, id)
+	if at < 0 && c.Op == txfile.Update && !value.Same(oldKey, newKey) {
+		// The update kept the key and changed the model, but the two targets no longer share a key.
+		at = len(c.Columns)
+		c.Columns = append(slices.Clip(c.Columns), id)
+		c.Old = append(slices.Clip(c.Old), nil)
+		c.New = append(slices.Clip(c.New), nil)
 	}
-	c.Old, c.New = withValue(c.Old, at, oldKey), withValue(c.New, at, newKey)
+	c.Old = withValue(c.Old, at, oldKey)
+	c.New = withValue(c.New, at, newKey)
 	if c.Op == txfile.Insert {
 		oldKey = newKey
 	}
-	c.Key = withValue(c.Key, inKey, oldKey)
+	c.Key = withValue(c.Key, slices.Index(g.child.Key, g.reference.Key), oldKey)
 	return nil
 }
 
@@ -96,7 +112,7 @@ func (g *genericFollower) targetsOf(c txfile.Change) (before, after genericTarge
 	row := g.child.Row(c.Key)
 	before, known := g.targets[row]
 	if !known && c.Op != txfile.Insert {
-		before, err = g.storedTarget(g.release.withNewKeys(c).Key)
+		before, err = g.storedTarget(g.hub.withNewKeys(c).Key)
 		if err != nil {
 			return before, after, err
 		}
@@ -120,30 +136,37 @@ func (g *genericFollower) overlay(
 	return target
 }
 
+// storedTarget returns what a row in the table refers to, or nothing if there is no such row.
 func (g *genericFollower) storedTarget(key []any) (genericTarget, error) {
-	t, err := g.tables.table(g.child.ID)
+	t, err := g.writer.table(g.child.ID)
 	if err != nil {
 		return genericTarget{}, err
 	}
 	ids := []txfile.ColumnID{g.child.Columns[g.reference.Model].ID, g.child.Columns[g.reference.Key].ID}
-	row, err := g.tables.read(t, key, places(t.Table, ids))
-	if row == nil {
+	values, err := g.writer.readValues(t, key, columnIndexes(t.Table, ids))
+	if err != nil {
 		return genericTarget{}, err
 	}
-	return genericTarget{model: row[len(key)], key: row[len(key)+1]}, nil
+	if values == nil {
+		return genericTarget{}, nil
+	}
+	return genericTarget{model: values[0], key: values[1]}, nil
 }
 
-// newKey returns the key that a target has from now on. One that was written as text stays text.
+// newKey returns the key that a target has from now on. A key that was written as text stays text.
 func (g *genericFollower) newKey(target genericTarget) (any, error) {
 	if target.model == nil || target.key == nil {
 		return target.key, nil
 	}
 	parent, err := g.parentOf(target.model)
-	if parent == nil || len(parent.Key) != 1 {
+	if err != nil {
 		return target.key, err
 	}
+	if parent == nil || len(parent.Key) != 1 {
+		return target.key, nil
+	}
 	old := parent.Columns[parent.Key[0]].Affinity.Convert(target.key)
-	key, replaced := g.release.newKeys[parent.Row([]any{old})]
+	key, replaced := g.hub.newKeys[parent.Row([]any{old})]
 	if !replaced {
 		return target.key, nil
 	}
@@ -168,21 +191,25 @@ func (g *genericFollower) parentOf(model any) (parent *schema.Table, err error) 
 	return parent, err
 }
 
-// tableOfContentType takes the key that the node gave a content type, which may not be the hub's.
+// tableOfContentType returns the table of one of Django's content types, or nil. It takes the key
+// that the node gave the content type, which may not be the hub's key.
 func (g *genericFollower) tableOfContentType(key any) (*schema.Table, error) {
 	types := g.schema.Named(schema.ContentTypes)
 	if types == nil || types.Column("app_label") < 0 || types.Column("model") < 0 {
 		return nil, nil
 	}
 	keys := []any{key}
-	g.release.replaceKey(types, keys, 0)
-	t, err := g.tables.table(types.ID)
+	g.hub.replaceKey(types, keys, 0)
+	t, err := g.writer.table(types.ID)
 	if err != nil {
 		return nil, err
 	}
-	row, err := g.tables.read(t, keys, []int{t.Column("app_label"), t.Column("model")})
-	if row == nil {
+	row, err := g.writer.read(t, keys, []int{t.Column("app_label"), t.Column("model")})
+	if err != nil {
 		return nil, err
+	}
+	if row == nil {
+		return nil, nil
 	}
 	if t := g.schema.Named(fmt.Sprintf("%v_%v", row[1], row[2])); t != nil {
 		return t, nil

@@ -6,11 +6,11 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// fillRequired serves a migration that fills a column's NULLs and then requires it. The hub would
-// refuse the NULL that held work wrote before that, so the value which replaced it takes its place.
+// fillRequired serves a migration that fills a column's NULLs and then requires the column. The hub would
+// refuse the NULL that unpacked work wrote before that, so the value which replaced the NULL takes its place.
 func (c *catchUp) fillRequired() {
 	nulls := map[cell]*any{}
-	for _, tx := range c.held {
+	for _, tx := range c.unpacked {
 		var kept []txfile.Change
 		for _, change := range tx.changes {
 			if rest, left := c.moveIntoNulls(change, nulls); left {
@@ -21,10 +21,10 @@ func (c *catchUp) fillRequired() {
 	}
 }
 
-// moveIntoNulls gives a change's values to the earlier NULLs that they replace, and returns what is
-// left of it, if anything is. It keeps nulls up to date.
+// moveIntoNulls gives a change's values to the earlier NULLs that they replace, and returns what is left of
+// the change, if anything is. nulls points to the NULLs in required columns so far, and is kept up to date.
 func (c *catchUp) moveIntoNulls(change txfile.Change, nulls map[cell]*any) (rest txfile.Change, left bool) {
-	t := c.schema.Table(change.Table)
+	t := c.node.schema.Table(change.Table)
 	if t == nil {
 		return change, true
 	}

@@ -11,36 +11,26 @@ import (
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
-// install makes the node's own tables.
-func (n *Node) install(s *state) error {
-	s.Format = format
-	n.state, n.schema = s, &schema.Node{}
-	return steps.Run(
-		n.db.Install,
-		func() error { return n.write("schema", n.schema, "") },
-		func() error { return n.write("state", s, "") },
-	)
-}
-
 // Seed is all that a new node starts with.
 type Seed struct {
+	// Header and Control are those of the refresh that would bring the same rows.
 	Header  txfile.Header
 	Control protocol.Down
 	Key     txfile.Key
-	// URLs are the hub's. Via is its folder, if it has no URL.
+	// URLs are the hub's addresses.
 	URLs []string
-	Via  string
-	// Rows gives its subset, a batch at a time.
+	// Via is the hub's mailbox folder, if the hub has no URL.
+	Via string
+	// Rows gives the node's subset, a batch at a time.
 	Rows func(yield func([]txfile.Change) bool)
 }
 
 // Create writes a node, filled and ready, to a new file that is private to its
 // owner. The file is whole only if Create succeeds.
-func Create(ctx context.Context, path string, seed Seed, options Options) (err error) {
+func Create(ctx context.Context, path string, seed Seed, options Options) error {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
@@ -51,60 +41,104 @@ func Create(ctx context.Context, path string, seed Seed, options Options) (err e
 	if err != nil {
 		return err
 	}
-	seed.Header.Direction = txfile.Up
-	s := &state{Address: seed.Header.Address, Key: seed.Key[:], Via: seed.Via, Cycle: seed.Header.Position, Retain: seed.Control.Retain}
-	s.learnVersions(seed.Header, &seed.Control)
-	s.URLs = seed.URLs
-	fill := func() error {
-		return steps.Run(
-			func() error { return n.install(s) },
-			func() error { return n.db.Fill(seed.Control.Schema, func() error { return n.fill(seed) }) },
-			func() error { return n.adoptSchema(seed.Control.Schema) },
-			func() error { return n.addLeases(seed.Control) },
-			n.passTakenKeys,
-			func() error { return n.db.InstallCapture(n.schema) },
-			n.db.SetVerified,
-			func() error { return n.write("state", s, "") },
-		)
-	}
-	// Nobody sees the file until it is whole, so it needs no journal, and one sync.
-	err = steps.Run(
-		n.db.SkipDurability,
-		func() error { return n.db.Transact(ctx, "node create", fill) },
-		n.db.AllowReaders,
-	)
-	err = errors.Join(err, n.Close())
-	if err != nil {
+	createErr := n.create(ctx, seed)
+	if err := errors.Join(createErr, n.Close()); err != nil {
 		return fmt.Errorf("fill node %s: %w", seed.Header.Node, err)
 	}
 	return file.Sync()
 }
 
+func (n *Node) create(ctx context.Context, seed Seed) error {
+	// Nobody sees the file until it is whole, so it needs no journal, and one sync.
+	if err := n.db.SkipDurability(); err != nil {
+		return err
+	}
+	if err := n.db.Transact(ctx, "node create", func() error { return n.installSeed(seed) }); err != nil {
+		return err
+	}
+	return n.db.AllowReaders()
+}
+
+// installSeed makes Satchel's tables and the application's, fills them, and starts capture.
+func (n *Node) installSeed(seed Seed) error {
+	if err := n.install(firstState(seed)); err != nil {
+		return err
+	}
+	if err := n.db.Fill(seed.Control.Schema, func() error { return fill(n.db, seed) }); err != nil {
+		return err
+	}
+	if err := n.setSchema(seed.Control.Schema); err != nil {
+		return err
+	}
+	if err := n.leases.add(&seed.Control); err != nil {
+		return err
+	}
+	if err := n.leases.skipTakenKeys(); err != nil {
+		return err
+	}
+	if err := n.db.InstallCapture(n.schema); err != nil {
+		return err
+	}
+	if err := n.db.SetVerified(); err != nil {
+		return err
+	}
+	return n.writeDocument(stateDocument, n.state)
+}
+
+func firstState(seed Seed) *state {
+	s := &state{
+		Address: seed.Header.Address,
+		Key:     seed.Key[:],
+		URLs:    seed.URLs,
+		Via:     seed.Via,
+		Cycle:   seed.Header.Position,
+		Retain:  seed.Control.Retain,
+	}
+	s.Address.Direction = txfile.Up
+	s.learnVersions(seed.Header, &seed.Control)
+	return s
+}
+
+// install makes Satchel's tables, and stores a first state and an empty schema.
+func (n *Node) install(s *state) error {
+	s.Format = format
+	n.state = s
+	n.schema = &schema.Node{}
+	if err := n.db.Install(); err != nil {
+		return err
+	}
+	if err := n.writeDocument(schemaDocument, n.schema); err != nil {
+		return err
+	}
+	return n.writeDocument(stateDocument, s)
+}
+
 // fill writes the seed's rows, and meanwhile works out their checksums.
-func (n *Node) fill(seed Seed) error {
-	f := &filling{Node: n, sent: seed.Control.Schema, sums: n.db.FirstChecksums()}
+func fill(db store.DB, seed Seed) error {
+	f := &filler{db: db, sent: seed.Control.Schema, sums: db.FirstChecksums()}
 	for batch := range seed.Rows {
 		summed := make(chan error, 1)
 		go func() { summed <- f.eachTable(batch, f.addChecksums) }()
-		inserted := f.eachTable(batch, f.insert)
-		if err := errors.Join(inserted, <-summed); err != nil {
+		insertErr := f.eachTable(batch, f.insert)
+		if err := errors.Join(insertErr, <-summed); err != nil {
 			return err
 		}
 	}
 	return f.sums.Save()
 }
 
-type filling struct {
-	*Node
+// filler writes the rows of a new node.
+type filler struct {
+	db   store.Rows
 	sent *schema.Node
 	sums store.Checksums
-	// writes and values are room for insert.
+	// writes and values are buffers that insert reuses.
 	writes []engine.Write
 	values []any
 }
 
 // eachTable gives the runs of a batch that belong to one table.
-func (f *filling) eachTable(batch []txfile.Change, each func(*schema.Table, []txfile.Change) error) error {
+func (f *filler) eachTable(batch []txfile.Change, each func(*schema.Table, []txfile.Change) error) error {
 	for len(batch) > 0 {
 		end := 1
 		for end < len(batch) && batch[end].Table == batch[0].Table {
@@ -118,7 +152,7 @@ func (f *filling) eachTable(batch []txfile.Change, each func(*schema.Table, []tx
 	return nil
 }
 
-func (f *filling) addChecksums(t *schema.Table, rows []txfile.Change) error {
+func (f *filler) addChecksums(t *schema.Table, rows []txfile.Change) error {
 	for i := range rows {
 		if err := f.sums.Add(t, rows[i]); err != nil {
 			return err
@@ -127,13 +161,16 @@ func (f *filling) addChecksums(t *schema.Table, rows []txfile.Change) error {
 	return nil
 }
 
-func (f *filling) insert(t *schema.Table, rows []txfile.Change) error {
-	columns := slices.Concat(t.Key, places(t, rows[0].Columns))
-	f.writes, f.values = f.writes[:0], f.values[:0]
+func (f *filler) insert(t *schema.Table, rows []txfile.Change) error {
+	columns := slices.Concat(t.Key, columnIndexes(t, rows[0].Columns))
+	f.writes = f.writes[:0]
+	f.values = f.values[:0]
 	for i := range rows {
 		start := len(f.values)
-		f.values = append(append(f.values, rows[i].Key...), rows[i].New...)
-		f.writes = append(f.writes, engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: f.values[start:]})
+		f.values = append(f.values, rows[i].Key...)
+		f.values = append(f.values, rows[i].New...)
+		insert := engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: f.values[start:]}
+		f.writes = append(f.writes, insert)
 	}
 	return f.db.InsertAll(f.writes)
 }

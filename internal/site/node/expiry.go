@@ -1,23 +1,26 @@
 package node
 
-import "github.com/satchel/satchel/internal/site/store"
+import (
+	"github.com/satchel/satchel/internal/site/store"
+	"github.com/satchel/satchel/txfile"
+)
 
 // A node's clock expires nothing. The hub names the last cycle that is both past `retain`
 // and in its last backup, and the node drops what it had been keeping since then.
 
-// acknowledged records how far the hub has got as of the node's cycle, which after the
-// hub's restore is less far than before.
-func (n *Node) acknowledged(number uint64) error {
+// recordAck records the last file that the hub had as of the node's cycle. After a restore of the
+// hub, that is an earlier file than before.
+func (n *Node) recordAck(file uint64) error {
 	before := n.state.Acked
-	n.state.Acked = number
-	if number < before {
-		return n.db.UnacknowledgeFiles(number)
+	n.state.Acked = file
+	if file < before {
+		return n.db.UnacknowledgeFiles(file)
 	}
-	return n.db.AcknowledgeFiles(before, number, n.state.Cycle.Number)
+	return n.db.AcknowledgeFiles(before, file, n.state.cycle())
 }
 
 // expire drops what the node has kept since the given cycle or longer. 0 names none.
-func (n *Node) expire(cycle uint64) error {
+func (n *Node) expire(cycle txfile.Cycle) error {
 	if cycle > 0 {
 		// The last file that the hub has stays, to be recognised in the hub's files.
 		if err := n.db.ExpireFiles(cycle, n.state.Acked); err != nil {
@@ -27,9 +30,9 @@ func (n *Node) expire(cycle uint64) error {
 	return n.expireOverwritten(cycle)
 }
 
-// expireTriggerKeys drops the new keys of triggers' rows that came by that cycle, but for those
-// that pending work may know by their old ones.
-func (p *postComms) expireTriggerKeys(cycle uint64) error {
+// expireTriggerKeys drops the new keys of triggers' rows that came by that cycle. It spares the keys of
+// rows that pending work may know by their old keys.
+func (p *postComms) expireTriggerKeys(cycle txfile.Cycle) error {
 	if cycle == 0 {
 		return nil
 	}
@@ -47,31 +50,34 @@ func (p *postComms) expireTriggerKeys(cycle uint64) error {
 	if !expired {
 		return nil // so the table does not count as written
 	}
-	return p.notify(store.RenumberedTable, func() error { return p.db.DropTriggerKeys(cycle) })
+	return p.writer.notify(store.RenumberedTable, func() error { return p.db.DropTriggerKeys(cycle) })
 }
 
-// aging says that the rows of satchel_overwritten up to Row were there by Cycle.
-type aging struct {
-	Row   int64  `json:"Row"`
-	Cycle uint64 `json:"Cycle"`
+// expiryMark says that the rows of satchel_overwritten up to Row were there by Cycle.
+type expiryMark struct {
+	Row   int64        `json:"Row"`
+	Cycle txfile.Cycle `json:"Cycle"`
 }
 
-// expireOverwritten drops the copies that were there by that cycle, and starts on the rest.
-func (n *Node) expireOverwritten(cycle uint64) error {
+// expireOverwritten drops the copies that were there by that cycle, and marks the rest to expire next.
+func (n *Node) expireOverwritten(cycle txfile.Cycle) error {
 	s := n.state
-	if s.Aging.Cycle > cycle {
+	if s.NextExpiry.Cycle > cycle {
 		return nil
 	}
-	if s.Aging.Row > 0 {
-		// A row id may have been given again, if the application has emptied the table.
-		if err := n.db.ExpireOverwritten(s.Aging.Row, n.Now().Add(-s.Retain)); err != nil {
+	if s.NextExpiry.Row > 0 {
+		// The time counts too, since a row id may have been given again after the application emptied the table.
+		if err := n.db.ExpireOverwritten(s.NextExpiry.Row, n.now().Add(-s.Retain)); err != nil {
 			return err
 		}
 	}
 	last, err := n.db.LastOverwritten()
-	s.Aging = aging{}
-	if last > 0 {
-		s.Aging = aging{Row: last, Cycle: s.Cycle.Number}
+	if err != nil {
+		return err
 	}
-	return err
+	s.NextExpiry = expiryMark{}
+	if last > 0 {
+		s.NextExpiry = expiryMark{Row: last, Cycle: s.cycle()}
+	}
+	return nil
 }

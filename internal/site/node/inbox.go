@@ -17,29 +17,202 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// inbox is the folder beside a node's database in which received files wait for post-comms.
+// Nothing depends on it: what is lost from it is fetched again.
+type inbox struct{ node *Node }
+
 // unfinished ends the name of a file that is still arriving.
 const unfinished = ".part"
 
-// inbox is the folder in which received files wait for post-comms. Nothing
-// depends on it: what is lost from it is fetched again.
-func (n *Node) inbox() string { return n.path + "-inbox" }
-
-// local returns where a mailbox's file waits in the inbox.
-func (n *Node) local(name string) string { return filepath.Join(n.inbox(), path.Base(name)) }
-
 // download is a file from the hub, in the inbox.
 type download struct {
-	txfile.Header
+	header  txfile.Header
 	control protocol.Down
 	path    string
 }
 
-// addressed reports whether a name in a mailbox is that of a file which the node
-// has yet to apply.
-func (n *Node) addressed(name string) bool {
+// cycle returns the number of the cycle that the download brings.
+func (d *download) cycle() txfile.Cycle { return txfile.Cycle(d.header.Position.Number) }
+
+func (in inbox) folder() string { return in.node.path + "-inbox" }
+
+// pathOf returns where a mailbox's file waits in the inbox.
+func (in inbox) pathOf(name string) string { return filepath.Join(in.folder(), path.Base(name)) }
+
+// entries lists the folder, which need not exist.
+func (in inbox) entries() ([]os.DirEntry, error) {
+	entries, err := os.ReadDir(in.folder())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
+}
+
+// expects reports whether a name in a mailbox is that of a file which the node has yet to apply.
+func (in inbox) expects(name string) bool {
+	s := in.node.state
 	to, at, ok := mailbox.Parse(name)
-	return ok && to.Direction == txfile.Down && to.Node == n.Name() && to.Incarnation == n.state.Address.Incarnation &&
-		at.Number > n.state.Cycle.Number && at.Number != protocol.UpgradeCycle
+	if !ok {
+		return false
+	}
+	toThisNode := to.Direction == txfile.Down && to.Node == s.Address.Node && to.Incarnation == s.Address.Incarnation
+	return toThisNode && at.Number > s.Cycle.Number && at.Number != protocol.UpgradeCycle
+}
+
+// expectsEntry is expects for a name within the inbox.
+func (in inbox) expectsEntry(name string) bool {
+	return in.expects(path.Join(mailbox.DownFolder(in.node.Name()), name))
+}
+
+// listing is what an inbox holds.
+type listing struct {
+	// downloads are in the order of their cycles.
+	downloads []*download
+	// newer wraps txfile.ErrNewer if a file is left out because a newer Satchel wrote it.
+	newer error
+}
+
+// list reads the headers of the files that the node has yet to apply, and drops the damaged files.
+func (in inbox) list() (listing, error) {
+	entries, err := in.entries()
+	if err != nil {
+		return listing{}, err
+	}
+	var listed listing
+	for _, entry := range entries {
+		if !in.expectsEntry(entry.Name()) {
+			continue
+		}
+		file := in.pathOf(entry.Name())
+		d, err := in.open(file, nil)
+		switch {
+		case errors.Is(err, txfile.ErrNewer):
+			listed.newer = fmt.Errorf("%s: %w", entry.Name(), err)
+		case errors.Is(err, txfile.ErrDamaged), errors.Is(err, txfile.ErrForeign):
+			if err := in.drop(file, err); err != nil {
+				return listing{}, err
+			}
+		case err != nil:
+			return listing{}, err
+		default:
+			listed.downloads = append(listed.downloads, d)
+		}
+	}
+	slices.SortFunc(listed.downloads, func(a, b *download) int { return cmp.Compare(a.cycle(), b.cycle()) })
+	return listed, nil
+}
+
+// chain returns the downloads that follow on from the node's last cycle. Where a hub has started
+// again from one of them, after a restore or a withdrawal, the chain takes the later branch,
+// unless that lacks segments: the hub may no longer have those. It never leaves an epoch for an earlier one.
+func (in inbox) chain(downloads []*download, isComplete func(*download) bool) (chain []*download) {
+	s := in.node.state
+	next := map[txfile.Position]*download{}
+	for _, d := range downloads {
+		epoch := cmp.Or(d.control.Epoch, s.Epoch) // the hub leaves the epoch out once the node has it
+		if s.Epoch.After(epoch) {
+			continue
+		}
+		replaces := func(rival *download) bool {
+			return !rival.control.Epoch.After(epoch) && (isComplete(d) || !isComplete(rival))
+		}
+		for _, from := range append([]txfile.Position{d.header.Previous}, d.control.Skips...) {
+			if from.Number < d.header.Position.Number && (next[from] == nil || replaces(next[from])) {
+				next[from] = d
+			}
+		}
+	}
+	for d := next[s.Cycle]; d != nil; d = next[d.header.Position] {
+		chain = append(chain, d)
+	}
+	return chain
+}
+
+// isComplete reports whether all the segments of a download are in the inbox.
+func (in inbox) isComplete(d *download) bool {
+	for _, s := range d.header.Segments {
+		if _, err := os.Stat(in.pathOf(mailbox.SegmentName(s))); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// eachChange gives all the changes of a download, those of its segments too. If a file has been
+// damaged in the inbox, it drops the file, and the error wraps errRestart.
+func (in inbox) eachChange(d *download, each func(txfile.Change) error) error {
+	eachKnown := func(c txfile.Change) error {
+		switch c.Op {
+		case txfile.Insert, txfile.Update, txfile.Delete, txfile.Copy:
+			return each(c)
+		}
+		return fmt.Errorf("the hub has sent a %s: %w", c.Op, txfile.ErrNewer)
+	}
+	read := func(body io.Reader) error { return txfile.Each(txfile.Read(body), eachKnown) }
+	if _, err := in.open(d.path, read); err != nil {
+		return in.dropIfDamaged(d.path, err)
+	}
+	for _, segment := range d.header.Segments {
+		file := in.pathOf(mailbox.SegmentName(segment))
+		err := withFile(file, func(content io.Reader) error { return readSegment(content, segment, read) })
+		if err != nil {
+			return in.dropIfDamaged(file, err)
+		}
+	}
+	return nil
+}
+
+func (in inbox) dropIfDamaged(file string, err error) error {
+	if !errors.Is(err, txfile.ErrDamaged) {
+		return err
+	}
+	dropErr := in.drop(file, err)
+	return errors.Join(dropErr, errRestart)
+}
+
+// drop removes a file that cannot be used, and warns of it.
+func (in inbox) drop(file string, why error) error {
+	in.node.warn(fmt.Errorf("%s: %w", filepath.Base(file), why))
+	return os.Remove(file)
+}
+
+// open is read for a file that is in the inbox.
+func (in inbox) open(file string, use func(io.Reader) error) (d *download, err error) {
+	err = withFile(file, func(content io.Reader) (err error) {
+		d, err = in.read(file, content, use)
+		return err
+	})
+	return d, err
+}
+
+// read checks that content belongs in that file of the inbox, and decodes its header. It gives the
+// body, which has the file's own changes, to use. use may be nil.
+func (in inbox) read(file string, content io.Reader, use func(io.Reader) error) (*download, error) {
+	mine := in.node.state.Address
+	mine.Direction = txfile.Down
+	header, body, err := txfile.Open(content, func(to txfile.Address) (txfile.Key, error) {
+		if to != mine {
+			return txfile.Key{}, txfile.ErrForeign
+		}
+		return in.node.state.key(), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	d := &download{header: header, path: file}
+	if name := path.Base(mailbox.Name(mine, header.Position)); name != filepath.Base(file) {
+		return nil, fmt.Errorf("%w: it is really %s", txfile.ErrDamaged, name)
+	}
+	if err := protocol.Decode(header.Control, &d.control); err != nil {
+		return nil, err
+	}
+	if use == nil {
+		return d, nil
+	}
+	if err := use(body); err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 // withFile gives use the content of a file.
@@ -52,42 +225,7 @@ func withFile(file string, use func(io.Reader) error) error {
 	return use(content)
 }
 
-// open is readFile for a file in the inbox.
-func (n *Node) open(file string, use func(io.Reader) error) (d *download, err error) {
-	err = withFile(file, func(content io.Reader) (err error) {
-		d, err = n.readFile(file, content, use)
-		return err
-	})
-	return d, err
-}
-
-// readFile reads the header of what belongs in that file of the inbox, and gives its
-// own changes to use, which may be nil.
-func (n *Node) readFile(file string, content io.Reader, use func(io.Reader) error) (*download, error) {
-	mine := n.state.Address
-	mine.Direction = txfile.Down
-	header, body, err := txfile.Open(content, func(to txfile.Address) (txfile.Key, error) {
-		if to != mine {
-			return txfile.Key{}, txfile.ErrForeign
-		}
-		return n.state.key(), nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	d := &download{Header: header, path: file}
-	if name := path.Base(mailbox.Name(mine, header.Position)); name != filepath.Base(file) {
-		return nil, fmt.Errorf("%w: it is really %s", txfile.ErrDamaged, name)
-	}
-	if err := protocol.Decode(header.Control, &d.control); err != nil {
-		return nil, err
-	}
-	if use == nil {
-		return d, nil
-	}
-	return d, use(body)
-}
-
+// readSegment gives use the body of a segment.
 func readSegment(content io.Reader, s txfile.Segment, use func(io.Reader) error) error {
 	body, err := txfile.OpenSegment(content, s)
 	if err != nil {
@@ -96,127 +234,43 @@ func readSegment(content io.Reader, s txfile.Segment, use func(io.Reader) error)
 	return use(body)
 }
 
-// changes gives all the changes of a download, its segments' too. A file that
-// has been damaged in the inbox is dropped.
-func (n *Node) changes(d *download, each func(txfile.Change) error) error {
-	known := func(c txfile.Change) error {
-		switch c.Op {
-		case txfile.Insert, txfile.Update, txfile.Delete, txfile.Copy:
-			return each(c)
-		}
-		return fmt.Errorf("the hub has sent a %s: %w", c.Op, txfile.ErrNewer)
-	}
-	read := func(body io.Reader) error { return txfile.Each(txfile.Read(body), known) }
-	file := d.path
-	_, err := n.open(file, read)
-	for i := 0; err == nil && i < len(d.Segments); i++ {
-		file = n.local(mailbox.SegmentName(d.Segments[i]))
-		err = withFile(file, func(content io.Reader) error { return readSegment(content, d.Segments[i], read) })
-	}
-	if errors.Is(err, txfile.ErrDamaged) {
-		return errors.Join(n.drop(file, err), errAgain)
-	}
-	return err
-}
-
-// drop removes a file that cannot be used, and warns of it.
-func (n *Node) drop(file string, why error) error {
-	n.Warn(fmt.Errorf("%s: %w", filepath.Base(file), why))
-	return os.Remove(file)
-}
-
-// downloads returns those in the inbox, by cycle. The error may only say that
-// one of them is from a newer version, and then comes with the others.
-func (n *Node) downloads() (found []*download, newer error) {
-	entries, err := os.ReadDir(n.inbox())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		if !n.addressed(path.Join(mailbox.DownFolder(n.Name()), entry.Name())) {
-			continue
-		}
-		switch d, err := n.open(n.local(entry.Name()), nil); {
-		case errors.Is(err, txfile.ErrNewer):
-			newer = fmt.Errorf("%s: %w", entry.Name(), err)
-		case errors.Is(err, txfile.ErrDamaged), errors.Is(err, txfile.ErrForeign):
-			if err := n.drop(n.local(entry.Name()), err); err != nil {
-				return nil, err
-			}
-		case err != nil:
-			return nil, err
-		default:
-			found = append(found, d)
-		}
-	}
-	slices.SortFunc(found, func(a, b *download) int { return cmp.Compare(a.Position.Number, b.Position.Number) })
-	return found, newer
-}
-
-// chain returns the downloads that follow on from the node's last cycle. Where a
-// hub has started again from one of them, after a restore or a withdrawal, it takes
-// the later branch, unless that lacks segments: the hub may no longer have those.
-// It never leaves an epoch for an earlier one.
-func (n *Node) chain(downloads []*download, complete func(*download) bool) (chain []*download) {
-	after := map[txfile.Position]*download{}
-	for _, d := range downloads {
-		if n.state.Epoch.After(n.epochOf(d)) {
-			continue
-		}
-		for _, from := range append([]txfile.Position{d.Previous}, d.control.Skips...) {
-			if from.Number >= d.Position.Number || after[from] != nil && after[from].control.Epoch.After(n.epochOf(d)) {
-				continue
-			}
-			if after[from] == nil || complete(d) || !complete(after[from]) {
-				after[from] = d
-			}
-		}
-	}
-	for d := after[n.state.Cycle]; d != nil; d = after[d.Position] {
-		chain = append(chain, d)
-	}
-	return chain
-}
-
-// epochOf returns that of a download. The hub leaves it out once the node has it.
-func (n *Node) epochOf(d *download) protocol.Epoch { return cmp.Or(d.control.Epoch, n.state.Epoch) }
-
-func (n *Node) complete(d *download) bool { return len(n.missing(d)) == 0 }
-
-// missing returns the segments of a download that are not in the inbox.
-func (n *Node) missing(d *download) (segments []txfile.Segment) {
-	for _, s := range d.Segments {
-		if _, err := os.Stat(n.local(mailbox.SegmentName(s))); err != nil {
-			segments = append(segments, s)
-		}
-	}
-	return segments
-}
-
-// tidy removes from the inbox what no download still to be applied needs.
-func (n *Node) tidy(downloads []*download) error {
-	needed := map[string]bool{}
-	for _, d := range downloads {
-		if d.Incarnation == n.state.Address.Incarnation && d.Position.Number > n.state.Cycle.Number {
-			for _, s := range d.Segments {
-				needed[path.Base(mailbox.SegmentName(s))] = true
-			}
-		}
-	}
-	entries, err := os.ReadDir(n.inbox())
+// removeUnneeded removes the files that no download still to be applied needs, and then the folder if it is empty.
+func (in inbox) removeUnneeded(downloads []*download) error {
+	needed := in.neededSegments(downloads)
+	entries, err := os.ReadDir(in.folder())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	failures := []error{err}
 	kept := 0
 	for _, entry := range entries {
-		if name := strings.TrimSuffix(entry.Name(), unfinished); needed[name] || n.addressed(path.Join(mailbox.DownFolder(n.Name()), name)) {
+		name := strings.TrimSuffix(entry.Name(), unfinished)
+		if needed[name] || in.expectsEntry(name) {
 			kept++
 		} else {
-			err = errors.Join(err, os.Remove(n.local(entry.Name())))
+			failures = append(failures, os.Remove(in.pathOf(entry.Name())))
 		}
 	}
-	if err != nil || kept > 0 {
+	if err := errors.Join(failures...); err != nil {
 		return err
 	}
-	return os.Remove(n.inbox())
+	if kept > 0 {
+		return nil
+	}
+	return os.Remove(in.folder())
+}
+
+// neededSegments returns the base names of the segments of the downloads that are still to be applied.
+func (in inbox) neededSegments(downloads []*download) map[string]bool {
+	s := in.node.state
+	needed := map[string]bool{}
+	for _, d := range downloads {
+		if d.header.Incarnation != s.Address.Incarnation || d.cycle() <= s.cycle() {
+			continue
+		}
+		for _, segment := range d.header.Segments {
+			needed[path.Base(mailbox.SegmentName(segment))] = true
+		}
+	}
+	return needed
 }

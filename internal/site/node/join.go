@@ -12,33 +12,54 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Prepare makes the database at path ready to join a hub, and returns the secret
-// that names this joiner. It makes the file if there is none; one that has
-// tables is taken only with adopt. It can be called again after a join was cut off.
-func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *Node, joiner [16]byte, err error) {
-	if file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err == nil && adopt {
-		file.Close()
-		return nil, joiner, errors.Join(fmt.Errorf("there is no database at %s to adopt; check the path", path), os.Remove(path))
-	} else if err == nil {
-		file.Close()
-	} else if !errors.Is(err, fs.ErrExist) {
-		return nil, joiner, err
+// Prepare makes the database at path ready to join a hub, and returns the secret that names this
+// join. It makes the file if there is none; a file that has tables is taken only with adopt.
+// It can be called again after a join was cut off.
+func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *Node, secret [16]byte, err error) {
+	if err := ensureFile(path, adopt); err != nil {
+		return nil, secret, err
 	}
 	n, err = connect(path, options)
 	if err != nil {
-		return nil, joiner, err
+		return nil, secret, err
 	}
-	err = n.loadAndMigrate(ctx)
-	if errors.Is(err, errNotNode) {
-		err = n.installToJoin(ctx, adopt)
-	} else if err == nil && n.state.Joiner == nil {
-		err = fmt.Errorf("it is node %s already; sync it, or join into another file", n.Name())
+	if err := n.prepare(ctx, adopt); err != nil {
+		n.Close()
+		return nil, secret, fmt.Errorf("join into %s: %w", path, err)
+	}
+	return n, [16]byte(n.state.JoinSecret), nil
+}
+
+// ensureFile makes an empty, private file if there is none. A database to adopt must exist.
+func ensureFile(path string, adopt bool) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
 	}
 	if err != nil {
-		n.Close()
-		return nil, joiner, fmt.Errorf("join into %s: %w", path, err)
+		return err
 	}
-	return n, [16]byte(n.state.Joiner), nil
+	file.Close()
+	if adopt {
+		missing := fmt.Errorf("there is no database at %s to adopt; check the path", path)
+		return errors.Join(missing, os.Remove(path))
+	}
+	return nil
+}
+
+// prepare loads a join that was cut off, or begins a new one.
+func (n *Node) prepare(ctx context.Context, adopt bool) error {
+	err := n.loadAndUpgrade(ctx)
+	if errors.Is(err, errNotNode) {
+		return n.installToJoin(ctx, adopt)
+	}
+	if err != nil {
+		return err
+	}
+	if n.state.JoinSecret == nil {
+		return fmt.Errorf("it is node %s already; sync it, or join into another file", n.Name())
+	}
+	return nil
 }
 
 func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
@@ -52,23 +73,26 @@ func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
 	if objects > 0 && !adopt {
 		return errors.New("it has tables of its own; add --adopt to make it a node, or name a new file")
 	}
-	s := &state{Adopt: adopt, Joiner: make([]byte, 16)}
-	rand.Read(s.Joiner)
+	s := &state{Adopt: adopt, JoinSecret: make([]byte, 16)}
+	rand.Read(s.JoinSecret)
 	if err := n.db.AllowReaders(); err != nil {
 		return err
 	}
 	return n.db.Transact(ctx, "node prepare", func() error { return n.install(s) })
 }
 
-// Grant gives a joining node its identity, the URLs of its ticket, and any that it was told to use.
-// Its next syncs fill it.
+// Grant gives a joining node its identity, the URLs of its ticket, and any place that it was told to use.
+// The node's next syncs fill it.
 func (n *Node) Grant(ctx context.Context, grant comms.Grant, urls []string, via string) error {
 	return n.update(ctx, "node grant", func() error {
 		grant.Address.Direction = txfile.Up
-		if n.state.Key != nil && n.state.Address != grant.Address {
-			return fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file", n.path, n.Name())
+		if n.Granted() && n.state.Address != grant.Address {
+			return fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file",
+				n.path, n.Name())
 		}
-		n.state.Address, n.state.Key, n.state.Via = grant.Address, grant.Key[:], via
+		n.state.Address = grant.Address
+		n.state.Key = grant.Key[:]
+		n.state.Via = via
 		n.state.learnURLs(urls)
 		return nil
 	})

@@ -10,153 +10,46 @@ import (
 
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
 
-// usage is what a node knows of its keys for one table.
-type usage struct {
-	// Had is how many it had at its last sync, with those leased since.
-	Had int64 `json:"Had"`
-	// Used is how many it has lately needed between two syncs.
-	Used int64 `json:"Used,omitempty"`
-	// Stop is the end of the highest block that it has ever had.
-	Stop int64 `json:"Stop"`
-	// Size is that of its block, if that is a rising one. Rooms counts the times that it has
-	// left keys of that block to the hub.
-	Size  int64 `json:"Size,omitempty"`
-	Rooms int64 `json:"Rooms,omitempty"`
-	// raised is set from the arrival of a rising block until the end of that post-comms.
-	raised bool
-}
+// leases keeps the blocks of keys that the hub has leased to a node. Package sequence makes the decisions.
+type leases struct{ node *Node }
 
-func (n *Node) usage(table txfile.TableID) *usage {
-	if n.state.Keys == nil {
-		n.state.Keys = map[txfile.TableID]*usage{}
+// Reserve takes count keys of a table, which are never given again. If there are
+// too few, it takes none, and the next sync asks for enough.
+func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []sequence.Block, err error) {
+	if count < 1 {
+		return nil, fmt.Errorf("cannot reserve %d keys; ask for at least 1", count)
 	}
-	if n.state.Keys[table] == nil {
-		n.state.Keys[table] = &usage{}
-	}
-	return n.state.Keys[table]
-}
-
-// measureUsage comes between a cut and the packing of its transactions. It also mends
-// the counters, which an application may have reset.
-func (n *Node) measureUsage() error {
-	blocks, err := n.db.Blocks()
-	if err != nil {
-		return err
-	}
-	for _, table := range n.schema.Leased {
-		u, inHand := n.usage(table), sequence.InHand(blocks[table])
-		taken := u.Had - inHand
-		u.Had = inHand
-		if taken <= 0 {
-			continue
-		}
-		// A quiet spell lowers the estimate slowly, so that frequent syncs do not hide a busy day.
-		u.Used = max(taken, u.Used-taken/4)
-		if u.Size == 0 || n.schema.Table(table).Generator {
-			continue
-		}
-		if err := n.leaveRoom(table, u); err != nil {
+	// A shortage does not fail the transaction, which must record the need.
+	var shortage error
+	err = n.update(ctx, "node keys", func() error {
+		t, err := n.leases.tableNamed(table)
+		if err != nil {
 			return err
 		}
-	}
-	return n.pointCounters()
-}
-
-// leaveRoom skips keys of a rising block. A hub without a generator continues above the
-// keys that it is about to be sent.
-func (n *Node) leaveRoom(table txfile.TableID, u *usage) error {
-	room := sequence.Room(u.Had, u.Size, u.Rooms)
-	u.Had -= room
-	u.Rooms++
-	return n.db.SkipKeys(table, room)
-}
-
-// wishes returns what the node asks of the hub.
-func (n *Node) wishes() (up protocol.Up, err error) {
-	blocks, err := n.db.Blocks()
-	for _, id := range n.schema.Leased {
-		u, inHand := n.usage(id), sequence.InHand(blocks[id])
-		if count, needs := u.need(n.schema.Table(id), inHand); needs || n.state.Restored {
-			up.Wants = append(up.Wants, protocol.Want{Table: id, Count: count, Stop: u.Stop})
-		}
-		if up.Keys == nil || inHand < *up.Keys {
-			up.Keys = &inHand
-		}
-	}
-	return up, err
-}
-
-// need returns whether the node should ask for keys, and for how many.
-func (u *usage) need(t *schema.Table, inHand int64) (count int64, needs bool) {
-	if u.Size != 0 {
-		count, needs = sequence.NeedRise(inHand, u.Size, u.Used)
-		return count, needs || u.Rooms > 0 // the hub is to have the rest of that block
-	}
-	bits := 32
-	if u.Stop > math.MaxInt32 {
-		bits = 64
-	}
-	count = sequence.SpaceOf(bits, t.SerialColumn().MaxInteger).Need(inHand, u.Used)
-	return count, count > 0
-}
-
-func (n *Node) addLeases(control protocol.Down) error {
-	if control.NewBlocks {
-		if err := n.db.DropAllBlocks(); err != nil {
+		blocks, err := n.leases.freeBlocks(t)
+		if err != nil {
 			return err
 		}
-		for _, u := range n.state.Keys {
-			u.Had = 0
+		var left []sequence.Block
+		taken, left, err = sequence.Take(blocks, count)
+		if err != nil {
+			n.leases.usage(t.ID).Lacked(count)
+			shortage = fmt.Errorf("%w for %s; the next sync asks the hub for more", err, t.Name)
+			return nil
 		}
-	}
-	for _, lease := range control.Leases {
-		t := n.schema.Table(lease.Table)
-		if t == nil {
-			continue
-		}
-		u := n.usage(t.ID)
-		u.Had, u.Stop = u.Had+lease.Size(), max(u.Stop, lease.Stop)
-		u.Size, u.Rooms = 0, 0
-		if err := n.db.AddBlock(t, lease.Block); err != nil {
+		if err := n.leases.replaceBlocks(t, left); err != nil {
 			return err
 		}
+		return n.db.PassCounter(t, taken[len(taken)-1].Stop)
+	})
+	if err := errors.Join(err, shortage); err != nil {
+		return nil, err
 	}
-	for _, raised := range control.Raised {
-		if err := n.raise(raised); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// raise takes a rising block in the place of the table's others.
-func (n *Node) raise(raised protocol.Raised) error {
-	t := n.schema.Table(raised.Table)
-	if t == nil {
-		return nil
-	}
-	if err := n.dropBlocks(t.ID, math.MaxInt64); err != nil {
-		return err
-	}
-	u := n.usage(t.ID)
-	u.Had, u.Stop = u.Had+raised.Size(), max(u.Stop, raised.Stop)
-	u.Size, u.Rooms, u.raised = raised.Size(), 0, true
-	return n.db.AddBlock(t, raised.Block)
-}
-
-// dropBlocks gives up those of a table's blocks that end below a key. Their keys do not count as used.
-func (n *Node) dropBlocks(table txfile.TableID, below int64) error {
-	unused, err := n.db.DropBlocksBelow(table, below)
-	if err != nil {
-		return err
-	}
-	n.usage(table).Had -= unused
-	return nil
+	return taken, nil
 }
 
 // Raise gives rising blocks to a database that Create has written.
@@ -165,42 +58,207 @@ func Raise(ctx context.Context, path string, blocks []protocol.Raised, options O
 	if err != nil {
 		return err
 	}
-	add := func() error { return n.addLeases(protocol.Down{Raised: blocks}) }
-	err = n.update(ctx, "node keys", func() error { return steps.Run(add, n.passTakenKeys, n.db.SetVerified) })
+	err = n.update(ctx, "node keys", func() error {
+		if err := n.leases.add(&protocol.Down{Raised: blocks}); err != nil {
+			return err
+		}
+		if err := n.leases.skipTakenKeys(); err != nil {
+			return err
+		}
+		return n.db.SetVerified()
+	})
 	return errors.Join(err, n.Close())
 }
 
-// passTakenKeys moves each block past the rows that have come down with keys in it, files
-// the blocks under their tables' present names, and has the database choose its keys from them.
-func (n *Node) passTakenKeys() error {
+// tableNamed returns the leased table of that name, or an error that lists the leased tables.
+func (l leases) tableNamed(name string) (*schema.Table, error) {
+	s := l.node.schema
+	if t := s.Named(name); t != nil && slices.Contains(s.Leased, t.ID) {
+		return t, nil
+	}
+	var names []string
+	for _, id := range s.Leased {
+		names = append(names, s.Table(id).Name)
+	}
+	return nil, fmt.Errorf("no keys are leased for %q: "+
+		"only for tables with one integer key that nodes may insert into (%s)", name, strings.Join(names, ", "))
+}
+
+// freeBlocks returns a table's blocks, moved past the keys that rows have. A table that has been
+// rebuilt has no trigger to move them.
+func (l leases) freeBlocks(t *schema.Table) ([]sequence.Block, error) {
+	blocks, err := l.node.db.Blocks()
+	if err != nil {
+		return nil, err
+	}
+	if err := l.skipTakenKeysOf(t.ID, blocks[t.ID]); err != nil {
+		return nil, err
+	}
+	blocks, err = l.node.db.Blocks()
+	if err != nil {
+		return nil, err
+	}
+	return blocks[t.ID], nil
+}
+
+func (l leases) replaceBlocks(t *schema.Table, blocks []sequence.Block) error {
+	if err := l.node.db.DropBlocks(t.ID); err != nil {
+		return err
+	}
+	for _, b := range blocks {
+		if err := l.node.db.AddBlock(t, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// usage returns a table's entry in the state, which it adds if need be.
+func (l leases) usage(table txfile.TableID) *sequence.Usage {
+	s := l.node.state
+	if s.Keys == nil {
+		s.Keys = map[txfile.TableID]*sequence.Usage{}
+	}
+	if s.Keys[table] == nil {
+		s.Keys[table] = &sequence.Usage{}
+	}
+	return s.Keys[table]
+}
+
+// resetUsage keeps the keys that the node has given up from counting as used.
+func (l leases) resetUsage() {
+	for _, u := range l.node.state.Keys {
+		u.Had = 0
+	}
+}
+
+// measureUsage comes between a cut and the packing of its transactions. It also repairs
+// the counters, which an application may have reset.
+func (l leases) measureUsage() error {
+	n := l.node
 	blocks, err := n.db.Blocks()
 	if err != nil {
 		return err
 	}
-	choosing, err := n.db.ChoosesKeys()
+	for _, table := range n.schema.Leased {
+		room := l.usage(table).Measure(sequence.InHand(blocks[table]), n.schema.Table(table).Generator)
+		if room == 0 {
+			continue
+		}
+		if err := n.db.SkipKeys(table, room); err != nil {
+			return err
+		}
+	}
+	return l.pointCounters()
+}
+
+// requests returns the node's requests for keys, and the fewest keys that it has in hand for any table.
+func (l leases) requests() (protocol.Up, error) {
+	n := l.node
+	blocks, err := n.db.Blocks()
+	if err != nil {
+		return protocol.Up{}, err
+	}
+	var up protocol.Up
+	for _, id := range n.schema.Leased {
+		inHand := sequence.InHand(blocks[id])
+		want, needs := l.usage(id).Want(inHand, n.schema.Table(id).SerialColumn().MaxInteger)
+		if needs || n.state.Restored {
+			up.Wants = append(up.Wants, protocol.Want{Table: id, Count: want.Count, Stop: want.Stop})
+		}
+		if up.Keys == nil || inHand < *up.Keys {
+			up.Keys = &inHand
+		}
+	}
+	return up, nil
+}
+
+// add stores the blocks that a cycle brings.
+func (l leases) add(control *protocol.Down) error {
+	n := l.node
+	if control.NewBlocks {
+		if err := n.db.DropAllBlocks(); err != nil {
+			return err
+		}
+		l.resetUsage()
+	}
+	for _, lease := range control.Leases {
+		t := n.schema.Table(lease.Table)
+		if t == nil {
+			continue
+		}
+		l.usage(t.ID).Add(lease.Block)
+		if err := n.db.AddBlock(t, lease.Block); err != nil {
+			return err
+		}
+	}
+	for _, rising := range control.Raised {
+		if err := l.addRising(rising); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addRising takes a rising block in the place of the table's other blocks.
+func (l leases) addRising(rising protocol.Raised) error {
+	t := l.node.schema.Table(rising.Table)
+	if t == nil {
+		return nil
+	}
+	if err := l.dropBlocksBelow(t.ID, math.MaxInt64); err != nil {
+		return err
+	}
+	l.usage(t.ID).AddRising(rising.Block)
+	return l.node.db.AddBlock(t, rising.Block)
+}
+
+// dropBlocksBelow gives up a table's blocks that end below a key. Their keys do not count as used.
+func (l leases) dropBlocksBelow(table txfile.TableID, below int64) error {
+	unused, err := l.node.db.DropBlocksBelow(table, below)
+	if err != nil {
+		return err
+	}
+	l.usage(table).Discard(unused)
+	return nil
+}
+
+// skipTakenKeys moves each block past the rows that have come down with keys in it, files the blocks
+// under their tables' present names, and has the database choose its keys from them. It may alter
+// the schema, so SetVerified must follow.
+func (l leases) skipTakenKeys() error {
+	n := l.node
+	blocks, err := n.db.Blocks()
+	if err != nil {
+		return err
+	}
+	choosesKeys, err := n.db.ChoosesKeys()
 	if err != nil {
 		return err
 	}
 	for table, held := range blocks {
-		if err := n.passKeysOf(table, held); err != nil {
+		if err := l.skipTakenKeysOf(table, held); err != nil {
 			return err
 		}
 		// The database never comes back to a lower block, whose keys would keep the node from asking in time.
-		if choosing[table] && len(held) > 1 {
-			if err := n.dropBlocks(table, held[len(held)-1].Stop); err != nil {
+		if choosesKeys[table] && len(held) > 1 {
+			if err := l.dropBlocksBelow(table, held[len(held)-1].Stop); err != nil {
 				return err
 			}
 		}
 	}
 	for _, u := range n.state.Keys {
-		if u.raised { // a large rising block is spent again and again, so a need for one fades
-			u.Used, u.raised = u.Used-u.Used/8, false
-		}
+		u.Fade()
 	}
-	return n.declareCounters()
+	if err := n.db.DeclareCounters(n.schema); err != nil {
+		return err
+	}
+	return l.pointCounters()
 }
 
-func (n *Node) passKeysOf(table txfile.TableID, held []sequence.Block) error {
+// skipTakenKeysOf moves one table's blocks past its rows, or drops them if the table is no longer leased.
+func (l leases) skipTakenKeysOf(table txfile.TableID, held []sequence.Block) error {
+	n := l.node
 	if !slices.Contains(n.schema.Leased, table) {
 		return n.db.DropBlocks(table)
 	}
@@ -211,7 +269,7 @@ func (n *Node) passKeysOf(table txfile.TableID, held []sequence.Block) error {
 			return err
 		}
 		if taken {
-			n.usage(table).Had -= key + 1 - b.Next
+			l.usage(table).Discard(key + 1 - b.Next)
 			b.Next = key + 1
 		}
 		if b.Size() == 0 {
@@ -226,17 +284,9 @@ func (n *Node) passKeysOf(table txfile.TableID, held []sequence.Block) error {
 	return nil
 }
 
-// declareCounters is pointCounters, and readies the schema for it. SetVerified must follow.
-func (n *Node) declareCounters() error {
-	if err := n.db.DeclareCounters(n.schema); err != nil {
-		return err
-	}
-	return n.pointCounters()
-}
-
-// pointCounters has the database choose each table's keys from its highest block.
-func (n *Node) pointCounters() error {
-	blocks, err := n.db.Blocks()
+// pointCounters has the database choose each table's keys from the table's highest block.
+func (l leases) pointCounters() error {
+	blocks, err := l.node.db.Blocks()
 	if err != nil {
 		return err
 	}
@@ -244,55 +294,5 @@ func (n *Node) pointCounters() error {
 	for table, held := range blocks {
 		next[table] = held[len(held)-1].Next
 	}
-	return n.db.PointCounters(n.schema, next)
-}
-
-// Reserve takes count keys of a table, which are never given again. If there are
-// too few, it takes none, and the next sync asks for enough.
-func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []sequence.Block, err error) {
-	if count < 1 {
-		return nil, fmt.Errorf("cannot reserve %d keys; ask for at least 1", count)
-	}
-	var short error
-	err = n.update(ctx, "node keys", func() error {
-		t := n.schema.Named(table)
-		if t == nil || !slices.Contains(n.schema.Leased, t.ID) {
-			var names []string
-			for _, id := range n.schema.Leased {
-				names = append(names, n.schema.Table(id).Name)
-			}
-			return fmt.Errorf("no keys are leased for %q: only for tables with one integer key that nodes may insert into (%s)",
-				table, strings.Join(names, ", "))
-		}
-		blocks, err := n.db.Blocks()
-		if err == nil { // a table that has been rebuilt has no trigger to move its blocks
-			err = n.passKeysOf(t.ID, blocks[t.ID])
-		}
-		if err == nil {
-			blocks, err = n.db.Blocks()
-		}
-		if err != nil {
-			return err
-		}
-		var left []sequence.Block
-		taken, left, err = sequence.Take(blocks[t.ID], count)
-		if err != nil {
-			n.usage(t.ID).Used = max(n.usage(t.ID).Used, count)
-			short = fmt.Errorf("%w for %s; the next sync asks the hub for more", err, t.Name)
-			return nil
-		}
-		err = n.db.DropBlocks(t.ID)
-		for i := 0; err == nil && i < len(left); i++ {
-			err = n.db.AddBlock(t, left[i])
-		}
-		if err != nil {
-			return err
-		}
-		return n.db.PassCounter(t, taken[len(taken)-1].Stop)
-	})
-	err = errors.Join(err, short)
-	if err != nil {
-		return nil, err
-	}
-	return taken, nil
+	return l.node.db.PointCounters(l.node.schema, next)
 }

@@ -9,19 +9,29 @@ import (
 	"github.com/satchel/satchel/internal/site/store"
 )
 
-// looked is what a look at the log has found.
-type looked struct {
+// logCheck is what Mark found when it last read the end of the log.
+type logCheck struct {
 	end store.LogEnd
-	// at is when it began.
+	// at is when that read began.
 	at time.Time
-	// schemaVersion is the database's, as of the last check of capture.
+	// schemaVersion is the database's schema version, as of the last check of capture.
 	schemaVersion int64
 }
 
+// age returns the time since the check, or 0 if there has been none.
+func (l logCheck) age() time.Duration {
+	if l.at.IsZero() {
+		return 0
+	}
+	// A pause is timed by the wall clock, to the millisecond.
+	return time.Since(l.at) + time.Millisecond
+}
+
 // Mark ends a transaction at the end of the log, and reports whether there is work for the
-// hub that it had not seen. It only reads the database, unless capture has lapsed.
+// hub that no earlier Mark has seen. It only reads the database, unless capture has lapsed.
 func (n *Node) Mark(ctx context.Context) (fresh bool, err error) {
-	before, began := n.looked, time.Now()
+	before := n.lastCheck
+	began := time.Now()
 	end, err := n.db.End()
 	if err != nil {
 		return false, err
@@ -31,7 +41,8 @@ func (n *Node) Mark(ctx context.Context) (fresh bool, err error) {
 			return false, fmt.Errorf("mark a commit: %w", err)
 		}
 	}
-	n.looked.end, n.looked.at = end, began
+	n.lastCheck.end = end
+	n.lastCheck.at = began
 	if end == before.end {
 		return false, nil
 	}
@@ -41,31 +52,33 @@ func (n *Node) Mark(ctx context.Context) (fresh bool, err error) {
 	if end.Row == 0 {
 		return end.Tx > n.state.Packed, nil // another connection has cut the log
 	}
-	return true, n.mendLapse(ctx)
+	return true, n.repairLapse(ctx)
 }
 
-// age is 0 if there has been no look.
-func (l looked) age() time.Duration {
-	if l.at.IsZero() {
-		return 0
-	}
-	// A pause is timed by the wall clock, to the millisecond.
-	return time.Since(l.at) + time.Millisecond
-}
-
-// mendLapse ends one that a change of the schema has begun, so that what the application
-// writes from now on need not become a reject.
-func (n *Node) mendLapse(ctx context.Context) error {
+// repairLapse ends a lapse that a change of the schema has begun, so that what the application
+// writes from now on need not become a reject. It checks each version of the schema once.
+func (n *Node) repairLapse(ctx context.Context) error {
 	version, err := n.db.SchemaVersion()
-	if err != nil || version == n.looked.schemaVersion {
+	if err != nil {
 		return err
 	}
-	lapsed, err := n.db.CheckCapture(n.schema)
-	if lapsed {
-		err = n.update(ctx, "node mark", n.look)
+	if version == n.lastCheck.schemaVersion {
+		return nil
 	}
+	err = n.repairIfLapsed(ctx)
 	if err == nil || errors.Is(err, ErrSchema) {
-		n.looked.schemaVersion = version
+		n.lastCheck.schemaVersion = version
 	}
 	return err
+}
+
+func (n *Node) repairIfLapsed(ctx context.Context) error {
+	lapsed, err := n.db.CheckCapture(n.schema)
+	if err != nil {
+		return err
+	}
+	if !lapsed {
+		return nil
+	}
+	return n.update(ctx, "node mark", n.cutAndRepairCapture)
 }

@@ -8,10 +8,10 @@ import (
 
 // copyValue puts a value that is about to leave the node's tables into satchel_overwritten.
 func (n *Node) copyValue(table string, key []any, column string, v any) error {
-	return n.db.AddOverwritten(n.Now(), table, key, column, v)
+	return n.db.AddOverwritten(n.now(), table, key, column, v)
 }
 
-// copyValues does that for those that a change wrote.
+// copyValues is copyValue for each value that a change wrote.
 func (n *Node) copyValues(t *schema.Table, c txfile.Change) error {
 	for i, v := range c.New {
 		if err := n.copyValue(t.Name, c.Key, t.Columns[t.ColumnByID(c.Columns[i])].Name, v); err != nil {
@@ -38,7 +38,7 @@ func (w *writer) copyReferrers(referrers []store.Referrer) error {
 	return nil
 }
 
-// copyRow copies the values that are not NULL.
+// copyRow puts the values that are not NULL into satchel_overwritten, and counts them.
 func (w *writer) copyRow(table string, key []any, names []string, values []any) error {
 	for i, v := range values {
 		if v == nil {

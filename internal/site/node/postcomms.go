@@ -4,25 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
 // Applied is what post-comms did.
 type Applied struct {
-	// Cycles and Changes count what came down, and Verdicts the application's
-	// transactions that are pending no more.
-	Cycles, Changes, Verdicts int
-	// Rejects counts those that the node has newly heard of.
+	// Cycles and Changes count what came down.
+	Cycles, Changes int
+	// Verdicts counts the application's transactions that are no longer pending.
+	Verdicts int
+	// Rejects counts the rejects that are new to the node.
 	Rejects int
-	// Tables names those that it wrote to.
+	// Tables names the tables that post-comms wrote to.
 	Tables []string
 	// Urgent is set if the hub waits for the node's next files.
 	Urgent bool
@@ -30,148 +29,173 @@ type Applied struct {
 	CaughtUp bool
 }
 
-// errAgain says that post-comms has learned something that makes it start again.
-var errAgain = errors.New("post-comms must start again")
+// errRestart says that post-comms must roll back and start again, with a new exclusion or without a damaged file.
+var errRestart = errors.New("post-comms must start again")
 
 // PostComms applies the files in the inbox that follow on from the node's last
 // cycle, in one transaction: it takes back all that is pending, applies the
 // hub's cycles, and redoes what still has no verdict. Then it runs the hub's requests.
-func (n *Node) PostComms(ctx context.Context) (applied Applied, err error) {
-	learned := &lessons{refused: map[uint64]*refusal{}, unfit: map[uint64]bool{}, quiet: map[txfile.TableID]bool{}}
-	for err = errAgain; errors.Is(err, errAgain); {
-		applied, err = n.postComms(ctx, learned)
+func (n *Node) PostComms(ctx context.Context) (Applied, error) {
+	excluded := newExclusions()
+	applied, err := n.applyInbox(ctx, excluded)
+	for errors.Is(err, errRestart) {
+		applied, err = n.applyInbox(ctx, excluded)
 	}
+	// A file from a newer Satchel holds up only itself and later files.
 	if err != nil && !errors.Is(err, txfile.ErrNewer) {
 		return Applied{}, n.db.WithRemedy(err)
 	}
-	ran, failed := n.runCalls(ctx)
-	applied.Urgent = applied.Urgent || ran
-	return applied, errors.Join(err, failed)
+	ran, callErr := n.runCalls(ctx)
+	if ran {
+		applied.Urgent = true
+	}
+	return applied, errors.Join(err, callErr)
 }
 
-// lessons are failures that SQLite cannot take back by themselves. Post-comms
-// rolls back whole, and steps round them the next time.
-type lessons struct {
-	// refused has the cycles to set aside, and unfit the transactions to leave out.
-	refused map[uint64]*refusal
-	unfit   map[uint64]bool
-	// quiet has the tables whose triggers roll back the taking back or redoing of work.
-	quiet map[txfile.TableID]bool
+// exclusions records the failures that the database cannot take back by themselves. Post-comms
+// rolls back whole, and avoids them the next time.
+type exclusions struct {
+	// refusedCycles has the cycles to set aside.
+	refusedCycles map[txfile.Cycle]*refusal
+	// unfitTxs has the pending transactions to leave out of the tables.
+	unfitTxs map[txfile.TxNumber]bool
+	// quietTables has the tables whose triggers roll back the taking back or redoing of work.
+	quietTables map[txfile.TableID]bool
 }
 
-func (n *Node) postComms(ctx context.Context, learned *lessons) (Applied, error) {
+func newExclusions() *exclusions {
+	return &exclusions{
+		refusedCycles: map[txfile.Cycle]*refusal{},
+		unfitTxs:      map[txfile.TxNumber]bool{},
+		quietTables:   map[txfile.TableID]bool{},
+	}
+}
+
+// applyInbox makes one attempt at applying the downloads that are ready.
+func (n *Node) applyInbox(ctx context.Context, excluded *exclusions) (Applied, error) {
 	if err := n.load(); err != nil {
 		return Applied{}, err
 	}
-	downloads, newer := n.downloads()
-	if newer != nil && !errors.Is(newer, txfile.ErrNewer) {
-		return Applied{}, newer
+	listed, err := n.inbox.list()
+	if err != nil {
+		return Applied{}, err
 	}
-	chain := n.chain(downloads, n.complete)
-	for _, d := range downloads {
-		if strange, err := n.strange(d, len(chain) > 0 && d == chain[len(chain)-1]); err != nil {
+	chain := n.inbox.chain(listed.downloads, n.inbox.isComplete)
+	for _, d := range listed.downloads {
+		endsChain := len(chain) > 0 && d == chain[len(chain)-1]
+		forked, err := n.showsFork(d, endsChain)
+		if err != nil {
 			return Applied{}, err
-		} else if strange {
-			return Applied{Urgent: true}, steps.Run(func() error { return n.fork(ctx) }, func() error { return n.tidy(nil) })
+		}
+		if forked {
+			return Applied{Urgent: true}, n.fork(ctx)
 		}
 	}
-	if stop := slices.IndexFunc(chain, func(d *download) bool { return n.holdsBack(d) || len(n.missing(d)) > 0 }); stop >= 0 {
+	mustWait := func(d *download) bool { return n.holdsBack(d) || !n.inbox.isComplete(d) }
+	if stop := slices.IndexFunc(chain, mustWait); stop >= 0 {
 		chain = chain[:stop]
 	}
-	p := &postComms{
-		Node: n, ctx: ctx, lessons: learned,
-		made: map[schema.Row]bool{}, removed: map[schema.Row]bool{}, ended: map[schema.Row]bool{},
-	}
+	p := newPostComms(ctx, n, excluded)
 	if len(chain) > 0 {
 		if err := n.update(ctx, "node apply", func() error { return p.run(chain) }); err != nil {
 			return Applied{}, err
 		}
 		for _, warning := range p.warnings {
-			n.Warn(warning)
+			n.warn(warning)
 		}
 	}
-	return p.applied, errors.Join(n.tidy(downloads), newer)
+	removeErr := n.inbox.removeUnneeded(listed.downloads)
+	return p.applied, errors.Join(removeErr, listed.newer)
 }
 
-// holdsBack reports whether a download has a schema that the application is not ready for.
-func (n *Node) holdsBack(d *download) bool { return n.state.Hold != 0 && d.Schema > n.state.Hold }
-
-// postComms is one try at post-comms, within its transaction.
+// postComms is one attempt at post-comms, within its transaction.
 type postComms struct {
-	*Node
-	ctx      context.Context
-	lessons  *lessons
-	tables   *writer
-	applied  Applied
+	ctx        context.Context
+	node       *Node
+	db         store.DB
+	exclusions *exclusions
+	// writer makes every write to the application's tables.
+	writer *writer
+	// saved keeps what the node has attached to the rows of its transactions.
+	saved *savedRows
+
+	applied Applied
+	// warnings are given once the transaction has committed.
 	warnings []error
-	own      *keeper
-	// made has the rows that pending work had inserted, and removed those that the hub
-	// has removed, if work is still pending after it.
-	made, removed map[schema.Row]bool
-	// ended has the rows that pending work had deleted.
-	ended map[schema.Row]bool
-	departures
-	// replaced has the rows of the tables that the hub has given another key.
+
+	// madeByPending has the rows that pending work had inserted, or moved to their keys.
+	madeByPending map[schema.Row]bool
+	// deletedByPending has the rows that pending work had deleted.
+	deletedByPending map[schema.Row]bool
+	// removedByHub has the rows that the hub has removed, if work is still pending after this post-comms.
+	removedByHub map[schema.Row]bool
+	// unlogged has the rows of unlogged changes that get their verdict now, until a
+	// reload has brought the hub's rows.
+	unlogged map[schema.Row]bool
+	// keyChanges has the changes of key in the cycle in hand.
+	keyChanges keyChanges
+	// replaced has the rows of the tables that the hub no longer sends, or has given another key.
 	replaced []replacedTable
 	// dangling counts the node's own rows that have lost the row that they refer to.
 	dangling int
-	// unlogged has the rows of unlogged changes that get their verdict now, until a
-	// reload has brought the hub's.
-	unlogged map[schema.Row]bool
-	// resum is set if the checksums must be made anew from the tables.
-	resum bool
+	// addedColumns has, by table, the columns that adoption has added.
+	addedColumns map[txfile.TableID][]txfile.ColumnID
+
+	// rebuildSums is set if the checksums must be made anew from the tables.
+	rebuildSums bool
 	// salvaged has what may have been unlogged edits. It is nil if there are checksums.
 	salvaged *spool.Changes
-	// restored has, while there are no checksums, the values that were taken back.
-	restored map[cell]bool
-	// lacking has, by table, the columns that adoption has added.
-	lacking map[txfile.TableID][]txfile.ColumnID
+	// takenBackCells has, while there are no checksums, the values that were taken back.
+	takenBackCells map[cell]bool
 }
 
+func newPostComms(ctx context.Context, n *Node, excluded *exclusions) *postComms {
+	return &postComms{
+		ctx:              ctx,
+		node:             n,
+		db:               n.db,
+		exclusions:       excluded,
+		madeByPending:    map[schema.Row]bool{},
+		deletedByPending: map[schema.Row]bool{},
+		removedByHub:     map[schema.Row]bool{},
+	}
+}
+
+// warn keeps a warning until the commit.
+func (p *postComms) warn(warning error) { p.warnings = append(p.warnings, warning) }
+
+// run is the whole of post-comms' transaction.
 func (p *postComms) run(chain []*download) error {
-	ahead, err := p.lookAhead(chain)
+	catchUp, err := p.cutLog(chain)
 	if err != nil {
 		return err
 	}
-	if ahead == nil { // catching up has searched already
-		if err := p.keepBeforeRefresh(chain); err != nil {
-			return err
-		}
-	}
-	before, err := p.pending()
+	pending, err := p.node.pendingTxs()
 	if err != nil {
 		return err
 	}
-	verdicts := p.state.Verdicts
+	verdicts := p.node.state.Verdicts
 	for _, d := range chain {
-		verdicts = max(verdicts, d.Txs)
+		verdicts = max(verdicts, d.header.Txs)
 	}
 	reshapes := slices.ContainsFunc(chain, func(d *download) bool { return d.control.Schema != nil })
-	if err := p.start(before, verdicts, reshapes); err != nil {
+	if err := p.start(pending, verdicts, reshapes); err != nil {
 		return err
 	}
 	verified, err := p.db.Verified()
 	if err != nil {
 		return err
 	}
-	p.resum = !verified.Checksums || reshapes
+	p.rebuildSums = !verified.Checksums || reshapes
 	if !verified.Checksums {
-		p.salvaged, p.restored = spool.NewChanges(), map[cell]bool{}
+		p.takenBackCells = map[cell]bool{}
+		p.salvaged = spool.NewChanges()
 		defer p.salvaged.Close()
 	}
-	if err := p.tables.replay(func() error { return p.takeBack(before) }); err != nil {
-		return fmt.Errorf("take back pending work: %w", err)
-	}
-	if err := p.cycles(chain); err != nil {
+	if err := p.rebase(pending, chain, catchUp); err != nil {
 		return err
 	}
-	if err := ahead.finish(); err != nil {
-		return fmt.Errorf("follow the node's own migration: %w", err)
-	}
-	if err := p.tables.replay(p.redo); err != nil {
-		return fmt.Errorf("redo pending work: %w", err)
-	}
-	for _, tx := range before {
+	for _, tx := range pending {
 		if tx.Number <= verdicts {
 			p.applied.Verdicts++
 		}
@@ -179,121 +203,142 @@ func (p *postComms) run(chain []*download) error {
 	return p.finish()
 }
 
-// start makes ready to write, given the pending transactions, how many get their verdict, and
-// whether the schema changes.
-func (p *postComms) start(pending []store.Tx, verdicts uint64, reshapes bool) (err error) {
-	p.own, err = newKeeper(p.Node)
+// cutLog turns all that the application has written into pending transactions. If the chain brings
+// changes of schema that the node's own migration has made already, it returns a catchUp, and otherwise nil.
+func (p *postComms) cutLog(chain []*download) (*catchUp, error) {
+	match, journaled, err := p.matchMigration(chain)
+	if err != nil {
+		return nil, err
+	}
+	if match != nil {
+		return startCatchUp(p, chain, match, journaled)
+	}
+	if err := p.node.cutAndRepairCapture(); err != nil {
+		return nil, err
+	}
+	return nil, p.searchBeforeRefresh(chain)
+}
+
+// searchBeforeRefresh finds the writes that left no sign of a lapse, if a refresh is about
+// to overwrite them without comparing. The search costs less than that refresh does.
+func (p *postComms) searchBeforeRefresh(chain []*download) error {
+	overwrites := func(d *download) bool { return d.control.Refresh && !hasReload(&d.control, protocol.Repair) }
+	if !slices.ContainsFunc(chain, overwrites) {
+		return nil
+	}
+	verified, err := p.db.Verified()
 	if err != nil {
 		return err
 	}
-	replays := len(pending) > 0 || len(p.own.byTx) > 0 || p.state.Adopt || reshapes
-	p.tables, err = newWriter(p.Node, replays, p.lessons.quiet)
+	if !verified.Checksums {
+		return nil
+	}
+	before, err := p.db.LastTx()
 	if err != nil {
 		return err
 	}
-	if err := p.own.start(p.tables); err != nil {
+	if err := p.node.queueUnloggedWrites(nil); err != nil {
+		return err
+	}
+	after, err := p.db.LastTx()
+	if err != nil {
+		return err
+	}
+	if after > before {
+		p.applied.Urgent = true
+	}
+	return nil
+}
+
+// start makes ready to write. verdicts is the last transaction that gets its verdict, and reshapes
+// is set if the schema changes.
+func (p *postComms) start(pending []store.Tx, verdicts txfile.TxNumber, reshapes bool) (err error) {
+	p.saved, err = loadSavedRows(p.node)
+	if err != nil {
+		return err
+	}
+	replays := len(pending) > 0 || len(p.saved.byTx) > 0 || p.node.state.Adopt || reshapes
+	p.writer, err = newWriter(p.node, replays, p.exclusions.quietTables)
+	if err != nil {
+		return err
+	}
+	if err := p.saved.start(p.writer); err != nil {
 		return err
 	}
 	if len(pending) > 0 && pending[len(pending)-1].Number > verdicts {
-		p.tables.moved = map[schema.Row]bool{}
+		p.writer.cameOrWent = map[schema.Row]bool{}
 	}
 	return p.findUnlogged(pending, verdicts)
 }
 
-// cycles applies the files, and keeps the checksums up to date with them.
-func (p *postComms) cycles(chain []*download) error {
-	sums := p.db.Checksums()
-	if !p.resum {
-		p.tables.sums = sums
+// rebase takes back the pending work, applies the cycles, and redoes what is still pending. catchUp may be nil.
+func (p *postComms) rebase(pending []store.Tx, chain []*download, catchUp *catchUp) error {
+	if err := p.writer.replay(func() error { return p.takeBack(pending) }); err != nil {
+		return fmt.Errorf("take back pending work: %w", err)
 	}
-	for _, d := range chain {
-		if err := p.cycle(d); err != nil {
-			return err
-		}
-	}
-	p.tables.sums = nil
-	if p.resum {
-		return sums.Rebuild(p.schema)
-	}
-	return sums.Save()
-}
-
-func (p *postComms) finish() error {
-	if err := steps.Run(p.followTables, p.tables.endTraces); err != nil {
+	if err := p.applyCycles(chain); err != nil {
 		return err
 	}
-	if p.resum {
-		if _, err := p.countOwnColumns(); err != nil {
+	if catchUp != nil {
+		if err := catchUp.finish(); err != nil {
+			return fmt.Errorf("follow the node's own migration: %w", err)
+		}
+	}
+	if err := p.writer.replay(p.redo); err != nil {
+		return fmt.Errorf("redo pending work: %w", err)
+	}
+	return nil
+}
+
+// finish puts the node's own values right, reports what may differ from the hub, and resumes capture.
+func (p *postComms) finish() error {
+	if err := p.restoreReplacedTables(); err != nil {
+		return err
+	}
+	if err := p.writer.endTraces(); err != nil {
+		return err
+	}
+	if p.rebuildSums {
+		if _, err := p.node.migrations.countOwnColumns(); err != nil {
 			return err
 		}
 	}
 	p.warnOfLosses()
-	p.state.LastSync = p.LastSync()
-	p.applied.Tables = p.tables.written()
-	for _, name := range slices.Sorted(maps.Keys(p.tables.wrote)) {
-		p.warnings = append(p.warnings, p.tables.skipped[name]...)
-	}
+	p.node.state.LastSync = p.node.LastSync()
+	p.applied.Tables = p.writer.writtenTables()
+	p.warnings = append(p.warnings, p.writer.skippedTriggers()...)
 	if err := p.reportSalvaged(); err != nil {
 		return err
 	}
-	if (p.tables.missed || len(p.unlogged) > 0) && !p.state.Lapsed && p.state.Forsaken == 0 {
-		p.warnings = append(p.warnings,
-			errors.New("some of this node's rows may not be as the hub has them; the next syncs compare them all"))
-		if err := p.askComparison(); err != nil {
-			return err
-		}
-	}
-	capture := func() error { return p.db.InstallCapture(p.schema) }
-	if err := steps.Run(p.tables.unfence, p.passTakenKeys, capture); err != nil {
+	if err := p.requestComparisonIfInDoubt(); err != nil {
 		return err
 	}
-	if p.salvaged != nil && p.state.Lapsed {
+	return p.resumeCapture()
+}
+
+func (p *postComms) requestComparisonIfInDoubt() error {
+	s := p.node.state
+	inDoubt := p.writer.missed || len(p.unlogged) > 0
+	if !inDoubt || s.Lapsed || s.Discarded != 0 {
+		return nil
+	}
+	p.warn(errors.New("some of this node's rows may not be as the hub has them; the next syncs compare them all"))
+	return p.node.requestComparison()
+}
+
+func (p *postComms) resumeCapture() error {
+	if err := p.writer.removeFilter(); err != nil {
+		return err
+	}
+	if err := p.node.leases.skipTakenKeys(); err != nil {
+		return err
+	}
+	if err := p.db.InstallCapture(p.node.schema); err != nil {
+		return err
+	}
+	if p.salvaged != nil && p.node.state.Lapsed {
 		return nil // the checksums may still take unlogged edits for the hub's values
 	}
-	p.state.Suspects = nil
+	p.node.state.LapsedTables = nil
 	return p.db.SetVerified()
-}
-
-// cycle applies one file.
-func (p *postComms) cycle(d *download) error {
-	if err := p.followRestore(d); err != nil {
-		return err
-	}
-	s, control := p.state, &d.control
-	s.learnVersions(d.Header, control)
-	p.applied.Cycles++
-	p.applied.Urgent = p.applied.Urgent || d.Ack.Number < s.Acked || control.Restored
-	s.Cycle, s.Verdicts, s.Restored = d.Position, max(s.Verdicts, d.Txs), s.Restored || control.Restored
-	if control.Retain != 0 {
-		s.Retain = control.Retain
-	}
-	if control.Schema != nil {
-		if err := p.reshape(control.Schema); err != nil {
-			return err
-		}
-	}
-	if control.Refresh {
-		// The first reload that covers a row counts, so any that compare stay in front.
-		for _, t := range p.schema.Tables {
-			control.Reloads = append(control.Reloads, protocol.Reload{Table: t.ID})
-		}
-	}
-	err := steps.Run(
-		func() error { return p.acknowledged(d.Ack.Number) },
-		func() error { return p.readBulletin(control) },
-		func() error { return p.expireTriggerKeys(control.Expired) },
-		func() error { return p.addLeases(*control) },
-		func() error { return p.hear(control) },
-		func() error { return p.own.during(func() (bool, error) { return p.rows(d) }) },
-		func() error { return p.checkDigests(control.Digests) },
-	)
-	if control.Refresh {
-		s.Adopt, s.Joiner, s.Lapsed = false, nil, s.Lapsed && (control.Digests != nil || s.Refused != nil)
-	}
-	return err
-}
-
-func (n *Node) adoptSchema(s *schema.Node) error {
-	n.schema, n.state.Schema = s, s.Version
-	return n.write("schema", s, "")
 }

@@ -4,72 +4,80 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/site/store"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
 const (
-	// A file takes no further transaction once it is this large.
+	// fullFile is the size from which a file takes no further transaction.
 	fullFile = 16 << 20
-	// A file is stored in parts, a few of which share a commit.
-	partSize       = 1 << 20
-	partsPerCommit = 32
+	// smallWork is the most bytes of changes that are packed while the write lock is held.
+	smallWork = 256 << 10
 )
 
-// smallWork is the most bytes of changes that are packed while the write lock is held.
-const smallWork = 256 << 10
-
-// PreComms packs the node's new transactions into files, and returns how many
-// of the application's there were. Each commit may fail a deferred transaction of
-// the application's, so it makes none if there is no work, and one if there is little.
+// PreComms packs the node's new transactions into files, and returns how many of those were the
+// application's. Each commit may fail a deferred transaction of the application's, so PreComms
+// makes no commit if there is no work, and one if there is little.
 func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	if err := n.chooseJournal(); err != nil {
 		return 0, err
 	}
-	// What another connection cuts after this look may yet be joined to unlogged writes.
-	var txs []store.Tx
-	packLittle := func() (err error) {
-		packed = 0
-		txs, err = n.db.Txs(n.state.Packed)
-		if err != nil {
-			return err
-		}
-		little, err := n.db.TxsFit(n.state.Packed, smallWork)
-		if little {
-			packed, err = n.packAll(ctx, txs)
-			txs = nil
-		}
+	var unpacked []store.Tx
+	err = n.updateIfNeeded(ctx, "node cut", func() (err error) {
+		packed, unpacked, err = n.cutAndPackSmallWork(ctx)
 		return err
-	}
-	err = n.updateIfNeeded(ctx, "node cut", func() error { return steps.Run(n.look, n.measureUsage, packLittle) })
+	})
 	if errors.Is(err, ErrSchema) {
-		packed, failed := n.packCut(ctx)
-		return packed, errors.Join(err, failed)
+		packed, packErr := n.packCut(ctx)
+		return packed, errors.Join(err, packErr)
 	}
 	if err != nil {
 		return 0, err
 	}
 	if err := n.db.TrimMarks(); err != nil {
-		n.Warn(err)
+		n.warn(err)
 	}
-	rest, err := n.packAll(ctx, txs)
+	rest, err := n.packAll(ctx, unpacked)
 	return packed + rest, err
+}
+
+// cutAndPackSmallWork cuts the log, and packs the new transactions at once if they are small. Otherwise
+// it returns them, and only those may be packed: what another connection cuts later may yet be
+// joined to unlogged writes.
+func (n *Node) cutAndPackSmallWork(ctx context.Context) (packed int, unpacked []store.Tx, err error) {
+	if err := n.cutAndRepairCapture(); err != nil {
+		return 0, nil, err
+	}
+	if err := n.leases.measureUsage(); err != nil {
+		return 0, nil, err
+	}
+	txs, err := n.db.Txs(n.state.Packed)
+	if err != nil {
+		return 0, nil, err
+	}
+	small, err := n.db.TxsFit(n.state.Packed, smallWork)
+	if err != nil {
+		return 0, nil, err
+	}
+	if !small {
+		return 0, txs, nil
+	}
+	packed, err = n.packAll(ctx, txs)
+	return packed, nil, err
 }
 
 // chooseJournal lets the application read during a sync. Before the first sync of a node that was made
 // elsewhere, it also adapts the database to its new disk; after that, the choice is the user's.
 func (n *Node) chooseJournal() error {
-	madeHere := n.state.Joiner != nil
+	madeHere := n.state.JoinSecret != nil
 	if madeHere || !n.LastSync().IsZero() {
 		return n.db.AllowReaders()
 	}
-	return n.db.AdaptToDisk(n.path, n.Warn)
+	return n.db.AdaptToDisk(n.path, n.warn)
 }
 
 // packCut packs the transactions that were cut while the tables still fitted.
@@ -83,43 +91,36 @@ func (n *Node) packCut(ctx context.Context) (int, error) {
 
 // packAll makes files of the transactions, and returns how many of those were the application's.
 func (n *Node) packAll(ctx context.Context, txs []store.Tx) (packed int, err error) {
-	oversized := map[uint64]bool{}
-	for len(txs) > 0 && err == nil {
-		var count int
-		count, err = n.pack(ctx, txs, oversized)
+	oversized := map[txfile.TxNumber]bool{}
+	for len(txs) > 0 {
+		count, err := n.packFile(ctx, txs, oversized)
 		if errors.Is(err, txfile.ErrTooLarge) && count < len(txs) && !oversized[txs[count].Number] {
-			oversized[txs[count].Number], err = true, nil
+			oversized[txs[count].Number] = true
 			continue
 		}
+		if err != nil {
+			return packed, err
+		}
 		for _, tx := range txs[:count] {
-			if err == nil && tx.State != store.TxReport {
+			if tx.State != store.TxReport {
 				packed++
 			}
 		}
 		txs = txs[count:]
 	}
-	return packed, err
+	return packed, nil
 }
 
-// header returns what any file of the node says now, and the same as text.
-func (n *Node) header(note bool) (txfile.Header, string, error) {
-	up, err := n.wishes()
-	if !note && len(up.Wants) == 0 {
-		up.Keys = nil
-	}
-	up.Release, up.Epoch, up.Speed = n.state.unannounced(), n.state.Epoch, n.unreportedSpeed()
-	h := txfile.Header{Address: n.state.Address, Previous: n.state.Last, Ack: n.state.Cycle, Schema: n.state.Schema, Control: protocol.Encode(up)}
-	return h, fmt.Sprint(h.Ack, up.Wants, up.Release), err
-}
-
-// pack makes one file of the first transactions, and returns how many it took.
-// It needs no write lock to read, since a transaction that is cut never changes.
-func (n *Node) pack(ctx context.Context, txs []store.Tx, oversized map[uint64]bool) (count int, err error) {
-	header, said, err := n.header(false)
+// packFile makes one file of the first transactions, and returns how many it took. With an error, the
+// count shows at which transaction it failed. It needs no write lock to read, since a
+// transaction that is cut never changes.
+func (n *Node) packFile(ctx context.Context, txs []store.Tx, oversized map[txfile.TxNumber]bool) (int, error) {
+	header, summary, err := n.header(false)
 	if err != nil {
 		return 0, err
 	}
-	header.Position, header.Txs = txfile.Position{Number: header.Previous.Number + 1, ID: rand.Uint32()}, n.state.Packed
+	header.Position = positionAfter(header.Previous)
+	header.Txs = n.state.Packed
 	var file spool.Spool
 	defer file.Close()
 	sealer, err := txfile.Seal(&file, n.state.key(), header)
@@ -127,84 +128,68 @@ func (n *Node) pack(ctx context.Context, txs []store.Tx, oversized map[uint64]bo
 		return 0, err
 	}
 	encoder := txfile.NewTightEncoder(sealer)
+	count := 0
 	for ; count < len(txs) && file.Size() < fullFile; count++ {
-		tx := txs[count]
-		tx.Label = tx.Label[:min(len(tx.Label), protocol.MaxLabel)]
-		err = errors.Join(ctx.Err(), encoder.Write(txfile.Change{Op: txfile.Begin, Tx: &tx.Tx}))
-		if err == nil && oversized[tx.Number] {
-			err = n.packOversized(tx, encoder)
-		} else if err == nil {
-			err = n.db.Changes(tx, false, encoder.Write)
+		if err := ctx.Err(); err != nil {
+			return count, err
 		}
-		// One that has lost changes goes empty. Comparing the rows finds what it did.
+		err := n.packTx(encoder, txs[count], oversized[txs[count].Number])
+		// A transaction that has lost changes goes empty. Comparing the rows finds what it did.
 		if err != nil && !errors.Is(err, store.ErrLogDamaged) {
 			return count, err
 		}
 	}
-	if err := steps.Run(encoder.Flush, sealer.Close); err != nil {
+	if err := encoder.Flush(); err != nil {
 		return count, err
 	}
-	return count, n.store(ctx, header.Position, &file, func() {
-		n.state.Last, n.state.Packed, n.state.Said, n.state.Restored = header.Position, txs[count-1].Number, said, false
+	if err := sealer.Close(); err != nil {
+		return count, err
+	}
+	err = n.storeFile(ctx, header.Position, &file, func() {
+		n.state.LastFile = header.Position
+		n.state.LastHeader = summary
+		n.state.Packed = txs[count-1].Number
+		n.state.Restored = false
 	})
+	return count, err
 }
 
-// store keeps a file in the database, in short transactions. The file exists
-// from the last of them, which also runs done.
-func (n *Node) store(ctx context.Context, at txfile.Position, file *spool.Spool, done func()) (err error) {
-	for part := int64(0); err == nil && part*partSize < file.Size(); part += partsPerCommit {
-		err = n.update(ctx, "node pack", func() error {
-			if err := n.db.DropPartsFrom(at.Number, part); err != nil {
-				return err
-			}
-			whole, err := n.storeParts(at, file, part, part+partsPerCommit)
-			if whole {
-				done()
-			}
-			return err
-		})
+func (n *Node) packTx(encoder *txfile.Encoder, tx store.Tx, oversized bool) error {
+	tx.Label = tx.Label[:min(len(tx.Label), protocol.MaxLabel)]
+	if err := encoder.Write(txfile.Change{Op: txfile.Begin, Tx: &tx.Tx}); err != nil {
+		return err
 	}
-	return err
-}
-
-// storeParts stores a file's parts in [from, to), and with its last, the file itself.
-func (n *Node) storeParts(at txfile.Position, file *spool.Spool, from, to int64) (whole bool, err error) {
-	buffer := make([]byte, min(partSize, file.Size()))
-	for part := from; part*partSize < file.Size(); part++ {
-		if part == to {
-			return false, nil
-		}
-		content := buffer[:min(partSize, file.Size()-part*partSize)]
-		if _, err := io.ReadFull(file.Section(part*partSize, int64(len(content))), content); err != nil {
-			return false, err
-		}
-		if err := n.db.AddFilePart(at.Number, part, content); err != nil {
-			return false, err
-		}
+	if oversized {
+		return n.packOversized(tx, encoder)
 	}
-	return true, n.db.AddFile(store.File{Position: at, Size: file.Size()}, n.Now())
+	return n.db.Changes(tx, false, encoder.Write)
 }
 
-// storedFile reads one of the node's files, a part at a time.
-type storedFile struct {
-	files  store.Files
-	number uint64
-	offset int64
-	rest   []byte
-}
-
-func (f *storedFile) Read(buffer []byte) (int, error) {
-	if len(f.rest) == 0 {
-		part, err := f.files.FilePart(f.number, f.offset/partSize)
-		if err != nil {
-			return 0, err
-		}
-		f.rest = part[min(f.offset%partSize, int64(len(part))):]
-		if len(f.rest) == 0 {
-			return 0, io.EOF
-		}
+// header returns the header that a file or a note of the node's has now, without its position.
+// Two headers with the same summary tell the hub the same.
+func (n *Node) header(forNote bool) (header txfile.Header, summary string, err error) {
+	s := n.state
+	up, err := n.leases.requests()
+	if err != nil {
+		return txfile.Header{}, "", err
 	}
-	count := copy(buffer, f.rest)
-	f.rest, f.offset = f.rest[count:], f.offset+int64(count)
-	return count, nil
+	if !forNote && len(up.Wants) == 0 {
+		up.Keys = nil
+	}
+	up.Release = s.unannouncedRelease()
+	up.Epoch = s.Epoch
+	up.Speed = n.unreportedSpeed()
+	header = txfile.Header{
+		Address:  s.Address,
+		Previous: s.LastFile,
+		Ack:      s.Cycle,
+		Schema:   s.Schema,
+		Control:  protocol.Encode(up),
+	}
+	return header, fmt.Sprint(header.Ack, up.Wants, up.Release), nil
+}
+
+// positionAfter returns a new position for the file that follows another.
+func positionAfter(previous txfile.Position) txfile.Position {
+	return txfile.Position{Number: previous.Number + 1, ID: rand.Uint32()}
 }

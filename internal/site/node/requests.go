@@ -7,7 +7,6 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/internal/steps"
 )
 
 // Request queues a request for the hub, as a transaction of its own, and returns
@@ -17,11 +16,16 @@ func (n *Node) Request(ctx context.Context, name string, args map[string]any) (i
 	if err != nil {
 		return 0, err
 	}
-	queue := func() (err error) {
+	err = n.update(ctx, "node request", func() (err error) {
+		if err := n.cutUnlessAhead(); err != nil {
+			return err
+		}
 		id, err = n.db.AddRequest(name, text)
-		return err
-	}
-	err = n.update(ctx, "node request", func() error { return steps.Run(n.lookUnlessAhead, queue, n.lookUnlessAhead) })
+		if err != nil {
+			return err
+		}
+		return n.cutUnlessAhead()
+	})
 	return id, err
 }
 
@@ -54,10 +58,10 @@ func (n *Node) runAndAnswer(ctx context.Context, call protocol.Call) error {
 		result.Call = &call
 	}
 	err := n.update(ctx, "node call", func() (err error) {
-		if err := n.look(); err != nil {
+		if err := n.cutAndRepairCapture(); err != nil {
 			return err
 		}
-		if err := n.report(protocol.Report{Running: &result.ID}); err != nil {
+		if err := n.queueReport(protocol.Report{Running: &result.ID}); err != nil {
 			return err
 		}
 		result.Result, err = n.runCall(call)
@@ -77,15 +81,17 @@ func (n *Node) runAndAnswer(ctx context.Context, call protocol.Call) error {
 
 // answerCall queues a call's result, after whatever the call has written.
 func (n *Node) answerCall(result *protocol.Result) error {
-	if err := n.look(); err != nil {
+	if err := n.cutAndRepairCapture(); err != nil {
 		return err
 	}
 	if err := n.db.FinishCall(result.ID); err != nil {
 		return err
 	}
-	return n.report(protocol.Report{Result: result})
+	return n.queueReport(protocol.Report{Result: result})
 }
 
+// runCall runs the SQL that the rules give for a call, and returns its result. The error is
+// an *engine.Refusal if the call is unknown, has bad arguments, or is not allowed.
 func (n *Node) runCall(call protocol.Call) (string, error) {
 	request, known := n.schema.Requests[call.Name]
 	if !known {

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
@@ -21,7 +19,7 @@ type Status struct {
 	URLs                                                []string
 	State                                               string
 	Filled                                              bool
-	Cycle                                               uint64
+	Cycle                                               txfile.Cycle
 	LastSync                                            time.Time
 	Schema, Hold, Offered                               uint32
 	Pending, Unpacked, Unfit, Waiting, Rejects, Refused int
@@ -34,7 +32,7 @@ type Status struct {
 
 // Pending is a transaction that has no verdict.
 type Pending struct {
-	Number        uint64
+	Number        txfile.TxNumber
 	Label         string
 	Changes       int
 	Packed, Unfit bool
@@ -48,46 +46,76 @@ const unseenWork = "the node's migration, and what it has kept out of the log"
 
 // Pending marks the last commit, and returns the transactions that have no verdict.
 func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
-	_, err := n.Mark(ctx)
-	if err == nil {
-		err = steps.Run(n.load, func() error { return n.mendLapse(ctx) }) // unlogged writes leave the log as it was
-	}
-	if err != nil && !errors.Is(err, ErrSchema) {
-		n.Warn(err)
+	if err := n.markAndRepair(ctx); err != nil && !errors.Is(err, ErrSchema) {
+		n.warn(err)
 	}
 	var txs []store.Tx
-	err = n.db.Deferred(func() error {
-		if err := n.load(); err != nil {
-			return err
-		}
-		cut, err := n.pending()
-		if err != nil {
-			return err
-		}
-		uncut, err := n.db.Preview(n.schema)
-		txs = append(cut, uncut...)
-		if err != nil || !errors.Is(n.checkFit(), ErrSchema) {
-			return err
-		}
-		last, err := n.db.LastTx()
-		txs = append(txs, store.Tx{Number: last + uint64(len(uncut)) + 1, Tx: txfile.Tx{Label: unseenWork}})
+	err := n.db.Deferred(func() (err error) {
+		txs, err = n.previewPending()
 		return err
 	})
+	if err != nil {
+		return nil, err
+	}
 	pending := make([]Pending, len(txs))
 	for i, tx := range txs {
-		pending[i] = Pending{tx.Number, tx.Label, tx.Changes, tx.Number <= n.state.Packed, tx.State == store.TxOut}
+		pending[i] = Pending{
+			Number:  tx.Number,
+			Label:   tx.Label,
+			Changes: tx.Changes,
+			Packed:  tx.Number <= n.state.Packed,
+			Unfit:   tx.State == store.TxOut,
+		}
 	}
-	return pending, err
+	return pending, nil
 }
 
-// Unsettled reports whether any transaction up to that number, Satchel's own
-// included, is without a verdict. Last returns the number to pass.
-func (n *Node) Unsettled(number uint64) bool { return n.state.Verdicts < number || n.state.Schema == 0 }
+// markAndRepair is Mark, but checks for a lapse even if the log is as it was, as unlogged writes leave it.
+func (n *Node) markAndRepair(ctx context.Context) error {
+	if _, err := n.Mark(ctx); err != nil {
+		return err
+	}
+	if err := n.load(); err != nil {
+		return err
+	}
+	return n.repairLapse(ctx)
+}
+
+// previewPending returns the pending transactions, with those that the next cut will make. It only reads.
+func (n *Node) previewPending() ([]store.Tx, error) {
+	if err := n.load(); err != nil {
+		return nil, err
+	}
+	txs, err := n.pendingTxs()
+	if err != nil {
+		return nil, err
+	}
+	uncut, err := n.db.Preview(n.schema)
+	if err != nil {
+		return nil, err
+	}
+	txs = append(txs, uncut...)
+	if err := n.checkFit(); !errors.Is(err, ErrSchema) {
+		return txs, nil
+	}
+	last, err := n.db.LastTx()
+	if err != nil {
+		return nil, err
+	}
+	unseen := store.Tx{Number: last + txfile.TxNumber(len(uncut)) + 1, Tx: txfile.Tx{Label: unseenWork}}
+	return append(txs, unseen), nil
+}
+
+// Unsettled reports whether the node has yet to be filled, or any transaction up to that number is
+// without a verdict. Satchel's own transactions count too.
+func (n *Node) Unsettled(number txfile.TxNumber) bool {
+	return n.state.Verdicts < number || n.state.Schema == 0
+}
 
 // Last returns the number of the last transaction that is in a file.
-func (n *Node) Last() uint64 { return n.state.Packed }
+func (n *Node) Last() txfile.TxNumber { return n.state.Packed }
 
-// Rejects returns the node's own, closed ones too, oldest first.
+// Rejects returns the node's rejects, closed ones too, oldest first.
 func (n *Node) Rejects() ([]Reject, error) { return n.db.Rejects() }
 
 // Status marks the last commit, and says where the node stands.
@@ -96,37 +124,20 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	s := n.state
-	status := Status{
-		Node: n.Name(), Via: n.Via(), Filled: s.Schema != 0, Cycle: s.Cycle.Number, LastSync: n.LastSync(),
-		Schema: s.Schema, Hold: s.Hold, Pending: len(pending), Refused: s.Forsaken, Keys: map[string]int64{},
-		Release: protocol.Release(), HubFormat: max(s.HubFormat, 1),
+	status := n.storedStatus(pending)
+	listed, err := n.inbox.list()
+	if err != nil {
+		return status, err
 	}
-	status.URLs, _ = n.Route()
-	status.State = cmp.Or(string(s.Barred), "active")
-	for _, tx := range pending {
-		if !tx.Packed {
-			status.Unpacked++
-		}
-		if tx.Unfit {
-			status.Unfit++
-		}
-	}
-	if s.Refused != nil {
-		status.Refused, status.Refusal = status.Refused+max(s.Refused.Rows, 1), s.Refused.Message
-	}
-	downloads, problem := n.downloads()
-	if problem != nil && !errors.Is(problem, txfile.ErrNewer) {
-		return status, problem
-	}
-	for _, d := range n.chain(downloads, n.complete) {
+	for _, d := range n.inbox.chain(listed.downloads, n.inbox.isComplete) {
 		status.Waiting++
 		if n.holdsBack(d) {
-			status.Offered = d.Schema
+			status.Offered = d.header.Schema
 		}
 	}
-	if drift := n.checkFit(); drift != nil || problem != nil {
-		status.Problem = errors.Join(drift, problem).Error()
+	unfit := n.checkFit()
+	if problem := errors.Join(unfit, listed.newer); problem != nil {
+		status.Problem = problem.Error()
 	}
 	blocks, err := n.db.Blocks()
 	if err != nil {
@@ -139,17 +150,36 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	return status, err
 }
 
-// Hold keeps the node at or below a schema version, or with 0, lets it follow
-// the hub again. Meanwhile its work goes up, and later cycles wait.
-func (n *Node) Hold(ctx context.Context, version uint32) error {
-	return n.update(ctx, "node hold", func() error {
-		n.state.Hold = version
-		return nil
-	})
-}
-
-// Keys returns what a reader of the node's files needs: its address, its key,
-// and its schema.
-func (n *Node) Keys() (txfile.Address, txfile.Key, *schema.Node) {
-	return n.state.Address, n.state.key(), n.schema
+// storedStatus returns the part of the Status that the state and the pending transactions give.
+func (n *Node) storedStatus(pending []Pending) Status {
+	s := n.state
+	status := Status{
+		Node:      n.Name(),
+		Via:       n.Via(),
+		State:     cmp.Or(string(s.Restriction), "active"),
+		Filled:    s.Schema != 0,
+		Cycle:     s.cycle(),
+		LastSync:  n.LastSync(),
+		Schema:    s.Schema,
+		Hold:      s.Hold,
+		Pending:   len(pending),
+		Refused:   s.Discarded,
+		Keys:      map[string]int64{},
+		Release:   protocol.Release(),
+		HubFormat: max(s.HubFormat, 1),
+	}
+	status.URLs, _ = n.Route()
+	for _, tx := range pending {
+		if !tx.Packed {
+			status.Unpacked++
+		}
+		if tx.Unfit {
+			status.Unfit++
+		}
+	}
+	if s.Refused != nil {
+		status.Refused += max(s.Refused.Rows, 1)
+		status.Refusal = s.Refused.Message
+	}
+	return status
 }

@@ -5,45 +5,56 @@ import (
 	"errors"
 	"fmt"
 	"os"
-
-	"github.com/satchel/satchel/internal/steps"
 )
 
-// Uninstall takes Satchel out of the database, and leaves its tables and rows.
+// Uninstall takes Satchel out of the database, and leaves the application's tables and rows.
 // Unless forced, it refuses while work is pending, or values of the node's own wait for a reject.
 func (n *Node) Uninstall(ctx context.Context, force bool) error {
 	err := n.db.Transact(ctx, "node uninstall", func() error {
 		if err := n.load(); err != nil {
 			return err
 		}
-		if force {
-			return n.db.Uninstall()
+		if !force {
+			if err := n.checkNothingLost(); err != nil {
+				return err
+			}
 		}
-		return steps.Run(n.look, n.checkNonePending, n.checkNoneKept, n.db.Uninstall)
+		return n.db.Uninstall()
 	})
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(n.path + "-lock") // it is empty, and where it is still open it does no harm
-	return errors.Join(os.RemoveAll(n.inbox()), os.RemoveAll(n.db.MarksFile()), os.RemoveAll(n.lastCallFile()))
+	_ = os.Remove(n.path + "-lock") // the file is empty, and does no harm where it is still open
+	var failures []error
+	for _, path := range []string{n.inbox.folder(), n.db.MarksFile(), n.lastCallFile()} {
+		failures = append(failures, os.RemoveAll(path))
+	}
+	return errors.Join(failures...)
 }
 
-func (n *Node) checkNonePending() error {
-	pending, err := n.pending()
-	if err != nil || len(pending) == 0 {
+// checkNothingLost fails if Satchel's tables hold work or values that exist nowhere else.
+func (n *Node) checkNothingLost() error {
+	if err := n.cutAndRepairCapture(); err != nil {
 		return err
 	}
-	return fmt.Errorf("work is pending (transactions: %d), and would never reach the hub; "+
-		"run `satchel sync --wait` first, or give them up with --force", len(pending))
+	pending, err := n.pendingTxs()
+	if err != nil {
+		return err
+	}
+	if len(pending) > 0 {
+		return fmt.Errorf("work is pending (transactions: %d), and would never reach the hub; "+
+			"run `satchel sync --wait` first, or give them up with --force", len(pending))
+	}
+	return n.checkNoSavedRows()
 }
 
-func (n *Node) checkNoneKept() error {
+func (n *Node) checkNoSavedRows() error {
 	all, err := n.db.SavedRows()
 	if err != nil {
 		return err
 	}
-	for _, kept := range all {
-		own, err := n.db.OwnDataOf(kept)
+	for _, saved := range all {
+		own, err := n.db.OwnDataOf(saved)
 		if err != nil {
 			return err
 		}

@@ -2,88 +2,108 @@ package node
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
-	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
 
-// writer changes the sent tables during post-comms, uncaptured and with cascades off.
+// writer changes the sent tables during post-comms, uncaptured and with foreign keys off. It carries
+// the node's own columns, and the node's own rows that refer to sent ones, over the deleting
+// and inserting of sent rows.
 type writer struct {
-	node   *Node
-	tables map[txfile.TableID]*table
-	fence  store.TriggerFilter
-	attachments
+	node *Node
+	db   store.DB
+	// tables has the tables that have been opened, and whose capture is suspended.
+	tables map[txfile.TableID]*localTable
+	// sums is kept up to date with the writes, if it is not nil.
+	sums store.Checksums
+
+	// filter stands between the writes and the node's own triggers.
+	filter store.TriggerFilter
 	// replays is set if there is work of the application's to take back or to repeat,
 	// which the node's triggers may not stop. That is every write while replaying is
-	// set, and else those to the rows in takenBack.
+	// set, and otherwise the writes to the rows in takenBack.
 	replays, replaying bool
 	takenBack          map[schema.Row]bool
 	// quiet has the tables whose triggers must not fire for such writes.
 	quiet map[txfile.TableID]bool
-	// sums is kept up to date with the writes, if it is not nil.
-	sums store.Checksums
+	// traces has the rows whose own columns a trigger may change only because the
+	// application's work is taken back and repeated.
+	traces map[schema.Row]*trace
+
 	// waiting has the rows that are out of their tables until the end of the
 	// cycle, because another row still has one of their unique values.
-	waiting map[schema.Row]waitingRow
-	order   []schema.Row
-	// moved has the rows that came or went, if it is not nil.
-	moved map[schema.Row]bool
-	// missed is set if a row to be updated was not there, and is not in unlogged, which
-	// has the rows that are known to differ from the hub's.
-	missed   bool
-	unlogged map[schema.Row]bool
-	wrote    map[string]bool
-	// skipped has the triggers that could not run, by their tables.
-	skipped map[string][]error
-}
+	waiting      map[schema.Row]waitingRow
+	waitingOrder []schema.Row
 
-// table is a sent table, as it really is at the node.
-type table struct {
-	*schema.Table
-	sent *schema.Table
-	// fields has the ids of the columns that travel beside the key.
-	fields []txfile.ColumnID
-	// own has the node's own columns, and triggered is set if it has triggers here.
-	own       []int
-	triggered bool
-	// ids and columns are the shape of the last insert.
-	ids     []txfile.ColumnID
-	columns []int
+	// links are the node's own foreign keys.
+	links store.OwnLinks
+	// arriving has what is attached to the rows that are about to be inserted again.
+	arriving map[schema.Row]*store.OwnData
+	// expected has the saved rows that may now be inserted, and returned the saved rows that have been.
+	expected map[schema.Row]*store.SavedRow
+	returned map[*store.SavedRow]bool
+	// departed has the rows that the hub has removed, and to which something was attached.
+	departed map[schema.Row]*departure
+
+	// cameOrWent has the rows that were inserted or deleted. It is nil unless work stays pending.
+	cameOrWent map[schema.Row]bool
+	// unlogged has the rows that are known to differ from the hub's.
+	unlogged map[schema.Row]bool
+	// missed is set if a row that is not in unlogged has proved to differ, as when an update did not find it.
+	missed bool
+	// wrote has the names of the tables that were written to.
+	wrote map[string]bool
+	// skipped has, by table name, the errors of the triggers that could not run.
+	skipped map[string][]error
+	// copied counts the values that have gone to satchel_overwritten.
+	copied int
 }
 
 func newWriter(n *Node, replays bool, quiet map[txfile.TableID]bool) (*writer, error) {
 	w := &writer{
-		node: n, replays: replays, quiet: quiet, takenBack: map[schema.Row]bool{}, waiting: map[schema.Row]waitingRow{},
-		unlogged: map[schema.Row]bool{}, wrote: map[string]bool{}, skipped: map[string][]error{},
-		attachments: newAttachments(),
+		node:      n,
+		db:        n.db,
+		replays:   replays,
+		takenBack: map[schema.Row]bool{},
+		quiet:     quiet,
+		traces:    map[schema.Row]*trace{},
+		waiting:   map[schema.Row]waitingRow{},
+		arriving:  map[schema.Row]*store.OwnData{},
+		returned:  map[*store.SavedRow]bool{},
+		departed:  map[schema.Row]*departure{},
+		unlogged:  map[schema.Row]bool{},
+		wrote:     map[string]bool{},
+		skipped:   map[string][]error{},
 	}
-	return w, w.open()
+	if err := w.open(); err != nil {
+		return nil, err
+	}
+	return w, nil
 }
 
-// open starts on the node's present schema.
+// open makes the writer ready for the node's present schema, and installs the trigger filter.
 func (w *writer) open() (err error) {
-	w.tables = map[txfile.TableID]*table{}
-	w.links, err = w.node.db.OwnLinks(w.node.schema, w.links)
+	w.tables = map[txfile.TableID]*localTable{}
+	w.links, err = w.db.OwnLinks(w.node.schema, w.links)
 	if err != nil {
 		return err
 	}
-	w.fence, err = w.node.db.FilterTriggers(w.node.schema, w.replays)
+	w.filter, err = w.db.FilterTriggers(w.node.schema, w.replays)
 	if err != nil {
 		return err
 	}
-	maps.Copy(w.skipped, w.fence.Skipped())
+	maps.Copy(w.skipped, w.filter.Skipped())
 	return nil
 }
 
-// unfence must come before a change of schema, and before the commit. After a
-// failure, the rollback removes the fence.
-func (w *writer) unfence() error { return w.fence.Remove() }
+// removeFilter must come before a change of schema, and before the commit. After a
+// failure, the rollback removes the filter.
+func (w *writer) removeFilter() error { return w.filter.Remove() }
 
 // replay runs work that only takes back or repeats the application's own.
 func (w *writer) replay(work func() error) error {
@@ -92,7 +112,8 @@ func (w *writer) replay(work func() error) error {
 	return work()
 }
 
-func (w *writer) written() (names []string) {
+// writtenTables returns the names of the sent tables that were written to.
+func (w *writer) writtenTables() (names []string) {
 	for _, t := range w.node.schema.Tables {
 		if w.wrote[t.Name] {
 			names = append(names, t.Name)
@@ -101,143 +122,31 @@ func (w *writer) written() (names []string) {
 	return names
 }
 
-// table returns the one with that id, or nil if the node has none.
-func (w *writer) table(id txfile.TableID) (*table, error) {
-	sent := w.node.schema.Table(id)
-	if t := w.tables[id]; t != nil || sent == nil {
-		return t, nil
+// skippedTriggers returns an error for each trigger that would have fired, but that Satchel cannot run.
+func (w *writer) skippedTriggers() (skipped []error) {
+	for _, name := range slices.Sorted(maps.Keys(w.wrote)) {
+		skipped = append(skipped, w.skipped[name]...)
 	}
-	real, own, err := w.node.db.LocalTable(sent)
-	if err != nil {
-		return nil, err
-	}
-	t := &table{Table: real, sent: sent, own: own, triggered: w.fence.Triggered(sent)}
-	for i, c := range sent.Columns {
-		if !c.Generated && !slices.Contains(sent.Key, i) {
-			t.fields = append(t.fields, c.ID)
-		}
-	}
-	w.tables[id] = t
-	return t, w.node.db.SuspendCapture(sent)
-}
-
-// places returns the indexes of the columns with these ids.
-func places(t *schema.Table, ids []txfile.ColumnID) []int {
-	columns := make([]int, len(ids))
-	for i, id := range ids {
-		columns[i] = t.ColumnByID(id)
-	}
-	return columns
-}
-
-// write makes a change by a statement, and keeps the checksums up to date.
-func (w *writer) write(t *table, c txfile.Change, statement engine.Write) error {
-	if slices.Contains(statement.Columns, -1) {
-		return fmt.Errorf("%w: the hub has sent a column that %s lacks; ask for `satchel node refresh`", ErrSchema, t.Name)
-	}
-	if err := w.execute(t, c.Key, statement); err != nil {
-		return err
-	}
-	return w.sum(t, c)
-}
-
-func (w *writer) sum(t *table, c txfile.Change) (err error) {
-	if w.sums == nil {
-		return nil
-	}
-	if c.Op == txfile.Insert {
-		c, err = w.withDefaults(t, c)
-		if err != nil {
-			return err
-		}
-	}
-	return w.sums.Apply(t.sent, c)
-}
-
-// withDefaults returns an Insert that has been made, with the columns that it left out.
-func (w *writer) withDefaults(t *table, insert txfile.Change) (txfile.Change, error) {
-	if len(insert.Columns) == len(t.fields) {
-		return insert, nil
-	}
-	whole, there, err := w.whole(t, insert.Key)
-	if !there {
-		return insert, err
-	}
-	return whole, nil
-}
-
-// execute runs a statement on the row with that key, through the fence.
-func (w *writer) execute(t *table, key []any, statement engine.Write) error {
-	if w.replaying || w.node.state.Adopt || len(w.takenBack) > 0 && w.takenBack[t.Row(key)] {
-		return w.executeReplay(t, statement, false)
-	}
-	return w.fence.Write(w.prepare(t, statement))
-}
-
-// executeReplay runs a statement that no trigger may stop, and with quiet, that none sees.
-func (w *writer) executeReplay(t *table, statement engine.Write, quiet bool) error {
-	return w.unlessEnded(t.ID, w.fence.Replay(t.sent, quiet || w.quiet[t.ID], w.prepare(t, statement)))
-}
-
-func (w *writer) prepare(t *table, statement engine.Write) (run func() error) {
-	statement.Table, w.wrote[t.Name] = t.Table, true
-	return func() error { return w.node.db.Write(statement) }
-}
-
-// unlessEnded returns the error of a write that no trigger may stop. If one has rolled
-// back the whole transaction, post-comms starts again without that table's triggers.
-func (w *writer) unlessEnded(table txfile.TableID, err error) error {
-	if err == nil || w.node.db.InTransaction() {
-		return err
-	}
-	if w.quiet[table] || engine.Trouble(err) != nil {
-		return fmt.Errorf("%w: %s", engine.ErrEnded, err.Error())
-	}
-	w.quiet[table] = true
-	return errAgain
-}
-
-// read returns a row's key as it is spelled, then the given columns, or nil.
-func (w *writer) read(t *table, key []any, columns []int) (found []any, err error) {
-	s := engine.Selection{Table: t.Table, Columns: slices.Concat(t.Key, columns), By: t.Key, Values: [][]any{key}}
-	err = w.node.db.Select(s, func(row []any) error {
-		found = row
-		return nil
-	})
-	return found, err
-}
-
-// whole returns a row as the Insert that would make it, if it is there.
-func (w *writer) whole(t *table, key []any) (txfile.Change, bool, error) {
-	row, err := w.read(t, key, places(t.Table, t.fields))
-	if row == nil {
-		return txfile.Change{}, false, err
-	}
-	return t.insertOf(row), true, err
-}
-
-func (t *table) insertOf(row []any) txfile.Change {
-	return txfile.Change{Op: txfile.Insert, Table: t.ID, Key: row[:len(t.Key):len(t.Key)], Columns: t.fields, New: row[len(t.Key):]}
+	return skipped
 }
 
 // insert adds a row, with what the node had attached to it if it was there before.
-func (w *writer) insert(t *table, c txfile.Change) error {
-	if t.columns == nil || !slices.Equal(t.ids, c.Columns) {
-		t.ids, t.columns = c.Columns, slices.Concat(t.Key, places(t.Table, c.Columns))
-	}
+func (w *writer) insert(t *localTable, c txfile.Change) error {
 	c.Op = txfile.Insert
-	statement := engine.Write{Op: txfile.Insert, Columns: t.columns, Values: slices.Concat(c.Key, c.New)}
+	statement := engine.Write{Op: txfile.Insert, Columns: t.insertColumns(c), Values: slices.Concat(c.Key, c.New)}
 	if slices.Contains(c.Key, nil) { // no index refuses a second NULL
-		if row, err := w.read(t, c.Key, nil); err != nil {
+		taken, err := w.exists(t, c.Key)
+		if err != nil {
 			return err
-		} else if row != nil {
+		}
+		if taken {
 			return &engine.Refusal{Cause: engine.Unique, Detail: "another row has that key"}
 		}
 	}
-	if w.moved != nil {
-		w.moved[t.Row(c.Key)] = true
+	if w.cameOrWent != nil {
+		w.cameOrWent[t.Row(c.Key)] = true
 	}
-	own, kept, err := w.ownFor(t, c)
+	own, saved, err := w.ownDataFor(t, c)
 	if err != nil {
 		return err
 	}
@@ -248,56 +157,25 @@ func (w *writer) insert(t *table, c txfile.Change) error {
 		return err
 	}
 	delete(w.arriving, t.Row(c.Key))
-	if kept != nil {
-		w.returned[kept] = true
+	if saved != nil {
+		w.returned[saved] = true
 	}
 	return nil
 }
 
-// remove deletes a row, if it is there.
-func (w *writer) remove(t *table, key []any) error {
-	if len(w.waiting)+len(w.arriving)+len(w.traces) > 0 {
-		delete(w.waiting, t.Row(key))
-		delete(w.arriving, t.Row(key))
-		delete(w.traces, t.Row(key))
-	}
-	if w.moved != nil {
-		w.moved[t.Row(key)] = true
-	}
-	err := w.write(t, txfile.Change{Op: txfile.Delete, Key: key}, engine.Write{Op: txfile.Delete, Key: key})
-	if errors.Is(err, engine.ErrMissed) {
-		return w.unlessThere(t, key)
-	}
-	return err
-}
-
-// unlessThere returns a refusal if the row exists, although a write missed it.
-func (w *writer) unlessThere(t *table, key []any) error {
-	row, err := w.read(t, key, nil)
-	if row != nil {
-		return &engine.Refusal{Detail: "a trigger of the node's own skipped the change"}
-	}
-	return err
-}
-
-func clashes(err error) bool {
-	var refusal *engine.Refusal
-	return errors.As(err, &refusal) && refusal.Cause == engine.Unique
-}
-
 // put makes the row of an Insert, whether or not there is one with its key.
-func (w *writer) put(t *table, c txfile.Change) error {
+func (w *writer) put(t *localTable, c txfile.Change) error {
 	if len(w.waiting) > 0 {
 		delete(w.waiting, t.Row(c.Key))
 	}
 	err := w.insert(t, c)
 	if errors.Is(err, engine.ErrMissed) {
-		return &engine.Refusal{Detail: "a trigger of the node's own skipped the change"}
+		return skippedByTrigger()
 	}
-	if !clashes(err) {
+	if !isUniqueViolation(err) {
 		return err
 	}
-	has, there, err := w.whole(t, c.Key)
+	has, there, err := w.readWhole(t, c.Key)
 	if err != nil {
 		return err
 	}
@@ -307,34 +185,15 @@ func (w *writer) put(t *table, c txfile.Change) error {
 	}
 	delete(w.arriving, t.Row(c.Key))
 	// The row may be the one just inserted, if a trigger failed and left it there.
-	if err := w.sum(t, has); err != nil {
+	if err := w.updateSums(t, has); err != nil {
 		return err
 	}
 	return w.update(t, t.difference(has, c))
 }
 
-// difference returns the Update that turns one whole row into another.
-func (t *table) difference(from, to txfile.Change) txfile.Change {
-	update := txfile.Change{Op: txfile.Update, Table: t.ID, Key: from.Key}
-	add := func(id txfile.ColumnID, was, is any) {
-		if !value.Same(was, is) && (was != 0.0 || is != 0.0) { // a REAL column does not keep the sign of a zero
-			update.Columns, update.Old, update.New = append(update.Columns, id), append(update.Old, was), append(update.New, is)
-		}
-	}
-	for i, column := range t.Key {
-		add(t.Columns[column].ID, from.Key[i], to.Key[i])
-	}
-	for i, id := range to.Columns {
-		if at := slices.Index(from.Columns, id); at >= 0 {
-			add(id, from.New[at], to.New[i])
-		}
-	}
-	return update
-}
-
 // update sets some columns of a row. Net changes can swap unique values, so a
-// row that clashes leaves its table until settle.
-func (w *writer) update(t *table, c txfile.Change) error {
+// row that violates a unique index leaves its table until insertWaiting.
+func (w *writer) update(t *localTable, c txfile.Change) error {
 	if len(c.Columns) == 0 {
 		return nil
 	}
@@ -342,10 +201,10 @@ func (w *writer) update(t *table, c txfile.Change) error {
 	if errors.Is(err, engine.ErrMissed) {
 		return w.updateAbsent(t, c)
 	}
-	if !clashes(err) {
+	if !isUniqueViolation(err) {
 		return err
 	}
-	was, _, err := w.whole(t, c.Key)
+	was, _, err := w.readWhole(t, c.Key)
 	if err != nil {
 		return err
 	}
@@ -359,8 +218,8 @@ func (w *writer) update(t *table, c txfile.Change) error {
 	return nil
 }
 
-// set runs an update. If it changes the key, the node's own references follow.
-func (w *writer) set(t *table, c txfile.Change) (err error) {
+// set runs an update. If that changes the key, the node's own references follow.
+func (w *writer) set(t *localTable, c txfile.Change) (err error) {
 	own := &store.OwnData{Key: c.Key}
 	if w.links.LeadTo(t.sent) && t.Writes(c, t.Key) {
 		own.Referrers, err = w.links.Referrers(t.sent, c.Key)
@@ -368,14 +227,61 @@ func (w *writer) set(t *table, c txfile.Change) (err error) {
 			return err
 		}
 	}
-	statement := engine.Write{Op: txfile.Update, Key: c.Key, Columns: places(t.Table, c.Columns), Values: c.New}
+	statement := engine.Write{Op: txfile.Update, Key: c.Key, Columns: columnIndexes(t.Table, c.Columns), Values: c.New}
 	err = w.traceUpdate(t, c, func() error { return w.write(t, c, statement) })
-	if err != nil || own.Empty() {
+	if err != nil {
 		return err
+	}
+	if own.Empty() {
+		return nil
 	}
 	for i := range own.Referrers {
 		own.Referrers[i].State = store.ReferrerUnchanged
 	}
 	key, _ := t.After(c, t.Key)
 	return w.attach(t, key, own)
+}
+
+// remove deletes a row, if it is there.
+func (w *writer) remove(t *localTable, key []any) error {
+	if len(w.waiting)+len(w.arriving)+len(w.traces) > 0 {
+		delete(w.waiting, t.Row(key))
+		delete(w.arriving, t.Row(key))
+		delete(w.traces, t.Row(key))
+	}
+	if w.cameOrWent != nil {
+		w.cameOrWent[t.Row(key)] = true
+	}
+	err := w.write(t, txfile.Change{Op: txfile.Delete, Key: key}, engine.Write{Op: txfile.Delete, Key: key})
+	if errors.Is(err, engine.ErrMissed) {
+		return w.refuseIfPresent(t, key)
+	}
+	return err
+}
+
+// refuseIfPresent follows a write that found no row. If the row exists, a trigger has skipped the write.
+func (w *writer) refuseIfPresent(t *localTable, key []any) error {
+	there, err := w.exists(t, key)
+	if err != nil {
+		return err
+	}
+	if there {
+		return skippedByTrigger()
+	}
+	return nil
+}
+
+func skippedByTrigger() error {
+	return &engine.Refusal{Detail: "a trigger of the node's own skipped the change"}
+}
+
+// isRefusal reports whether a constraint or a trigger has refused a write.
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*engine.Refusal](err)
+	return refused
+}
+
+func isUniqueViolation(err error) bool {
+	var refusal *engine.Refusal
+	return errors.As(err, &refusal) && refusal.Cause == engine.Unique
 }

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -10,15 +9,16 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// followRestore comes before a file is applied. A hub that has lost some of the node's cycles
+// followRestore comes before a download is applied. A hub that has lost some of the node's cycles
 // first says so, and later refreshes the node. That refresh would erase what may be the last
-// copies of rows, so the node sends the hub those that differ.
+// copies of rows, so the node sends the hub the rows that differ.
 func (p *postComms) followRestore(d *download) error {
-	s, control := p.state, &d.control
-	p.hearEnded(control.Ended)
+	s := p.node.state
+	control := &d.control
+	p.node.recordEndedKeys(control.Ended)
 	if !control.Refresh {
-		if control.Restored {
-			s.LostAt = cmp.Or(s.LostAt, s.Cycle.Number)
+		if control.Restored && s.LostAt == 0 {
+			s.LostAt = s.cycle()
 		}
 		return nil
 	}
@@ -27,18 +27,18 @@ func (p *postComms) followRestore(d *download) error {
 	if !recovering || control.Schema == nil || s.Adopt {
 		return nil
 	}
-	from := p.schema
+	relabelled := p.node.schema
 	if control.ByNames {
-		from = withIDsOf(control.Schema, p.schema, control.Shared)
+		relabelled = withIDsOf(control.Schema, p.node.schema, control.Shared)
 	}
-	if err := p.reportSurvivors(d, from); err != nil {
+	if err := p.reportSurvivors(d, relabelled); err != nil {
 		return err
 	}
-	return p.relabel(from, d.Position.Number)
+	return p.changeIDs(relabelled, d.cycle())
 }
 
-// withIDsOf returns a copy of a schema in which tables and columns have the ids of their
-// namesakes in another, or else ids that the other lacks. Those that are shared keep theirs.
+// withIDsOf returns a copy of s in which tables and columns have the ids of their
+// namesakes in other, or else ids that other lacks. Shared tables and columns keep their ids.
 func withIDsOf(other, s *schema.Node, shared protocol.SharedIDs) *schema.Node {
 	relabelled := *s
 	relabelled.Tables, relabelled.Leased = nil, nil
@@ -63,6 +63,7 @@ func withIDsOf(other, s *schema.Node, shared protocol.SharedIDs) *schema.Node {
 	return &relabelled
 }
 
+// takeColumnIDs gives the columns of t the ids that they have in namesake, which may be nil.
 func takeColumnIDs(t, namesake *schema.Table, shared protocol.SharedIDs) {
 	for i := range t.Columns {
 		if namesake == nil || shared.HasColumn(t.ID, t.Columns[i].ID) {
@@ -75,39 +76,39 @@ func takeColumnIDs(t, namesake *schema.Table, shared protocol.SharedIDs) {
 	}
 }
 
-// relabel gives the node's tables other ids. Pending work keeps those that it was written
-// with, and so stays out of the tables until its verdict.
-func (p *postComms) relabel(to *schema.Node, cycle uint64) error {
+// changeIDs gives the node's tables the ids that they have in to. Pending work keeps the ids that it
+// was written with, and so stays out of the tables until its verdict.
+func (p *postComms) changeIDs(to *schema.Node, cycle txfile.Cycle) error {
 	sameColumn := func(a, b schema.Column) bool { return a.ID == b.ID }
 	sameTable := func(a, b *schema.Table) bool {
 		return a.ID == b.ID && slices.EqualFunc(a.Columns, b.Columns, sameColumn)
 	}
-	if slices.EqualFunc(p.schema.Tables, to.Tables, sameTable) {
+	if slices.EqualFunc(p.node.schema.Tables, to.Tables, sameTable) {
 		return nil
 	}
-	if err := p.tables.unfence(); err != nil {
+	if err := p.writer.removeFilter(); err != nil {
 		return err
 	}
-	for at, t := range p.schema.Tables {
+	for at, t := range p.node.schema.Tables {
 		if t.ID == to.Tables[at].ID {
 			continue
 		}
-		delete(p.state.Keys, t.ID)
+		delete(p.node.state.Keys, t.ID)
 		if err := p.db.DropCapture(t); err != nil {
 			return err
 		}
 	}
-	pending, err := p.pending()
+	pending, err := p.node.pendingTxs()
 	if err != nil {
 		return err
 	}
-	p.state.Stranded = nil
+	p.node.state.Invalidated = nil
 	for _, tx := range pending {
-		p.state.Stranded = append(p.state.Stranded, tx.Number)
+		p.node.state.Invalidated = append(p.node.state.Invalidated, tx.Number)
 	}
-	if err := p.keepLostNames(cycle); err != nil {
+	if err := p.node.keepLostNames(cycle); err != nil {
 		return err
 	}
-	p.schema = to
-	return p.tables.open()
+	p.node.schema = to
+	return p.writer.open()
 }

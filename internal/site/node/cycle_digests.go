@@ -1,0 +1,50 @@
+package node
+
+import (
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
+)
+
+// checkDigests tells the hub in which buckets the node's rows differ from the hub's.
+// theirs is nil unless the hub has asked.
+func (p *postComms) checkDigests(theirs map[txfile.TableID]protocol.Digests) error {
+	if theirs == nil {
+		return nil
+	}
+	differing := []protocol.Reload{}
+	for _, t := range p.node.schema.Tables {
+		digests := theirs[t.ID]
+		buckets, err := p.differingBuckets(t.ID, digests)
+		if err != nil {
+			return err
+		}
+		if len(buckets) > 0 {
+			differing = append(differing, protocol.Reload{Table: t.ID, Of: digests.Buckets(), Buckets: buckets})
+		}
+	}
+	if len(differing) == 0 {
+		p.node.state.Lapsed = false
+	}
+	p.node.state.DigestsCompared = true
+	p.applied.Urgent = true
+	return p.node.queueReport(protocol.Report{Differs: &differing})
+}
+
+func (p *postComms) differingBuckets(table txfile.TableID, theirs protocol.Digests) ([]int, error) {
+	t, err := p.writer.table(table)
+	if err != nil {
+		return nil, err
+	}
+	var digester protocol.Digester
+	err = p.writer.scanRows(t, func(row []any) error {
+		digester.Add(t.Identify(t.Key, row), row)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if theirs.Buckets() == 0 {
+		return nil, nil
+	}
+	return theirs.Differing(digester.Digests(theirs.Buckets())), nil
+}
