@@ -15,14 +15,16 @@ import (
 // findEmptied notes the foreign keys with such an action through which no earlier row refers any
 // longer. It must come before the pending work is taken back.
 func (c *catchUp) findEmptied() error {
+	// Prisma turns foreign keys off while it migrates.
 	turnsKeysOff := func(l schema.Local) bool { return l.Table.Name == "_prisma_migrations" }
 	if slices.ContainsFunc(c.node.schema.Local, turnsKeysOff) {
 		return nil
 	}
-	lost := map[*schema.Table]bool{}
+	lostRows := map[*schema.Table]bool{} // the tables that a cascade may have emptied
 	for _, l := range schema.Links(parentsFirst(c.node.schema.Tables)) {
 		dropped := c.match.Dropped(l.Child.ID, l.Child.Columns[l.Columns[0]].ID)
-		if !l.Cascades() || dropped || l.Child == l.Parent || !lost[l.Parent] && !c.match.Rebuilt(l.Parent.ID) {
+		parentEmptied := lostRows[l.Parent] || c.match.Rebuilt(l.Parent.ID)
+		if !l.Cascades() || dropped || l.Child == l.Parent || !parentEmptied {
 			continue
 		}
 		remains, err := c.hasEarlierReferrer(l)
@@ -31,7 +33,7 @@ func (c *catchUp) findEmptied() error {
 		}
 		if !remains {
 			c.emptied = append(c.emptied, l)
-			lost[l.Child] = lost[l.Child] || l.OnDelete == "CASCADE"
+			lostRows[l.Child] = lostRows[l.Child] || l.OnDelete == "CASCADE"
 		}
 	}
 	return nil
@@ -106,8 +108,7 @@ func mayBeAction(l schema.Link, c txfile.Change) bool {
 	case !l.Child.Writes(c, l.Columns):
 		return false
 	case l.OnDelete == "CASCADE": // without capture, a new row under a deleted one's key shows as an update
-		_, unlogged := protocol.UnknownSum(c.Old[0])
-		return unlogged
+		return isUnknown(c.Old[0])
 	}
 	values, _ := l.Child.After(c, l.Columns)
 	return l.OnDelete != "SET NULL" || slices.Contains(values, nil)

@@ -68,13 +68,14 @@ func (m *hubMigration) withoutDuplicate(c txfile.Change) (rest txfile.Change, le
 	row := t.Row(now.Key)
 	switch c.Op {
 	case txfile.Insert:
-		return c, !m.takeDuplicateRow(t, c.Key, now)
+		isDuplicate := m.takeDuplicateRow(t, c.Key, now)
+		return c, !isDuplicate
 	case txfile.Delete:
 		gone := m.gone[row]
 		delete(m.gone, row)
 		return c, !gone
 	}
-	if m.gone[row] { // both sites went on to delete it
+	if m.gone[row] { // both sites went on to delete the row
 		return c, false
 	}
 	rest = withoutColumns(c, func(i int) bool { return m.takeDuplicateValue(cell{row, c.Columns[i]}, now.New[i]) })

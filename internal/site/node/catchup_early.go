@@ -57,7 +57,7 @@ func (c *catchUp) completeInserts(e *store.Early) (others []txfile.Change) {
 			}
 			row, lasted := unplaced[t.Row(change.Key)]
 			delete(unplaced, t.Row(change.Key))
-			if !lasted { // it is deleted or moved later on, and until then needs some value where one is required
+			if !lasted { // the row is deleted or moved later on, and until then needs some required values
 				row = withoutColumns(e.Rows[0], func(i int) bool { return !isRequired(t, e.Columns[i]) })
 			}
 			unset := func(i int) bool { return row.New[i] == nil && t.Columns[t.ColumnByID(row.Columns[i])].NotNull }

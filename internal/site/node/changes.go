@@ -18,7 +18,7 @@ type tableColumn struct {
 	id    txfile.ColumnID
 }
 
-// columnIndexes returns the indexes of the columns with these ids.
+// columnIndexes returns the indexes of the columns with these ids, and -1 for an id that t lacks.
 func columnIndexes(t *schema.Table, ids []txfile.ColumnID) []int {
 	columns := make([]int, len(ids))
 	for i, id := range ids {

@@ -227,7 +227,7 @@ func (a *arrivals) verify(name string, content io.Reader) (d *download, err erro
 		a.node.warn(fmt.Errorf("%s: %w", path.Base(name), err))
 		return nil, txfile.ErrDamaged
 	case errors.Is(err, txfile.ErrNewer):
-		return nil, nil // it waits in the inbox for an upgrade
+		return nil, nil // the file waits in the inbox for an upgrade
 	}
 	return d, err
 }

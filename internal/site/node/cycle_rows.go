@@ -39,6 +39,7 @@ func (p *postComms) applyRowsOrSetAside(d *download) error {
 	return p.saved.closeDecided(decided)
 }
 
+// applyRows writes a cycle's changes, and queues what the hub is to learn from them.
 func (p *postComms) applyRows(d *download) error {
 	c := newComparison(p, d.control.Reloads)
 	defer c.close()

@@ -78,6 +78,6 @@ func (f *storedFile) Read(buffer []byte) (int, error) {
 	}
 	count := copy(buffer, f.rest)
 	f.rest = f.rest[count:]
-	f.offset = f.offset + int64(count)
+	f.offset += int64(count)
 	return count, nil
 }

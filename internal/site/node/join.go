@@ -62,6 +62,7 @@ func (n *Node) prepare(ctx context.Context, adopt bool) error {
 	return nil
 }
 
+// installToJoin makes Satchel's tables in a database that is not a node yet, with a new join secret.
 func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
 	own, objects, err := n.db.CountObjects()
 	if err != nil {

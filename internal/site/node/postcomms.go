@@ -316,6 +316,8 @@ func (p *postComms) finish() error {
 	return p.resumeCapture()
 }
 
+// requestComparisonIfInDoubt asks for a comparison if some row may differ from the hub's. It does not while
+// one is under way, nor if an operator has chosen to let the node differ.
 func (p *postComms) requestComparisonIfInDoubt() error {
 	s := p.node.state
 	inDoubt := p.writer.missed || len(p.unlogged) > 0
@@ -326,6 +328,7 @@ func (p *postComms) requestComparisonIfInDoubt() error {
 	return p.node.requestComparison()
 }
 
+// resumeCapture gives the tables back to the application, with its triggers and with capture.
 func (p *postComms) resumeCapture() error {
 	if err := p.writer.removeFilter(); err != nil {
 		return err

@@ -89,8 +89,6 @@ func (p *postComms) redo() error {
 	return p.reportOutSet(out)
 }
 
-func (s *state) hasVerdict(tx txfile.TxNumber) bool { return tx <= s.Verdicts }
-
 // oldestPendingBase returns the base of the first transaction without a verdict, or else the node's cycle.
 func oldestPendingBase(txs []store.Tx, s *state) txfile.Cycle {
 	for _, tx := range txs {

@@ -53,6 +53,7 @@ func (t *localTable) withoutGoneColumns(c txfile.Change) (txfile.Change, error) 
 	return kept, nil
 }
 
+// insert makes a row, and records all its values, which a search for unlogged writes starts from.
 func (r *redoer) insert(t *localTable, c txfile.Change) error {
 	c, err := r.withFills(t, c)
 	if err != nil {

@@ -98,6 +98,7 @@ func (r *redoer) checkInvalidated(tx store.Tx) (bool, error) {
 	return invalidated, nil
 }
 
+// refersToRemoved reports whether a change writes a reference to a row that the hub has removed.
 func (r *redoer) refersToRemoved(t *schema.Table, c txfile.Change) bool {
 	return slices.ContainsFunc(r.links, func(l schema.Link) bool {
 		if l.Child != t || !l.ToKey || l.Loose || !t.Writes(c, l.Columns) {

@@ -122,6 +122,8 @@ func (s *state) key() txfile.Key { return txfile.Key(s.Key) }
 // cycle returns the number of the last cycle that the node has applied.
 func (s *state) cycle() txfile.Cycle { return txfile.Cycle(s.Cycle.Number) }
 
+func (s *state) hasVerdict(tx txfile.TxNumber) bool { return tx <= s.Verdicts }
+
 // learnVersions records the format, the epoch and the release that a file from the hub names.
 func (s *state) learnVersions(header txfile.Header, control *protocol.Down) {
 	s.HubFormat = max(s.HubFormat, header.Version)

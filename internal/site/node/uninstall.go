@@ -48,6 +48,7 @@ func (n *Node) checkNothingLost() error {
 	return n.checkNoSavedRows()
 }
 
+// checkNoSavedRows fails if a saved row has the only copy of a value.
 func (n *Node) checkNoSavedRows() error {
 	all, err := n.db.SavedRows()
 	if err != nil {

@@ -87,10 +87,10 @@ func (s *unloggedSearch) run(lastRequest int64) error {
 			return err
 		}
 	}
-	// A row that was both made and deleted unlogged cannot be told whole.
+	// A row that was both made and deleted unlogged is only partly known, so its insert is left out.
 	partial := map[*txfile.Change]bool{}
-	for _, origin := range s.partialInserts {
-		partial[origin] = true
+	for _, insert := range s.partialInserts {
+		partial[insert] = true
 	}
 	s.priors = slices.DeleteFunc(s.priors, func(p priorWrite) bool { return partial[p.change] })
 	return s.findRequests(lastRequest)

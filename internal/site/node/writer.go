@@ -281,6 +281,7 @@ func isRefusal(err error) bool {
 	return refused
 }
 
+// isUniqueViolation reports whether a write was refused because another row has one of its unique values.
 func isUniqueViolation(err error) bool {
 	var refusal *engine.Refusal
 	return errors.As(err, &refusal) && refusal.Cause == engine.Unique

@@ -20,6 +20,7 @@ func (w *writer) write(t *localTable, c txfile.Change, statement engine.Write) e
 	return w.updateSums(t, c)
 }
 
+// updateSums makes the checksums follow a change that has been made, if they are being kept up to date.
 func (w *writer) updateSums(t *localTable, c txfile.Change) (err error) {
 	if w.sums == nil {
 		return nil

@@ -55,18 +55,6 @@ func (w *writer) readOwnColumns(t *localTable, key []any) ([]any, error) {
 	return w.readValues(t, key, t.own)
 }
 
-// readValues returns some columns of a row, or nil if there is no such row.
-func (w *writer) readValues(t *localTable, key []any, columns []int) ([]any, error) {
-	row, err := w.read(t, key, columns)
-	if err != nil {
-		return nil, err
-	}
-	if row == nil {
-		return nil, nil
-	}
-	return row[len(t.Key):], nil
-}
-
 // readOwnData reads all that is attached to a row.
 func (w *writer) readOwnData(t *localTable, key []any) (*store.OwnData, error) {
 	if own := w.arriving[t.Row(key)]; own != nil {
@@ -138,7 +126,7 @@ func (w *writer) insertWithOwn(t *localTable, c txfile.Change, statement engine.
 	statement.Values = append(statement.Values, values...)
 	var err error
 	if t.triggered && own.Row != nil && !w.quiet[t.ID] {
-		err = w.insertResetting(t, c, statement, own)
+		err = w.insertAgain(t, c, statement, own)
 	} else {
 		err = w.write(t, c, statement)
 	}
@@ -151,9 +139,9 @@ func (w *writer) insertWithOwn(t *localTable, c txfile.Change, statement engine.
 	return w.attach(t, c.Key, own)
 }
 
-// insertResetting makes an insert, and takes back what the node's triggers do to the row's
-// referrers because they take the row for a new one.
-func (w *writer) insertResetting(t *localTable, c txfile.Change, insert engine.Write, own *store.OwnData) error {
+// insertAgain inserts a row that was there before, and takes back what the node's triggers do to
+// the row's referrers because they take the row for a new one.
+func (w *writer) insertAgain(t *localTable, c txfile.Change, insert engine.Write, own *store.OwnData) error {
 	before, err := w.links.AllReferrers(t.sent, c.Key)
 	if err != nil {
 		return err

@@ -58,6 +58,18 @@ func (w *writer) read(t *localTable, key []any, columns []int) (found []any, err
 	return found, err
 }
 
+// readValues returns some columns of a row, or nil if there is no such row.
+func (w *writer) readValues(t *localTable, key []any, columns []int) ([]any, error) {
+	row, err := w.read(t, key, columns)
+	if err != nil {
+		return nil, err
+	}
+	if row == nil {
+		return nil, nil
+	}
+	return row[len(t.Key):], nil
+}
+
 func (w *writer) exists(t *localTable, key []any) (bool, error) {
 	row, err := w.read(t, key, nil)
 	return row != nil, err
