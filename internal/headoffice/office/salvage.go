@@ -34,7 +34,8 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 			}
 			session := apply.NewSession(ctx, c)
 			defer session.Close()
-			if err := session.Salvage(apply.OldHubSnapshot{Ledger: v.ledger, Types: old.db, State: v.state, Plan: p}); err != nil {
+			oldHub := apply.OldHubSnapshot{Ledger: v.ledger, Types: old.db, State: v.state, Plan: p}
+			if err := session.Salvage(oldHub); err != nil {
 				return err
 			}
 			err = session.Review()
