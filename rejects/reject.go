@@ -8,8 +8,6 @@ package rejects
 import (
 	"fmt"
 	"time"
-
-	"github.com/satchel/satchel/internal/model/depend"
 )
 
 // State is where a reject stands.
@@ -29,7 +27,7 @@ const (
 func (s State) Closed() bool { return s == Applied || s == Discarded || s == Split }
 
 // Kind is why a transaction was rejected. A held reject has the kind of the reject that holds it.
-type Kind = depend.RejectKind
+type Kind string
 
 // The kinds.
 const (

@@ -6,11 +6,9 @@ import (
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
-
-// RejectKind stands for rejects.Kind while package rejects forwards to this package.
-type RejectKind string
 
 // Blocker is a transaction that was not applied.
 type Blocker struct {
@@ -19,7 +17,7 @@ type Blocker struct {
 	Part int
 	// ID is the id of the transaction's reject.
 	ID   int64
-	Kind RejectKind
+	Kind rejects.Kind
 	// Final is set if the transaction will never be applied, so that nothing can wait for it.
 	Final bool
 	// Values is set on a final blocker that counts only because its values go together with later values.
