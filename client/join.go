@@ -126,7 +126,7 @@ func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*n
 		return nil, err
 	}
 	if site.Granted() {
-		address, _, _ := site.Keys()
+		address, _, _ := site.Identity()
 		if address.Node != t.Node || address.Hub != t.Hub {
 			err = fmt.Errorf("%s has begun to join as %s; go on with that ticket, or name a new file",
 				path, site.Name())
@@ -148,7 +148,7 @@ func redeem(ctx context.Context, t comms.Ticket, path string, o JoinOptions) (*n
 // obtainGrant redeems the ticket, unless an earlier join has, and stores the grant at the node.
 func (o JoinOptions) obtainGrant(ctx context.Context, site *node.Node, t comms.Ticket, joiner [16]byte) error {
 	if site.Granted() {
-		address, key, _ := site.Keys()
+		address, key, _ := site.Identity()
 		return site.Grant(ctx, comms.Grant{Address: address, Key: key}, t.URLs, o.Via)
 	}
 	grant, err := o.requestGrant(ctx, o.urls(t), t, joiner)

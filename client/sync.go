@@ -150,7 +150,7 @@ func (s *syncer) awaitVerdicts(ctx, limited context.Context) error {
 	pauses := backoff.ExponentialBackOff{
 		InitialInterval: firstPoll, MaxInterval: lastPoll, Multiplier: 1.5, RandomizationFactor: 0.5,
 	}
-	for s.site.Unsettled(s.last) {
+	for s.site.AwaitsVerdict(s.last) {
 		if err := s.checkHold(ctx); err != nil {
 			return err
 		}
@@ -198,7 +198,7 @@ type timeoutError time.Duration
 func (e timeoutError) Error() string        { return fmt.Sprintf("timed out after %s", time.Duration(e)) }
 func (e timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }
 
-// checkHold fails if a hold on the schema keeps the node from postCommsErr its verdicts.
+// checkHold fails if a hold on the schema keeps the node from applying its verdicts.
 func (s *syncer) checkHold(ctx context.Context) error {
 	status, err := s.site.Status(ctx)
 	if err != nil {
@@ -238,7 +238,7 @@ func (s *syncer) runPhases(ctx, limited context.Context) (urgent bool, err error
 		s.result.Packed += packed
 		packErr = err
 		if !s.lastKnown {
-			s.last = s.site.Last()
+			s.last = s.site.LastPacked()
 			s.lastKnown = true
 		}
 		return err

@@ -110,7 +110,7 @@ func (c Config) addRisingBlocks(ctx context.Context, byNode map[string][]protoco
 			continue
 		}
 		path := c.Folder.partialPath(name)
-		writers.Go(func() error { return node.Raise(ctx, path, blocks, node.Options{Extend: c.Extend}) })
+		writers.Go(func() error { return node.AddRisingBlocks(ctx, path, blocks, node.Options{Extend: c.Extend}) })
 	}
 	return writers.Wait()
 }

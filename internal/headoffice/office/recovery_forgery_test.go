@@ -38,7 +38,7 @@ func newForger(f *fleettest.Fleet) *forger {
 	n := f.Open("a")
 	defer n.Close()
 	g := &forger{Fleet: f, rand: rand.New(rand.NewPCG(1, 2))}
-	g.address, g.key, g.schema = n.Keys()
+	g.address, g.key, g.schema = n.Identity()
 	return g
 }
 

@@ -75,7 +75,7 @@ func TestServePauseResumeRevoke(t *testing.T) {
 		stop()
 		n := f.Open("a")
 		defer n.Close()
-		_, key, _ := n.Keys()
+		_, key, _ := n.Identity()
 		for _, secret := range []string{ticket, fmt.Sprintf("%x", key[:]), fmt.Sprintf("%d", key[:]), string(key[:])} {
 			if strings.Contains(log.String(), secret) {
 				t.Fatal("a key is in the log")

@@ -49,7 +49,7 @@ func waiting(f *fleettest.Fleet) (values string, refreshes int) {
 	f.T.Helper()
 	n := f.Open(name)
 	defer n.Close()
-	_, key, _ := n.Keys()
+	_, key, _ := n.Identity()
 	var text strings.Builder
 	show := func(c txfile.Change) error {
 		fmt.Fprintln(&text, c.New...)

@@ -34,7 +34,7 @@ func NodeKeys(path string) (Keys, error) {
 		return Keys{}, err
 	}
 	defer n.Close()
-	own, key, names := n.Keys()
+	own, key, names := n.Identity()
 	keyFor := func(a txfile.Address) (txfile.Key, error) {
 		// Incarnations that agree in their high 32 bits share a key.
 		if a.Hub != own.Hub || a.Node != own.Node || a.Incarnation>>32 != own.Incarnation>>32 {

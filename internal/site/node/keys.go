@@ -52,8 +52,8 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 	return taken, nil
 }
 
-// Raise gives rising blocks to a database that Create has written.
-func Raise(ctx context.Context, path string, blocks []protocol.Raised, options Options) error {
+// AddRisingBlocks gives rising blocks to a database that Create has written.
+func AddRisingBlocks(ctx context.Context, path string, blocks []protocol.Raised, options Options) error {
 	n, err := Open(path, options)
 	if err != nil {
 		return err

@@ -130,8 +130,8 @@ func (n *Node) Name() string { return n.state.Address.Node }
 // Warn tells Options.Warn of trouble that heals by itself.
 func (n *Node) Warn(err error) { n.warn(err) }
 
-// Keys returns what a reader of the node's files needs: the node's address, key and schema.
-func (n *Node) Keys() (txfile.Address, txfile.Key, *schema.Node) {
+// Identity returns what a reader of the node's files needs: the node's address, key and schema.
+func (n *Node) Identity() (txfile.Address, txfile.Key, *schema.Node) {
 	return n.state.Address, n.state.key(), n.schema
 }
 

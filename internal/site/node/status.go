@@ -106,14 +106,14 @@ func (n *Node) previewPending() ([]store.Tx, error) {
 	return append(txs, unseen), nil
 }
 
-// Unsettled reports whether the node has yet to be filled, or any transaction up to that number is
+// AwaitsVerdict reports whether the node has yet to be filled, or any transaction up to that number is
 // without a verdict. Satchel's own transactions count too.
-func (n *Node) Unsettled(number txfile.TxNumber) bool {
+func (n *Node) AwaitsVerdict(number txfile.TxNumber) bool {
 	return n.state.Verdicts < number || n.state.Schema == 0
 }
 
-// Last returns the number of the last transaction that is in a file.
-func (n *Node) Last() txfile.TxNumber { return n.state.Packed }
+// LastPacked returns the number of the last transaction that is in a file.
+func (n *Node) LastPacked() txfile.TxNumber { return n.state.Packed }
 
 // Rejects returns the node's rejects, closed ones too, oldest first.
 func (n *Node) Rejects() ([]Reject, error) { return n.db.Rejects() }
