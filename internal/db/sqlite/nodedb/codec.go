@@ -10,8 +10,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A stored change is its op with its flags, its table and column ids, then Key, Old and New, each
-// a count and that many values. A value is one of these classes and its bytes.
+// A stored change is its op with its flags, its table's id, its column ids, and then Key, Old and New.
+// Each of those three is a count and that many values. A value is one of these classes and its bytes.
 const (
 	classNull = iota
 	classInteger
@@ -29,7 +29,7 @@ const (
 	flagGuessed
 )
 
-// Above those lie its Pause, and the Op, Depth and Table of its Trigger.
+// Above the flags lie the change's Pause, and the Op, Depth and Table of its Trigger.
 const (
 	pauseShift = 9
 	opShift    = pauseShift + 8
@@ -37,6 +37,7 @@ const (
 	causeShift = depthShift + 8
 )
 
+// encode returns the stored form of a change.
 func encode(c txfile.Change) ([]byte, error) {
 	b := make([]byte, 0, 32+2*len(c.Columns)+value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New))
 	b = binary.AppendUvarint(b, flaggedOp(&c))
@@ -48,6 +49,7 @@ func encode(c txfile.Change) ([]byte, error) {
 	return appendLists(b, c.Key, c.Old, c.New)
 }
 
+// flaggedOp packs a change's op, flags, pause and trigger into one number.
 func flaggedOp(c *txfile.Change) uint64 {
 	flag := func(set bool, bit uint64) uint64 {
 		if set {
@@ -61,7 +63,7 @@ func flaggedOp(c *txfile.Change) uint64 {
 		uint64(c.Trigger.Table)<<causeShift
 }
 
-// appendLists stores lists of values, for decoder.values to read.
+// appendLists appends the stored form of lists of values, for decoder.values to read.
 func appendLists(b []byte, lists ...[]any) ([]byte, error) {
 	for _, values := range lists {
 		b = binary.AppendUvarint(b, uint64(len(values)))
@@ -85,36 +87,57 @@ func appendLists(b []byte, lists ...[]any) ([]byte, error) {
 	return b, nil
 }
 
-// decoder reads stored changes, and lets those of one shape share their Columns.
+// decoder reads stored changes. Changes with the same column ids share one Columns.
 type decoder struct {
+	// shared has each Columns by its stored form.
 	shared map[string][]txfile.ColumnID
-	rest   []byte
-	bad    bool
+	// rest is what remains to be read.
+	rest []byte
+	// bad is set once the input has proved malformed.
+	bad bool
 }
 
+// maxShared is the size at which decoder.shared starts afresh.
 const maxShared = 4096
 
+// start begins to read a stored value.
 func (r *decoder) start(stored any) {
 	r.rest, _ = stored.([]byte)
 	r.bad = false
 }
 
+// decode reads one stored change.
 func (r *decoder) decode(stored any) (txfile.Change, error) {
 	r.start(stored)
-	op := r.number()
-	c := txfile.Change{Op: txfile.Op(op % flagKeyChosen), Table: txfile.TableID(r.number()), Columns: r.columns()}
-	c.KeyChosen, c.KeyNamed, c.Deliberate = op&flagKeyChosen != 0, op&flagKeyNamed != 0, op&flagDeliberate != 0
-	c.Pause = txfile.Pause(op >> pauseShift)
-	c.Trigger.Table = txfile.TableID(op >> causeShift)
-	c.Trigger.Op, c.Trigger.Depth = txfile.Op(op>>opShift), uint8(op>>depthShift)
-	c.Trigger.Early, c.Trigger.Guessed = op&flagEarly != 0, op&flagGuessed != 0
-	c.Key, c.Old, c.New = r.values(), r.values(), r.values()
+	var c txfile.Change
+	setFlaggedOp(&c, r.number())
+	c.Table = txfile.TableID(r.number())
+	c.Columns = r.columns()
+	c.Key = r.values()
+	c.Old = r.values()
+	c.New = r.values()
 	fits := func(values []any) bool { return values == nil || len(values) == len(c.Columns) }
 	if r.bad || len(r.rest) > 0 || !fits(c.Old) || !fits(c.New) {
 		return txfile.Change{}, fmt.Errorf("a stored change cannot be read: %w", store.ErrLogDamaged)
 	}
 	r.rest = nil
 	return c, nil
+}
+
+// setFlaggedOp unpacks what flaggedOp has packed.
+func setFlaggedOp(c *txfile.Change, packed uint64) {
+	c.Op = txfile.Op(packed % flagKeyChosen)
+	c.KeyChosen = packed&flagKeyChosen != 0
+	c.KeyNamed = packed&flagKeyNamed != 0
+	c.Deliberate = packed&flagDeliberate != 0
+	c.Pause = txfile.Pause(packed >> pauseShift)
+	c.Trigger = txfile.Trigger{
+		Table:   txfile.TableID(packed >> causeShift),
+		Op:      txfile.Op(packed >> opShift),
+		Depth:   uint8(packed >> depthShift),
+		Early:   packed&flagEarly != 0,
+		Guessed: packed&flagGuessed != 0,
+	}
 }
 
 func (r *decoder) number() uint64 {
@@ -127,7 +150,7 @@ func (r *decoder) number() uint64 {
 	return n
 }
 
-// count reads a number of things that each take a byte or more.
+// count reads the length of a list whose items each take at least a byte.
 func (r *decoder) count() int {
 	n := r.number()
 	if n > uint64(len(r.rest)) {

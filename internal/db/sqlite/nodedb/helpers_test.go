@@ -1,6 +1,7 @@
 package nodedb
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,21 +10,22 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
-	"github.com/satchel/satchel/internal/steps"
 	"github.com/satchel/satchel/txfile"
 )
 
-// site is a node, with a connection of an application's beside Satchel's.
-type site struct {
+// testNode is a node, with a connection of an application's beside Satchel's.
+type testNode struct {
 	*DB
 	t    testing.TB
 	path string
 	s    *schema.Node
 	app  *sqlite.Conn
-	seen uint64
+	// lastCut is the last transaction that cut has returned.
+	lastCut txfile.TxNumber
 }
 
 func check(t testing.TB, err error) {
@@ -79,87 +81,98 @@ func describe(t testing.TB, ddl string, before *schema.Node, renames ...string) 
 	return s
 }
 
-// emptySite has Satchel's own tables and no others.
-func emptySite(t testing.TB) *site {
-	n := &site{t: t, path: filepath.Join(t.TempDir(), "node.db")}
+// newEmptyNode has Satchel's own tables and no others.
+func newEmptyNode(t testing.TB) *testNode {
+	n := &testNode{t: t, path: filepath.Join(t.TempDir(), "node.db")}
 	check(t, os.WriteFile(n.path, nil, 0o600))
-	n.DB, n.app = New(n.connect()), n.connect()
-	check(t, n.conn.Script("PRAGMA journal_mode = WAL; CREATE TABLE satchel_blocks (tbl, name, next, stop)"))
-	check(t, n.transact(n.Create))
+	db, err := Open(n.path, nil)
+	check(t, err)
+	t.Cleanup(func() { db.Close() })
+	n.DB = db
+	n.app = n.connect()
+	check(t, n.conn.Script(connectionPragmas+"; PRAGMA journal_mode = WAL"))
+	check(t, n.transact(n.Install))
 	return n
 }
 
-func newSite(t testing.TB, ddl string) *site {
+func newTestNode(t testing.TB, ddl string) *testNode {
 	t.Helper()
-	n := emptySite(t)
+	n := newEmptyNode(t)
 	check(t, n.reshape(describe(t, ddl, nil), false))
 	return n
 }
 
-func (n *site) connect() *sqlite.Conn {
+const connectionPragmas = "PRAGMA synchronous = OFF; PRAGMA trusted_schema = OFF"
+
+func (n *testNode) connect() *sqlite.Conn {
 	conn, err := sqlite.Open(n.path, nil)
 	check(n.t, err)
 	n.t.Cleanup(func() { conn.Close() })
-	check(n.t, conn.Script("PRAGMA synchronous = OFF; PRAGMA trusted_schema = OFF"))
+	check(n.t, conn.Script(connectionPragmas))
 	return conn
 }
 
-func (n *site) transact(all ...func() error) error {
-	return n.conn.Transact(n.t.Context(), "test", func() error { return steps.Run(all...) })
+func (n *testNode) transact(work func() error) error {
+	return n.Transact(n.t.Context(), "test", work)
 }
 
-func (n *site) reshape(to *schema.Node, adopt bool) error {
+// reshape takes the node to another schema, as a sync would.
+func (n *testNode) reshape(to *schema.Node, adopt bool) error {
 	err := n.transact(func() error {
-		if n.s == nil {
-			return nil
+		if n.s != nil {
+			if err := n.Cut(n.s, 0); err != nil {
+				return err
+			}
 		}
-		return n.Cut(n.s, 0)
-	}, func() error {
-		_, err := n.Reshape(n.s, to, adopt)
+		if _, err := n.Reshape(n.s, to, adopt); err != nil {
+			return err
+		}
+		return n.InstallCapture(to)
+	})
+	if err != nil {
 		return err
-	}, func() error { return n.InstallCapture(to) })
-	if err == nil {
-		n.s = to
-		equal(n.t, n.lapsed(), false)
 	}
-	return err
+	n.s = to
+	equal(n.t, n.lapsed(), false)
+	return nil
 }
 
-func (n *site) write(sql string) {
+// write runs SQL as the application.
+func (n *testNode) write(sql string) {
 	n.t.Helper()
 	check(n.t, n.app.Script(sql))
 }
 
-// seed writes, and forgets that it did.
-func (n *site) seed(sql string) {
+// seed writes, and cuts, so that the next cut does not return these writes.
+func (n *testNode) seed(sql string) {
 	n.t.Helper()
 	n.write(sql)
 	n.cut()
 }
 
-func (n *site) lapsed() bool {
+func (n *testNode) lapsed() bool {
 	n.t.Helper()
 	lapsed, err := n.CheckCapture(n.s)
 	check(n.t, err)
 	return lapsed
 }
 
-func (n *site) capture() {
+func (n *testNode) installCapture() {
 	n.t.Helper()
 	check(n.t, n.transact(func() error { return n.InstallCapture(n.s) }))
 }
 
 // cut returns the transactions made since it was last called.
-func (n *site) cut() []store.Tx {
+func (n *testNode) cut() []store.Tx {
 	n.t.Helper()
 	check(n.t, n.transact(func() error { return n.Cut(n.s, 7) }))
-	txs, err := n.Txs(n.seen)
+	txs, err := n.Txs(n.lastCut)
 	check(n.t, err)
-	n.seen += uint64(len(txs))
+	n.lastCut += txfile.TxNumber(len(txs))
 	return txs
 }
 
-func (n *site) changes(tx store.Tx, reverse bool) (changes []txfile.Change) {
+func (n *testNode) changes(tx store.Tx, reverse bool) (changes []txfile.Change) {
 	n.t.Helper()
 	check(n.t, n.Changes(tx, reverse, func(c txfile.Change) error {
 		changes = append(changes, c)
@@ -168,26 +181,27 @@ func (n *site) changes(tx store.Tx, reverse bool) (changes []txfile.Change) {
 	return changes
 }
 
-// story cuts, and tells each new transaction in a line.
-func (n *site) story() (lines []string) {
+// cutAndFormat cuts, and returns a line for each new transaction.
+func (n *testNode) cutAndFormat() (lines []string) {
 	n.t.Helper()
 	for _, tx := range n.cut() {
-		var told []string
+		var changes []string
 		for _, c := range n.changes(tx, false) {
-			told = append(told, n.tell(c))
+			changes = append(changes, n.format(c))
 		}
-		lines = append(lines, strings.Join(told, "; "))
+		lines = append(lines, strings.Join(changes, "; "))
 	}
 	return lines
 }
 
-func (n *site) tell(c txfile.Change) string {
+// format spells a change, as in "~p 2 name=old>new". The sign of an insert is +, and that of a delete is -.
+func (n *testNode) format(c txfile.Change) string {
 	if c.Op == txfile.Request {
 		return "request " + show(c.Key...) + " " + show(c.New...)
 	}
 	table := n.s.Table(c.Table)
-	line := map[txfile.Op]string{txfile.Insert: "+", txfile.Update: "~", txfile.Delete: "-"}[c.Op] + table.Name + " " +
-		show(c.Key...)
+	signs := map[txfile.Op]string{txfile.Insert: "+", txfile.Update: "~", txfile.Delete: "-"}
+	line := signs[c.Op] + table.Name + " " + show(c.Key...)
 	for i, id := range c.Columns {
 		var values []string
 		for _, side := range [][]any{c.Old, c.New} {
@@ -228,7 +242,15 @@ func rows(t testing.TB, conn *sqlite.Conn, sql string) (lines []string) {
 	return lines
 }
 
-func (n *site) expect(sql string, want ...string) {
+// expect checks the sorted rows that a query gives the application.
+func (n *testNode) expect(sql string, want ...string) {
 	n.t.Helper()
 	equal(n.t, rows(n.t, n.app, sql), want)
+}
+
+func wantSchemaError(t *testing.T, err error, names string) {
+	t.Helper()
+	if !errors.Is(err, store.ErrSchema) || !strings.Contains(err.Error(), names) {
+		t.Fatalf("got %v, want an ErrSchema that names %s", err, names)
+	}
 }

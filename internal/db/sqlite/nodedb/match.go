@@ -9,49 +9,45 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// SchemaMatch says which of the changes that later schemas bring, the node's own migration has made already.
-// A table or a column that it has added before Satchel could is an early one.
-type SchemaMatch struct {
+// schemaMatch implements store.SchemaMatch: it says which of the changes that later schemas bring,
+// the node's own migration has made already. A table or a column that the migration has added before
+// Satchel could is an early one.
+type schemaMatch struct {
 	d    *DB
 	from *schema.Node
 	// versions has the later schemas, newest first.
 	versions []*schema.Node
 	// migrated is set if a journal shows that the application has run a migration.
 	migrated bool
-	objects  *catalog
-	tables   []*matchedTable
-	early    []*earlyData
-	// loosened has the tables that Realign has left without their constraints.
-	loosened []txfile.TableID
+	// objects is the catalog as the migration left it.
+	objects *catalog
+	// tables has an entry for each table of from.
+	tables []*matchedTable
+	early  []*earlyData
+	// unconstrained has the tables that Realign has left without their constraints.
+	unconstrained []txfile.TableID
 }
 
 // matchedTable is a sent table as the node's migration has left it.
 type matchedTable struct {
 	old *schema.Table
-	// local is nil if the table has gone. names has what each column of old is called in it, or "".
+	// local is the table as it is now, or nil if it has gone.
 	local *schema.Table
+	// names has the name in local of each column of old, or "" if the column has gone.
 	names []string
-	// early names its early columns.
+	// early names the table's early columns.
 	early []string
 }
 
-// earlyData is a store.Early, and where it was found.
-type earlyData struct {
-	store.Early
-	// local is the table that holds them, in the columns key and places.
-	local       *schema.Table
-	key, places []int
-}
-
 // MatchSchemas sets the node's tables against the schema that they had, and against some that follow
-// it, oldest first. The error wraps ErrSchema if something is gone that those do not drop or rename.
-// It only reads.
+// it, oldest first. The error wraps store.ErrSchema if something is gone that those schemas neither
+// drop nor rename. It only reads.
 func (d *DB) MatchSchemas(from *schema.Node, later []*schema.Node, migrated bool) (store.SchemaMatch, error) {
-	objects, err := d.catalog()
+	objects, err := d.readCatalog()
 	if err != nil {
 		return nil, err
 	}
-	m := &SchemaMatch{d: d, from: from, versions: slices.Clone(later), migrated: migrated, objects: objects}
+	m := &schemaMatch{d: d, from: from, versions: slices.Clone(later), migrated: migrated, objects: objects}
 	slices.Reverse(m.versions)
 	for _, old := range from.Tables {
 		t, err := m.matchTable(old)
@@ -68,22 +64,24 @@ func (d *DB) MatchSchemas(from *schema.Node, later []*schema.Node, migrated bool
 	return m, nil
 }
 
-func (m *SchemaMatch) last() *schema.Node { return m.versions[0] }
+// last returns the newest schema.
+func (m *schemaMatch) last() *schema.Node { return m.versions[0] }
 
-// Any reports whether the node has made any of the changes.
-func (m *SchemaMatch) Any() bool {
+// Any reports whether the migration has made any of the changes.
+func (m *schemaMatch) Any() bool {
 	return m.migrated || len(m.early) > 0 || slices.ContainsFunc(m.tables, func(t *matchedTable) bool {
-		return t.local == nil || t.renamed() || slices.Contains(t.names, "")
+		return t.local == nil || t.isRenamed() || slices.Contains(t.names, "")
 	})
 }
 
-func (t *matchedTable) renamed() bool {
-	unrenamed := func(name string, c schema.Column) bool { return name == "" || sqlite.SameName(name, c.Name) }
-	return !sqlite.SameName(t.local.Name, t.old.Name) || !slices.EqualFunc(t.names, t.old.Columns, unrenamed)
+// isRenamed reports whether the table, or any of its columns, has another name now.
+func (t *matchedTable) isRenamed() bool {
+	keepsName := func(name string, c schema.Column) bool { return name == "" || sqlite.SameName(name, c.Name) }
+	return !sqlite.SameName(t.local.Name, t.old.Name) || !slices.EqualFunc(t.names, t.old.Columns, keepsName)
 }
 
 // Dropped reports whether the node's migration has dropped a column, or its table, as the hub has.
-func (m *SchemaMatch) Dropped(table txfile.TableID, column txfile.ColumnID) bool {
+func (m *schemaMatch) Dropped(table txfile.TableID, column txfile.ColumnID) bool {
 	for _, t := range m.tables {
 		if t.old.ID == table {
 			at := t.old.ColumnByID(column)
@@ -93,41 +91,35 @@ func (m *SchemaMatch) Dropped(table txfile.TableID, column txfile.ColumnID) bool
 	return false
 }
 
-// DroppedTable reports whether it has dropped that table, and no other has taken its name.
-func (m *SchemaMatch) DroppedTable(table txfile.TableID) bool {
+// DroppedTable reports whether the migration has dropped a table, and no other has taken its name.
+func (m *schemaMatch) DroppedTable(table txfile.TableID) bool {
 	return slices.ContainsFunc(m.tables, func(t *matchedTable) bool {
 		return t.old.ID == table && t.local == nil && !m.objects.hasTable(t.old.Name)
 	})
 }
 
-// Rebuilt reports whether it has made that table anew, and so without Satchel's triggers.
-func (m *SchemaMatch) Rebuilt(table txfile.TableID) bool {
+// Rebuilt reports whether the migration has made a table anew, and so without Satchel's triggers.
+func (m *schemaMatch) Rebuilt(table txfile.TableID) bool {
 	return slices.ContainsFunc(m.tables, func(t *matchedTable) bool {
-		return t.old.ID == table && t.local != nil && !slices.ContainsFunc(m.objects.attached(t.local.Name), isCapture)
+		return t.old.ID == table && t.local != nil && !m.objects.hasCapture(t.local.Name)
 	})
 }
 
-// Early returns what Realign has taken out of the tables.
-func (m *SchemaMatch) Early() (all []*store.Early) {
-	for _, e := range m.early {
-		all = append(all, &e.Early)
-	}
-	return all
-}
-
-// presentName returns what a table or a column is called at the node, or "". nameIn gives its
-// name in a later schema, if it has one there, and whether another has the old name there. has says
-// whether the node has a name, and taken whether that was another's before.
-func (m *SchemaMatch) presentName(
-	old string, nameIn func(*schema.Node) (name string, passedOn bool), has, taken func(string) bool,
+// nameAtNode returns what the table or column that was called old is called at the node, or "".
+//
+//   - nameIn gives its name in a later schema, or "", and whether the old name is in use there.
+//   - has reports whether the node has a name.
+//   - taken reports whether a name was in use in the old schema.
+func (m *schemaMatch) nameAtNode(
+	old string, nameIn func(*schema.Node) (name string, oldInUse bool), has, taken func(string) bool,
 ) string {
 	for _, version := range m.versions {
-		name, passedOn := nameIn(version)
+		name, oldInUse := nameIn(version)
 		if name == "" || sqlite.SameName(name, old) || !has(name) {
 			continue
 		}
 		// Names that have only changed places look the same before and after.
-		if (!has(old) || passedOn) && (!taken(name) || !has(old) || m.migrated) {
+		if (!has(old) || oldInUse) && (!taken(name) || !has(old) || m.migrated) {
 			return name
 		}
 	}
@@ -137,7 +129,8 @@ func (m *SchemaMatch) presentName(
 	return ""
 }
 
-func (m *SchemaMatch) matchTable(old *schema.Table) (*matchedTable, error) {
+// matchTable finds what has become of a table of the old schema.
+func (m *schemaMatch) matchTable(old *schema.Table) (*matchedTable, error) {
 	nameIn := func(version *schema.Node) (string, bool) {
 		if t := version.Table(old.ID); t != nil {
 			return t.Name, version.Named(old.Name) != nil
@@ -145,13 +138,13 @@ func (m *SchemaMatch) matchTable(old *schema.Table) (*matchedTable, error) {
 		return "", false
 	}
 	taken := func(name string) bool { return m.from.Named(name) != nil }
-	name := m.presentName(old.Name, nameIn, m.objects.hasTable, taken)
-	dropped := m.last().Table(old.ID) == nil
-	if name == "" && dropped {
+	name := m.nameAtNode(old.Name, nameIn, m.objects.hasTable, taken)
+	droppedAtHub := m.last().Table(old.ID) == nil
+	if name == "" && droppedAtHub {
 		return &matchedTable{old: old}, nil
 	}
 	if name == "" {
-		return nil, goneTable(old.Name)
+		return nil, missingTableError(old.Name)
 	}
 	local, err := m.d.describe(name)
 	if err != nil {
@@ -159,26 +152,30 @@ func (m *SchemaMatch) matchTable(old *schema.Table) (*matchedTable, error) {
 	}
 	t := &matchedTable{old: old, local: local}
 	err = m.matchColumns(t)
-	if err != nil && dropped { // what has its name now is its heir
+	if err != nil && droppedAtHub { // the table that has its name now is its successor
 		return &matchedTable{old: old}, nil
 	}
-	if err == nil && !dropped {
+	if err != nil {
+		return nil, err
+	}
+	if !droppedAtHub {
 		m.findEarlyColumns(t)
 	}
-	return t, err
+	return t, nil
 }
 
-func (m *SchemaMatch) matchColumns(t *matchedTable) error {
+// matchColumns sets t.names. It fails if the table has lost its key, or a column that the hub has not dropped.
+func (m *schemaMatch) matchColumns(t *matchedTable) error {
 	has := func(name string) bool { return t.local.Column(name) >= 0 }
 	taken := func(name string) bool { return t.old.Column(name) >= 0 }
 	for _, c := range t.old.Columns {
 		nameIn := func(version *schema.Node) (string, bool) {
-			if then := version.Table(t.old.ID); then != nil && then.ColumnByID(c.ID) >= 0 {
-				return then.Columns[then.ColumnByID(c.ID)].Name, then.Column(c.Name) >= 0
+			if later := version.Table(t.old.ID); later != nil && later.ColumnByID(c.ID) >= 0 {
+				return later.Columns[later.ColumnByID(c.ID)].Name, later.Column(c.Name) >= 0
 			}
 			return "", false
 		}
-		t.names = append(t.names, m.presentName(c.Name, nameIn, has, taken))
+		t.names = append(t.names, m.nameAtNode(c.Name, nameIn, has, taken))
 	}
 	last := m.last().Table(t.old.ID)
 	for i, c := range t.old.Columns {
@@ -188,119 +185,21 @@ func (m *SchemaMatch) matchColumns(t *matchedTable) error {
 			}
 		}
 		if t.names[i] == "" && (last == nil || last.ColumnByID(c.ID) >= 0) {
-			return goneColumn(t.old.Name, c.Name)
+			return missingColumnError(t.old.Name, c.Name)
 		}
 	}
 	local := *t.local
 	local.Indexes = nil
-	return takeKey(&local, t.asCalledNow())
+	return useKeyOf(&local, t.withNodeNames())
 }
 
-// asCalledNow returns the old table with the names that it has at the node. A column that is gone has none.
-func (t *matchedTable) asCalledNow() *schema.Table {
+// withNodeNames returns the old table with the names that it has at the node. A column that is gone has none.
+func (t *matchedTable) withNodeNames() *schema.Table {
 	now := *t.old
-	now.Name, now.Columns = t.local.Name, slices.Clone(now.Columns)
+	now.Name = t.local.Name
+	now.Columns = slices.Clone(now.Columns)
 	for i, name := range t.names {
 		now.Columns[i].Name = name
 	}
 	return &now
-}
-
-func (m *SchemaMatch) findEarlyColumns(t *matchedTable) {
-	e := &earlyData{Early: store.Early{Table: m.last().Table(t.old.ID)}, local: t.local}
-	for _, column := range t.old.Key {
-		e.key = append(e.key, t.local.Column(t.names[column]))
-	}
-	sent := t.asCalledNow()
-	for _, c := range m.columnsOf(t.old.ID) {
-		at := m.placeOf(t.old.ID, c.ID, t.local)
-		if t.old.ColumnByID(c.ID) >= 0 || at < 0 {
-			continue
-		}
-		if name := t.local.Columns[at].Name; sent.Column(name) < 0 && !slices.Contains(t.early, name) {
-			t.early = append(t.early, name)
-			e.add(c, at)
-		}
-	}
-	if t.early != nil {
-		m.early = append(m.early, e)
-	}
-}
-
-// columnsOf returns all that a table has in any of the later schemas, each as it was last.
-func (m *SchemaMatch) columnsOf(table txfile.TableID) (columns []schema.Column) {
-	for _, version := range m.versions {
-		t := version.Table(table)
-		for i := 0; t != nil && i < len(t.Columns); i++ {
-			if !slices.ContainsFunc(columns, func(c schema.Column) bool { return c.ID == t.Columns[i].ID }) {
-				columns = append(columns, t.Columns[i])
-			}
-		}
-	}
-	return columns
-}
-
-// add takes a column's values, unless nodes compute them, or the hub has dropped it again.
-func (e *earlyData) add(c schema.Column, place int) {
-	if !c.Generated && e.Table.ColumnByID(c.ID) >= 0 {
-		e.Columns, e.places = append(e.Columns, c.ID), append(e.places, place)
-	}
-}
-
-// placeOf returns where a table of the node's has a new column, under any of its names, or -1.
-func (m *SchemaMatch) placeOf(table txfile.TableID, column txfile.ColumnID, local *schema.Table) int {
-	for _, version := range m.versions {
-		t := version.Table(table)
-		if t == nil || t.ColumnByID(column) < 0 {
-			continue
-		}
-		if at := local.Column(t.Columns[t.ColumnByID(column)].Name); at >= 0 {
-			return at
-		}
-	}
-	return -1
-}
-
-// findEarlyTable takes a table of the node's for a new one of the hub's if it has that name and
-// key, and no column that the hub's lacks.
-func (m *SchemaMatch) findEarlyTable(t *schema.Table) error {
-	name := m.earlyName(t.ID)
-	if name == "" {
-		return nil
-	}
-	local, err := m.d.describe(name)
-	if err != nil {
-		return err
-	}
-	e := &earlyData{Early: store.Early{Table: t, Whole: true}, local: local}
-	for _, column := range t.Key {
-		e.key = append(e.key, m.placeOf(t.ID, t.Columns[column].ID, local))
-	}
-	known := len(e.key)
-	for _, c := range m.columnsOf(t.ID) {
-		at := m.placeOf(t.ID, c.ID, local)
-		if at >= 0 && !slices.Contains(e.key, at) && !slices.Contains(e.places, at) {
-			e.add(c, at)
-			known++
-		}
-	}
-	if !slices.Contains(e.key, -1) && known == len(local.Columns) {
-		m.early = append(m.early, e)
-	}
-	return nil
-}
-
-// earlyName returns that of the node's own table which has a new one's name in a later schema, or "".
-func (m *SchemaMatch) earlyName(table txfile.TableID) string {
-	for _, version := range m.versions {
-		t := version.Table(table)
-		if t == nil || m.from.Table(table) != nil || !m.objects.hasTable(t.Name) {
-			continue
-		}
-		isSent := func(other *matchedTable) bool { return other.local != nil && sqlite.SameName(other.local.Name, t.Name) }
-		if !slices.ContainsFunc(m.tables, isSent) {
-			return t.Name
-		}
-	}
-	return ""
 }

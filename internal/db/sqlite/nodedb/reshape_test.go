@@ -14,8 +14,8 @@ CREATE TABLE b (id INTEGER PRIMARY KEY AUTOINCREMENT, up TEXT REFERENCES a);
 CREATE VIEW v AS SELECT k, y FROM a;`
 
 // newShop has rows, and one of each thing that a node can add for itself.
-func newShop(t *testing.T) *site {
-	n := newSite(t, shop)
+func newShop(t *testing.T) *testNode {
+	n := newTestNode(t, shop)
 	n.write(`INSERT INTO a (rowid, k, x, y) VALUES (10, 'p', 1, 'one'), (20, 'q', 2, 'one');
 		INSERT INTO b VALUES (1, 'p'), (9, 'q');
 		DELETE FROM b WHERE id = 9;
@@ -28,46 +28,113 @@ func newShop(t *testing.T) *site {
 }
 
 func TestReshape(t *testing.T) {
+	const ownAndSpareObjects = `SELECT name FROM sqlite_master
+		WHERE name LIKE 'own%' OR name LIKE '%spare%' OR name LIKE '%aside'`
 	for name, c := range map[string]struct {
+		// edits has pairs of old and new text in shop. renames is for describe.
 		edits, renames []string
 		query, want    string
 	}{
-		"nothing": {query: "SELECT rowid, * FROM a", want: "10,p,1,one,P 20,q,2,one,Q"},
-		"add a column": {edits: []string{"y TEXT)", "y TEXT, z INTEGER NOT NULL DEFAULT 3)"},
-			query: "SELECT rowid, * FROM a", want: "10,p,1,one,P,3 20,q,2,one,Q,3"},
-		"add in front": {edits: []string{"y TEXT)", "z, y TEXT)"}, query: "SELECT rowid, * FROM a",
-			want: "10,p,1,NULL,one,P 20,q,2,NULL,one,Q"},
-		"add computed": {edits: []string{"y TEXT)", "y TEXT, z AS (x * 2) STORED)"}, query: "SELECT z, own FROM a",
-			want: "2,P 4,Q"},
-		"drop a column": {edits: []string{", y TEXT", "", "CREATE INDEX a_y ON a (y);", "", "k, y", "k"},
-			query: "SELECT rowid, * FROM a", want: "10,p,1,P 20,q,2,Q"},
-		"swap columns": {[]string{"x INTEGER CHECK (x > 0), y", "y INTEGER CHECK (y > 0), x", "(y)", "(x)", "k, y",
-			"k, x"}, []string{"x>y", "y>x"},
-			"SELECT x, y, (SELECT sum(y) FROM own_view) FROM a", "one,1,3 one,2,3"},
-		"swap tables": {[]string{"TABLE a", "TABLE b", "TABLE b", "TABLE a", "ON a", "ON b", "REFERENCES a",
-			"REFERENCES b", "FROM a", "FROM b"},
-			[]string{"a>b", "b>a"}, "SELECT id, own FROM a JOIN b ON k = up", "1,P"},
-		"rename over a dropped column": {[]string{"x INTEGER CHECK (x > 0), y TEXT", "y INTEGER CHECK (y > 0)"},
-			[]string{"x>y"},
-			"SELECT * FROM a", "p,1,P q,2,Q"},
-		"change a type": {edits: []string{"x INTEGER", "x REAL"}, query: "SELECT rowid, * FROM a",
-			want: "10,p,1f,one,P 20,q,2f,one,Q"},
-		"tighten a check": {edits: []string{"x > 0", "x > 1"}, query: "SELECT rowid, * FROM a",
-			want: "20,q,2,one,Q"},
-		"become strict": {edits: []string{"y TEXT)", "y INTEGER) STRICT"},
-			query: "SELECT count(*) FROM a", want: "0"},
-		"unique index": {edits: []string{"CREATE INDEX", "CREATE UNIQUE INDEX"},
-			query: "SELECT rowid, * FROM a", want: "10,p,1,one,P"},
-		"change the key": {edits: []string{"k TEXT PRIMARY KEY, x INTEGER",
-			"k TEXT UNIQUE, x INTEGER PRIMARY KEY", "REFERENCES a", "REFERENCES a (k)"},
-			query: "SELECT rowid, k FROM a", want: "1,p 2,q"},
-		"keep the generator": {edits: []string{"TEXT REF", "TEXT NOT NULL REF"},
-			query: "INSERT INTO b (up) VALUES ('p') RETURNING id", want: "10"},
-		"keep it without rows": {edits: []string{"REFERENCES a)", "REFERENCES a CHECK (up = 'q'))"},
-			query: "INSERT INTO b (up) VALUES ('q') RETURNING id", want: "10"},
-		"drop and add a table": {edits: []string{"TABLE b", "TABLE c"},
-			query: "SELECT name FROM sqlite_master WHERE name IN ('b', 'c')", want: "c"},
-		"change a view": {edits: []string{"k, y", "k, x + 1 AS z"}, query: "SELECT z FROM v", want: "2 3"},
+		"nothing": {
+			query: "SELECT rowid, * FROM a",
+			want:  "10,p,1,one,P 20,q,2,one,Q",
+		},
+		"add a column": {
+			edits: []string{"y TEXT)", "y TEXT, z INTEGER NOT NULL DEFAULT 3)"},
+			query: "SELECT rowid, * FROM a",
+			want:  "10,p,1,one,P,3 20,q,2,one,Q,3",
+		},
+		"add in front": {
+			edits: []string{"y TEXT)", "z, y TEXT)"},
+			query: "SELECT rowid, * FROM a",
+			want:  "10,p,1,NULL,one,P 20,q,2,NULL,one,Q",
+		},
+		"add computed": {
+			edits: []string{"y TEXT)", "y TEXT, z AS (x * 2) STORED)"},
+			query: "SELECT z, own FROM a",
+			want:  "2,P 4,Q",
+		},
+		"drop a column": {
+			edits: []string{", y TEXT", "", "CREATE INDEX a_y ON a (y);", "", "k, y", "k"},
+			query: "SELECT rowid, * FROM a",
+			want:  "10,p,1,P 20,q,2,Q",
+		},
+		"swap columns": {
+			edits: []string{
+				"x INTEGER CHECK (x > 0), y", "y INTEGER CHECK (y > 0), x",
+				"(y)", "(x)",
+				"k, y", "k, x",
+			},
+			renames: []string{"x>y", "y>x"},
+			query:   "SELECT x, y, (SELECT sum(y) FROM own_view) FROM a",
+			want:    "one,1,3 one,2,3",
+		},
+		"swap tables": {
+			edits: []string{
+				"TABLE a", "TABLE b",
+				"TABLE b", "TABLE a",
+				"ON a", "ON b",
+				"REFERENCES a", "REFERENCES b",
+				"FROM a", "FROM b",
+			},
+			renames: []string{"a>b", "b>a"},
+			query:   "SELECT id, own FROM a JOIN b ON k = up",
+			want:    "1,P",
+		},
+		"rename over a dropped column": {
+			edits:   []string{"x INTEGER CHECK (x > 0), y TEXT", "y INTEGER CHECK (y > 0)"},
+			renames: []string{"x>y"},
+			query:   "SELECT * FROM a",
+			want:    "p,1,P q,2,Q",
+		},
+		"change a type": {
+			edits: []string{"x INTEGER", "x REAL"},
+			query: "SELECT rowid, * FROM a",
+			want:  "10,p,1f,one,P 20,q,2f,one,Q",
+		},
+		"tighten a check": {
+			edits: []string{"x > 0", "x > 1"},
+			query: "SELECT rowid, * FROM a",
+			want:  "20,q,2,one,Q",
+		},
+		"become strict": {
+			edits: []string{"y TEXT)", "y INTEGER) STRICT"},
+			query: "SELECT count(*) FROM a",
+			want:  "0",
+		},
+		"unique index": {
+			edits: []string{"CREATE INDEX", "CREATE UNIQUE INDEX"},
+			query: "SELECT rowid, * FROM a",
+			want:  "10,p,1,one,P",
+		},
+		"change the key": {
+			edits: []string{
+				"k TEXT PRIMARY KEY, x INTEGER", "k TEXT UNIQUE, x INTEGER PRIMARY KEY",
+				"REFERENCES a", "REFERENCES a (k)",
+			},
+			query: "SELECT rowid, k FROM a",
+			want:  "1,p 2,q",
+		},
+		"keep the generator": {
+			edits: []string{"TEXT REF", "TEXT NOT NULL REF"},
+			query: "INSERT INTO b (up) VALUES ('p') RETURNING id",
+			want:  "10",
+		},
+		"keep it without rows": {
+			edits: []string{"REFERENCES a)", "REFERENCES a CHECK (up = 'q'))"},
+			query: "INSERT INTO b (up) VALUES ('q') RETURNING id",
+			want:  "10",
+		},
+		"drop and add a table": {
+			edits: []string{"TABLE b", "TABLE c"},
+			query: "SELECT name FROM sqlite_master WHERE name IN ('b', 'c')",
+			want:  "c",
+		},
+		"change a view": {
+			edits: []string{"k, y", "k, x + 1 AS z"},
+			query: "SELECT z FROM v",
+			want:  "2 3",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newShop(t)
@@ -76,9 +143,7 @@ func TestReshape(t *testing.T) {
 			check(t, n.reshape(describe(t, strings.NewReplacer(c.edits...).Replace(shop), n.s, c.renames...), false))
 			equal(t, strings.Join(rows(t, n.app, c.query), " "), c.want)
 			equal(t, n.changes(written, false), changes)
-			n.expect(
-				"SELECT name FROM sqlite_master WHERE name LIKE 'own%' OR name LIKE '%spare%' OR name LIKE '%aside'",
-				"own_index", "own_instead", "own_trigger", "own_view")
+			n.expect(ownAndSpareObjects, "own_index", "own_instead", "own_trigger", "own_view")
 			n.expect("SELECT count(*) FROM sqlite_master WHERE sql LIKE '%own <> ''bad''%'", "1")
 			n.expect("SELECT * FROM audit")
 			n.expect("PRAGMA integrity_check", "ok")
@@ -106,7 +171,7 @@ func TestRenamesAndAdditionsDoNotRebuild(t *testing.T) {
 	n.seed("UPDATE a SET n = 5 WHERE k = 'p'")
 	n.expect("SELECT * FROM audit", "5")
 	n.write("UPDATE a SET z = 1 WHERE k = 'p'")
-	equal(t, n.story(), []string{"~a p z=NULL>1"})
+	equal(t, n.cutAndFormat(), []string{"~a p z=NULL>1"})
 }
 
 func TestReshapeNamesWhatIsInTheWay(t *testing.T) {
@@ -119,43 +184,44 @@ func TestReshapeNamesWhatIsInTheWay(t *testing.T) {
 		"own_view":              strings.Replace(shop, "x INTEGER CHECK (x > 0),", "", 1),
 	} {
 		n := newShop(t)
-		isDrift(t, n.reshape(describe(t, ddl, n.s), false), names)
+		wantSchemaError(t, n.reshape(describe(t, ddl, n.s), false), names)
 		n.expect("SELECT * FROM a", "p,1,one,P", "q,2,one,Q")
 	}
 }
 
 func TestAdopt(t *testing.T) {
 	s := describe(t, shop, nil)
-	n := emptySite(t)
+	n := newEmptyNode(t)
 	n.write("CREATE TABLE A (own, x, K TEXT PRIMARY KEY); INSERT INTO a VALUES ('mine', 1, 'p')")
 	check(t, n.reshape(s, true))
 	n.write("REPLACE INTO a (k, x, y) VALUES ('p', 1, 'new')")
-	equal(t, n.story(), []string{"~a p y=NULL>new"})
+	equal(t, n.cutAndFormat(), []string{"~a p y=NULL>new"})
 	local, own, err := n.LocalTable(s.Named("a"))
 	check(t, err)
 	equal(t, local.Names(own), []string{"own"})
 
 	for existing, names := range map[string]string{
-		"CREATE TABLE a (k, x PRIMARY KEY)": "key of table a", "CREATE TABLE a (x)": "column k",
+		"CREATE TABLE a (k, x PRIMARY KEY)": "key of table a",
+		"CREATE TABLE a (x)":                "column k",
 	} {
-		n := emptySite(t)
+		n := newEmptyNode(t)
 		n.write(existing)
-		isDrift(t, n.reshape(s, true), names)
-		isDrift(t, n.reshape(s, false), "table a")
+		wantSchemaError(t, n.reshape(s, true), names)
+		wantSchemaError(t, n.reshape(s, false), "table a")
 	}
 }
 
 func TestUndeclaredKey(t *testing.T) {
 	s := describe(t, "CREATE TABLE t (k INTEGER, v)", nil)
 	s.Tables[0].Key, s.Tables[0].KeyUndeclared = []int{0}, true
-	n := emptySite(t)
+	n := newEmptyNode(t)
 	check(t, n.reshape(s, false))
 	n.write("DROP TABLE t; CREATE TABLE t (k INTEGER, v); INSERT INTO t VALUES (1, 1), (1, 2)")
-	isDrift(t, n.InstallCapture(s), "share a key")
+	wantSchemaError(t, n.InstallCapture(s), "share a key")
 	n.write("DELETE FROM t WHERE v = 2")
-	n.capture()
+	n.installCapture()
 	n.write("REPLACE INTO t VALUES (1, 3)")
-	equal(t, n.story(), []string{"~t 1 v=1>3"})
+	equal(t, n.cutAndFormat(), []string{"~t 1 v=1>3"})
 }
 
 func TestNodeSQL(t *testing.T) {
@@ -166,12 +232,14 @@ func TestNodeSQL(t *testing.T) {
 		CREATE VIRTUAL TABLE search USING fts4(body, content='t');
 		CREATE TRIGGER indexer AFTER INSERT ON t BEGIN INSERT INTO search (rowid, body) VALUES (new.k, new.body); END;
 		COMMIT`
-	n := emptySite(t)
+	n := newEmptyNode(t)
 	n.s = describe(t, ddl, nil)
 	n.s.SQL = script
+	load := func() error { return n.exec("INSERT INTO t VALUES (1, 'red apples')") }
 	check(t, n.transact(func() error {
-		return n.Fill(n.s, func() error { return n.exec("INSERT INTO t VALUES (1, 'red apples')") })
-	}, func() error { return n.InstallCapture(n.s) }))
+		check(t, n.Fill(n.s, load))
+		return n.InstallCapture(n.s)
+	}))
 	n.write("PRAGMA trusted_schema = ON; INSERT INTO t VALUES (2, 'red pears')")
 	n.expect("SELECT rowid FROM search WHERE search MATCH 'red'", "1", "2")
 	n.expect("SELECT * FROM seen", "1")

@@ -11,111 +11,127 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// A change's id is its transaction's number, then this many bits that order it.
+// A change's id is its transaction's number, followed by orderBits bits that order it.
 const orderBits = 32
 
-// bounds returns two ids that enclose the changes of a transaction.
-func bounds(number uint64) (below, above int64) {
+// changeIDBounds returns two ids that enclose the changes of a transaction.
+func changeIDBounds(number txfile.TxNumber) (below, above int64) {
 	return int64(number << orderBits), int64((number + 1) << orderBits)
 }
 
 // LastTx returns the number of the last transaction ever made.
-func (d *DB) LastTx() (uint64, error) {
+func (d *DB) LastTx() (txfile.TxNumber, error) {
 	last, err := d.conn.Int("SELECT last FROM satchel_capture")
-	return uint64(last), err
+	return txfile.TxNumber(last), err
 }
 
-// Txs returns the transactions still kept whose numbers are above after, in order.
-func (d *DB) Txs(after uint64) (txs []store.Tx, err error) {
-	err = d.conn.Query("SELECT number, base, digest, label, changes, version, state, damaged FROM satchel_txs WHERE number > ? ORDER BY number",
-		func(row []any) error {
-			txs = append(txs, store.Tx{
-				Number:  uint64(integer(row[0])),
-				Tx:      txfile.Tx{Base: uint64(integer(row[1])), Digest: uint32(integer(row[2])), Label: text(row[3])},
-				Changes: int(integer(row[4])),
-				Schema:  uint32(integer(row[5])),
-				State:   store.TxState(integer(row[6])),
-				Damaged: integer(row[7]) != 0,
-			})
-			return nil
-		}, after)
+// Txs returns, in order, the kept transactions whose numbers are above after.
+func (d *DB) Txs(after txfile.TxNumber) (txs []store.Tx, err error) {
+	const sql = "SELECT number, base, digest, label, changes, version, state, damaged FROM satchel_txs " +
+		"WHERE number > ? ORDER BY number"
+	err = d.conn.Query(sql, func(row []any) error {
+		header := txfile.Tx{Base: txfile.Cycle(integer(row[1])), Digest: uint32(integer(row[2])), Label: text(row[3])}
+		txs = append(txs, store.Tx{
+			Number:  txfile.TxNumber(integer(row[0])),
+			Tx:      header,
+			Changes: int(integer(row[4])),
+			Schema:  uint32(integer(row[5])),
+			State:   store.TxState(integer(row[6])),
+			Damaged: integer(row[7]) != 0,
+		})
+		return nil
+	}, after)
 	return txs, err
 }
 
-// TxsFit reports whether the transactions after that number take at most so many bytes.
-func (d *DB) TxsFit(after uint64, size int64) (bool, error) {
-	_, start := bounds(after)
+// TxsFit reports whether the transactions above after take at most size bytes.
+func (d *DB) TxsFit(after txfile.TxNumber, size int64) (bool, error) {
+	_, start := changeIDBounds(after)
 	err := d.conn.Query("SELECT length(change) FROM satchel_changes WHERE id > ?", func(row []any) error {
 		size -= integer(row[0])
 		if size < 0 {
-			return errFull
+			return errLimitReached
 		}
 		return nil
 	}, start)
-	if errors.Is(err, errFull) {
+	if errors.Is(err, errLimitReached) {
 		return false, nil
 	}
-	return err == nil, err
+	if err != nil {
+		return false, err
+	}
+	return true, nil
 }
 
-// Changes streams the changes of tx, under the ids that they were written with.
-// each may write to the database. If tx is not whole, each gets nothing and the
-// error wraps ErrLogDamaged.
+// Changes streams the changes of tx, under the ids that they were written with. each may write to
+// the database. If tx is not whole, each gets nothing and the error wraps store.ErrLogDamaged.
 func (d *DB) Changes(tx store.Tx, reverse bool, each func(txfile.Change) error) error {
-	below, above := bounds(tx.Number)
-	damaged := func() error { return fmt.Errorf("transaction %d has lost changes: %w", tx.Number, store.ErrLogDamaged) }
 	if tx.Damaged {
-		return damaged()
+		return lostChangesError(tx.Number)
 	}
+	below, above := changeIDBounds(tx.Number)
 	if tx.Changes > 1 { // a single change is all there or not at all
 		kept, err := d.conn.Int("SELECT count(*) FROM satchel_changes WHERE id > ? AND id < ?", below, above)
 		if err != nil {
 			return err
 		}
 		if kept != int64(tx.Changes) {
-			return damaged()
+			return lostChangesError(tx.Number)
 		}
 	}
-	sql, start, end := "SELECT id, change FROM satchel_changes WHERE id > ? AND id < ? ORDER BY id", below, above
+	sql := "SELECT id, change FROM satchel_changes WHERE id > ? AND id < ? ORDER BY id"
+	start, end := below, above
 	if reverse {
-		sql, start, end = "SELECT id, change FROM satchel_changes WHERE id < ? AND id > ? ORDER BY id DESC", above, below
+		sql = "SELECT id, change FROM satchel_changes WHERE id < ? AND id > ? ORDER BY id DESC"
+		start, end = above, below
 	}
 	given := 0
-	err := d.scan(sql, func(row []any) error {
+	err := d.scanChanges(sql, func(_ int64, c txfile.Change) error {
 		given++
-		return d.give(row[1], each)
+		return each(c)
 	}, start, end)
-	if err == nil && given != tx.Changes {
-		return damaged()
-	}
-	return err
-}
-
-// IntactChanges is Changes, in order, for a caller to whom a transaction that is not whole has none.
-func (d *DB) IntactChanges(tx store.Tx, each func(txfile.Change) error) error {
-	if err := d.Changes(tx, false, each); !errors.Is(err, store.ErrLogDamaged) {
+	if err != nil {
 		return err
+	}
+	if given != tx.Changes {
+		return lostChangesError(tx.Number)
 	}
 	return nil
 }
 
-func (d *DB) give(stored any, each func(txfile.Change) error) error {
-	c, err := d.decoder.decode(stored)
-	if err != nil {
-		return err
-	}
-	return each(c)
+func lostChangesError(tx txfile.TxNumber) error {
+	return fmt.Errorf("transaction %d has lost changes: %w", tx, store.ErrLogDamaged)
 }
 
-// SetTxState records how a transaction now stands.
-func (d *DB) SetTxState(number uint64, s store.TxState) error {
+// IntactChanges is Changes, in order, but a transaction that is not whole is no error.
+func (d *DB) IntactChanges(tx store.Tx, each func(txfile.Change) error) error {
+	err := d.Changes(tx, false, each)
+	if errors.Is(err, store.ErrLogDamaged) {
+		return nil
+	}
+	return err
+}
+
+// scanChanges is scanInBatches for a query that gives an id and a stored change.
+func (d *DB) scanChanges(sql string, each func(id int64, c txfile.Change) error, after int64, args ...any) error {
+	return d.scanInBatches(sql, func(row []any) error {
+		c, err := d.decoder.decode(row[1])
+		if err != nil {
+			return err
+		}
+		return each(integer(row[0]), c)
+	}, after, args...)
+}
+
+// SetTxState records how a transaction now stands in the tables.
+func (d *DB) SetTxState(number txfile.TxNumber, s store.TxState) error {
 	return d.exec("UPDATE satchel_txs SET state = ? WHERE number = ?", s, number)
 }
 
 // Append makes a transaction in state TxReport out of the changes that write adds,
 // if it adds any.
-func (d *DB) Append(s *schema.Node, base uint64, write func(add func(txfile.Change) error) error) error {
-	w, err := d.newWriter(s, base, store.TxReport)
+func (d *DB) Append(s *schema.Node, base txfile.Cycle, write func(add func(txfile.Change) error) error) error {
+	w, err := d.newTxWriter(s, base, store.TxReport)
 	if err != nil {
 		return err
 	}
@@ -129,18 +145,25 @@ func (d *DB) Append(s *schema.Node, base uint64, write func(add func(txfile.Chan
 	return w.close()
 }
 
-// JoinTx records that a later transaction has taken in the changes of one that is not yet
-// in a file. That keeps its number and digest, and becomes a TxReport of just the report.
-func (d *DB) JoinTx(tx, into uint64, report txfile.Change) error {
-	stored, err := encode(report)
+// AppendOne makes a transaction of one change, which is not in the tables, and returns its number.
+func (d *DB) AppendOne(s *schema.Node, base txfile.Cycle, c txfile.Change) (txfile.TxNumber, error) {
+	if err := d.Append(s, base, func(add func(txfile.Change) error) error { return add(c) }); err != nil {
+		return 0, err
+	}
+	number, err := d.LastTx()
 	if err != nil {
-		return err
+		return 0, err
 	}
-	below, above := bounds(tx)
-	if err := d.exec("DELETE FROM satchel_changes WHERE id > ? AND id < ?", below, above); err != nil {
-		return err
+	if err := d.SetTxState(number, store.TxRedone); err != nil {
+		return 0, err
 	}
-	if err := d.exec("INSERT INTO satchel_changes VALUES (?, ?)", below+1, stored); err != nil {
+	return number, nil
+}
+
+// JoinTx records that a later transaction has taken in the changes of tx, which is in no file.
+// tx keeps its number and digest, and becomes a TxReport that holds only the report.
+func (d *DB) JoinTx(tx, into txfile.TxNumber, report txfile.Change) error {
+	if err := d.replaceChanges(tx, []txfile.Change{report}); err != nil {
 		return err
 	}
 	if err := d.exec("UPDATE OR IGNORE satchel_own_deleted SET tx = ? WHERE tx = ?", into, tx); err != nil {
@@ -149,22 +172,18 @@ func (d *DB) JoinTx(tx, into uint64, report txfile.Change) error {
 	return d.exec("UPDATE satchel_txs SET state = ?, changes = 1, damaged = 0 WHERE number = ?", store.TxReport, tx)
 }
 
-// AppendOne makes a transaction of one change, which is not in the tables, and returns its number.
-func (d *DB) AppendOne(s *schema.Node, base uint64, c txfile.Change) (uint64, error) {
-	if err := d.Append(s, base, func(add func(txfile.Change) error) error { return add(c) }); err != nil {
-		return 0, err
+// RewriteTx replaces the changes of a transaction that is in no file, and has been taken back.
+// A transaction that is left without changes becomes a TxReport.
+func (d *DB) RewriteTx(tx txfile.TxNumber, changes []txfile.Change) error {
+	if err := d.replaceChanges(tx, changes); err != nil {
+		return err
 	}
-	number, err := d.LastTx()
-	if err != nil {
-		return 0, err
-	}
-	return number, d.SetTxState(number, store.TxRedone)
+	return d.exec("UPDATE satchel_txs SET changes = ?1, state = iif(?1 = 0, ?2, state) WHERE number = ?3",
+		len(changes), store.TxReport, tx)
 }
 
-// RewriteTx replaces the changes of a transaction that is in no file, and has been taken back.
-// Without any, it becomes a TxReport.
-func (d *DB) RewriteTx(tx uint64, changes []txfile.Change) error {
-	below, above := bounds(tx)
+func (d *DB) replaceChanges(tx txfile.TxNumber, changes []txfile.Change) error {
+	below, above := changeIDBounds(tx)
 	if err := d.exec("DELETE FROM satchel_changes WHERE id > ? AND id < ?", below, above); err != nil {
 		return err
 	}
@@ -177,13 +196,13 @@ func (d *DB) RewriteTx(tx uint64, changes []txfile.Change) error {
 			return err
 		}
 	}
-	return d.exec("UPDATE satchel_txs SET changes = ?1, state = iif(?1 = 0, ?2, state) WHERE number = ?3", len(changes), store.TxReport, tx)
+	return nil
 }
 
 // ForgetTxs drops the transactions up to that number.
-func (d *DB) ForgetTxs(through uint64) error {
+func (d *DB) ForgetTxs(through txfile.TxNumber) error {
 	through = min(through, math.MaxInt64>>orderBits-1)
-	_, above := bounds(through)
+	_, above := changeIDBounds(through)
 	if err := d.exec("DELETE FROM satchel_changes WHERE id < ?", above); err != nil {
 		return err
 	}

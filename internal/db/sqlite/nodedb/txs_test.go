@@ -13,19 +13,21 @@ import (
 var samples = []txfile.Change{
 	{Op: txfile.Report, Key: []any{int64(1)}, Columns: []txfile.ColumnID{0}, New: []any{[]byte{}}},
 	{Op: txfile.Insert, Table: 300, Key: []any{nil, "k"}},
-	{Op: txfile.Update, Table: 1, Key: []any{int64(math.MinInt64)}, Columns: []txfile.ColumnID{2, 65535},
-		Old: []any{math.Inf(-1), ""}, New: []any{nil, "\xff\x00"}},
+	{
+		Op: txfile.Update, Table: 1, Key: []any{int64(math.MinInt64)}, Columns: []txfile.ColumnID{2, 65535},
+		Old: []any{math.Inf(-1), ""}, New: []any{nil, "\xff\x00"},
+	},
 }
 
 func TestAppend(t *testing.T) {
-	n := newSite(t, people)
+	n := newTestNode(t, people)
 	for _, changes := range [][]txfile.Change{nil, samples, samples} {
 		check(t, n.transact(func() error {
-			return n.Append(n.s, 3, func(add func(txfile.Change) error) (err error) {
+			return n.Append(n.s, 3, func(add func(txfile.Change) error) error {
 				for _, c := range changes {
-					err = errors.Join(err, add(c))
+					check(t, add(c))
 				}
-				return err
+				return nil
 			})
 		}))
 	}
@@ -38,17 +40,17 @@ func TestAppend(t *testing.T) {
 }
 
 func TestUndo(t *testing.T) {
-	n := newSite(t, people)
-	want := slices.Repeat(samples, batchRows)
-	check(t, n.transact(func() (err error) {
+	n := newTestNode(t, people)
+	want := slices.Repeat(samples, maxBatchRows)
+	check(t, n.transact(func() error {
 		for i, c := range slices.Backward(want) {
-			err = errors.Join(err, n.PushUndo(1, len(want)-i, c))
+			check(t, n.PushUndo(1, len(want)-i, c))
 		}
-		return err
+		return nil
 	}))
 	for range 2 {
 		var got []txfile.Change
-		check(t, n.PopUndo(func(_ uint64, _ int, c txfile.Change) error {
+		check(t, n.PopUndo(func(_ txfile.TxNumber, _ int, c txfile.Change) error {
 			got = append(got, c)
 			return nil
 		}))
@@ -67,15 +69,16 @@ func TestCutShortChangesAreRefused(t *testing.T) {
 	}
 }
 
-// A backup can hold rows of the log that the original later cuts in other company.
+// A backup can hold rows of the log that the original later cuts together with newer rows.
 func TestDigestsFollowTheRows(t *testing.T) {
-	n := newSite(t, people)
+	n := newTestNode(t, people)
 	n.write("INSERT INTO p (id) VALUES (1)")
 	digest := func() uint32 {
 		check(t, n.conn.Savepoint())
 		check(t, n.Cut(n.s, 0))
 		txs, err := n.Txs(0)
-		check(t, errors.Join(err, n.conn.Undo()))
+		check(t, err)
+		check(t, n.conn.Undo())
 		equal(t, len(txs), 1)
 		return txs[0].Digest
 	}
@@ -89,59 +92,32 @@ func TestDigestsFollowTheRows(t *testing.T) {
 }
 
 func TestChangesOutliveSchemaChangesAndRollbacks(t *testing.T) {
-	n := newSite(t, people)
-	n.write(
-		"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1200) INSERT INTO p (id) SELECT i FROM n")
+	n := newTestNode(t, people)
+	n.write(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 1200)
+		INSERT INTO p (id) SELECT i FROM n`)
 	tx := n.cut()[0]
 	next := int64(1200)
+	deleteRow := func(c txfile.Change) error {
+		equal(t, c.Key, []any{next})
+		next--
+		check(t, n.SuspendCapture(n.s.Named("p")))
+		if next%500 == 0 {
+			check(t, n.conn.Savepoint())
+			check(t, n.conn.Undo())
+		}
+		return n.exec("DELETE FROM p WHERE id = ?", c.Key[0])
+	}
 	check(t, n.transact(func() error {
-		return n.Changes(tx, true, func(c txfile.Change) error {
-			equal(t, c.Key, []any{next})
-			next--
-			if next%500 == 0 {
-				check(t, errors.Join(n.SuspendCapture(n.s.Named("p")), n.conn.Savepoint(), n.conn.Undo()))
-			}
-			return errors.Join(n.SuspendCapture(n.s.Named("p")), n.exec("DELETE FROM p WHERE id = ?", c.Key[0]))
-		})
-	}, func() error { return n.InstallCapture(n.s) }))
+		check(t, n.Changes(tx, true, deleteRow))
+		return n.InstallCapture(n.s)
+	}))
 	n.expect("SELECT count(*) FROM p", "0")
 	n.write("INSERT INTO p (id) VALUES (1)")
-	equal(t, n.story(), []string{"+p 1 name=NULL x=NULL"})
-}
-
-func TestFence(t *testing.T) {
-	n := newSite(t, people)
-	n.seed(twoPeople + `; CREATE TABLE audit (what); ALTER TABLE c ADD COLUMN own;
-		CREATE TRIGGER own AFTER INSERT ON c BEGIN
-		  UPDATE OR ABORT p SET x = x + 1; DELETE FROM p WHERE id = 2; INSERT INTO p (id) VALUES (new.id);
-		  INSERT INTO satchel_requests (name) VALUES ('again');
-		  UPDATE c SET own = 'mine' WHERE id = new.id; INSERT INTO audit VALUES (new.id);
-		END`)
-	for _, id := range []int{6, 7} {
-		check(t, n.transact(func() error {
-			fence, err := n.FilterTriggers(n.s, id == 7)
-			check(t, errors.Join(err, n.SuspendCapture(n.s.Named("c")), n.SuspendCapture(n.s.Named("p"))))
-			check(t, fence.Write(func() error { return n.exec("INSERT INTO c (id) VALUES (?)", id) }))
-			check(t, fence.Write(func() error { return n.exec("UPDATE p SET x = ? WHERE id = 1", id) }))
-			return errors.Join(fence.Remove(), n.InstallCapture(n.s))
-		}))
-	}
-	n.expect("SELECT * FROM p", "1,ann,7", "2,bob,2")
-	n.expect("SELECT id, own FROM c JOIN audit ON id = what", "6,mine", "7,mine")
-	equal(t, n.story(), nil)
-	check(t, n.exec("INSERT INTO c (id) VALUES (8)"))
-	n.expect("SELECT id, x FROM p", "1,8", "8,NULL")
-}
-
-func TestUninstall(t *testing.T) {
-	n := newSite(t, people)
-	check(t, n.transact(n.Uninstall))
-	n.write(twoPeople)
-	n.expect("SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite%'", "c", "p")
+	equal(t, n.cutAndFormat(), []string{"+p 1 name=NULL x=NULL"})
 }
 
 func BenchmarkOneRowTransactions(b *testing.B) {
-	n := newSite(b, people)
+	n := newTestNode(b, people)
 	check(b, n.app.Savepoint())
 	for i := range b.N {
 		_, err := n.app.Exec("INSERT INTO satchel_begin VALUES (NULL)")

@@ -10,7 +10,7 @@ import (
 )
 
 // downgrade takes away all that format 1 lacked.
-func (n *site) downgrade() {
+func (n *testNode) downgrade() {
 	for _, table := range regexp.MustCompile(`CREATE TABLE (\w+)`).FindAllStringSubmatch(tablesOfFormat2, -1) {
 		n.write("DROP TABLE " + table[1])
 	}
@@ -21,23 +21,23 @@ func (n *site) downgrade() {
 }
 
 func TestTriggersOfVersion1AreRenewedWithoutALapse(t *testing.T) {
-	n := newSite(t, people)
+	n := newTestNode(t, people)
 	n.seed(twoPeople)
 	n.downgrade()
 	n.write("PRAGMA foreign_keys = ON; DELETE FROM p WHERE id = 1")
-	check(t, n.transact(func() error { return n.UpgradeToFormat2(n.s) }))
+	check(t, n.transact(func() error { return n.Upgrade(2, n.s, 0) }))
 	equal(t, n.lapsed(), false)
 	logged := n.changes(n.cut()[0], false)
 	equal(t, len(logged), 2)
 	equal(t, logged[0].Deliberate, false) // those triggers cannot tell
 
-	n.capture()
+	n.installCapture()
 	n.write("INSERT INTO p (x) VALUES (0)")
 	equal(t, n.changes(n.cut()[0], false)[0].KeyChosen, true)
 }
 
 func TestAnUndoRecordOfFormat1LearnsItsTransactions(t *testing.T) {
-	n := newSite(t, people)
+	n := newTestNode(t, people)
 	for _, id := range []int{7, 8} {
 		n.write(fmt.Sprintf("INSERT INTO p (id) VALUES (%d); UPDATE p SET x = 1", id))
 		tx := n.cut()[0]
@@ -47,9 +47,9 @@ func TestAnUndoRecordOfFormat1LearnsItsTransactions(t *testing.T) {
 		}
 	}
 	n.downgrade()
-	check(t, n.transact(func() error { return n.UpgradeToFormat2(n.s) }))
+	check(t, n.transact(func() error { return n.Upgrade(2, n.s, 0) }))
 	var got []string
-	check(t, n.PopUndo(func(tx uint64, _ int, c txfile.Change) error {
+	check(t, n.PopUndo(func(tx txfile.TxNumber, _ int, c txfile.Change) error {
 		got = append(got, fmt.Sprint(tx, " ", c.Op, " ", c.Key))
 		return nil
 	}))

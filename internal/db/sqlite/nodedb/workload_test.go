@@ -25,8 +25,8 @@ CREATE TABLE child (k INTEGER PRIMARY KEY, u TEXT, v, w INTEGER REFERENCES paren
 CREATE UNIQUE INDEX child_u ON child (lower(u));
 CREATE TABLE tree (k INTEGER PRIMARY KEY, u TEXT UNIQUE, v, w INTEGER REFERENCES tree ON DELETE SET NULL);
 CREATE TABLE word (k TEXT COLLATE NOCASE PRIMARY KEY, u TEXT UNIQUE ON CONFLICT REPLACE, v, w REAL);
-CREATE TABLE pair (k INTEGER, u TEXT COLLATE NOCASE, v, w INTEGER, g
-	AS (w + k) UNIQUE, PRIMARY KEY (u, k)) WITHOUT ROWID;
+CREATE TABLE pair (k INTEGER, u TEXT COLLATE NOCASE, v, w INTEGER, g AS (w + k) UNIQUE,
+	PRIMARY KEY (u, k)) WITHOUT ROWID;
 CREATE TABLE loose (k, u TEXT, v UNIQUE, w INTEGER, PRIMARY KEY (k, u));`
 
 var placeholder = regexp.MustCompile(`\$\w+`)
@@ -42,11 +42,15 @@ func randomStatement(random *rand.Rand, table string) string {
 		"$set": {"k = $k", "u = $u", "v = $v", "w = $w", "k = $k, u = $u", "v = v, w = w + 1"},
 		"$if":  {"k = $k", "k = $k", "u = $u", "w > $w"},
 		"$any": {
-			"INSERT $or INTO $t (k, u, v, w) VALUES $row", "INSERT $or INTO $t (k, u, v, w) VALUES $row, $row, $row",
+			"INSERT $or INTO $t (k, u, v, w) VALUES $row",
+			"INSERT $or INTO $t (k, u, v, w) VALUES $row, $row, $row",
 			"REPLACE INTO $t (k, u, v, w) VALUES $row",
 			"INSERT INTO $t (k, u, v, w) VALUES $row ON CONFLICT DO UPDATE SET $set",
-			"INSERT INTO $t (k, u, v, w) VALUES $row ON CONFLICT DO NOTHING", "UPDATE $or $t SET $set WHERE $if",
-			"UPDATE $or $t SET $set WHERE $if", "DELETE FROM $t WHERE $if", "INSERT INTO satchel_begin VALUES (NULL)",
+			"INSERT INTO $t (k, u, v, w) VALUES $row ON CONFLICT DO NOTHING",
+			"UPDATE $or $t SET $set WHERE $if",
+			"UPDATE $or $t SET $set WHERE $if",
+			"DELETE FROM $t WHERE $if",
+			"INSERT INTO satchel_begin VALUES (NULL)",
 		},
 	}
 	if table == "word" {
@@ -78,18 +82,22 @@ func replay(conn *sqlite.Conn, t *schema.Table, c txfile.Change, back bool) erro
 	}
 	op := c.Op
 	if back {
-		before, after, op = after, before, txfile.Insert+txfile.Delete-op
+		before, after = after, before
+		op = txfile.Insert + txfile.Delete - op
 	}
 	var names, tests []string
 	var values, old []any
 	for name, v := range after {
-		names, values = append(names, name), append(values, v)
+		names = append(names, name)
+		values = append(values, v)
 	}
 	for name, v := range before {
-		tests, old = append(tests, name+" IS ? COLLATE BINARY"), append(old, v)
+		tests = append(tests, name+" IS ? COLLATE BINARY")
+		old = append(old, v)
 	}
-	list, marks, where := "("+strings.Join(names, ", ")+")", "("+strings.Repeat(", ?", len(names))[1:]+")", " WHERE "+
-		strings.Join(tests, " AND ")
+	list := "(" + strings.Join(names, ", ") + ")"
+	marks := placeholders(len(names))
+	where := " WHERE " + strings.Join(tests, " AND ")
 	sql, args := "INSERT OR ABORT INTO "+t.Name+list+" VALUES "+marks, values
 	switch op {
 	case txfile.Update:
@@ -98,10 +106,13 @@ func replay(conn *sqlite.Conn, t *schema.Table, c txfile.Change, back bool) erro
 		sql, args = "DELETE FROM "+t.Name+where, old
 	}
 	changed, err := conn.Exec(sql, args...)
-	if err == nil && changed != 1 {
-		err = fmt.Errorf("it changed %d rows", changed)
+	if err != nil {
+		return err
 	}
-	return err
+	if changed != 1 {
+		return fmt.Errorf("it changed %d rows", changed)
+	}
+	return nil
 }
 
 func TestReplayGivesTheSameTables(t *testing.T) {
@@ -112,7 +123,7 @@ func TestReplayGivesTheSameTables(t *testing.T) {
 
 func workload(t *testing.T, seed int) {
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	n := newSite(t, workloadSchema)
+	n := newTestNode(t, workloadSchema)
 	n.write(fmt.Sprintf("PRAGMA foreign_keys = %d; PRAGMA recursive_triggers = %d", seed&1, seed>>1&1))
 	// Rows whose keys are alike, through NULLs, cannot be told apart in a replay.
 	for table, key := range map[string]string{"word": "k", "loose": "k, u"} {
@@ -141,7 +152,7 @@ func workload(t *testing.T, seed int) {
 		for _, tx := range txs {
 			for _, c := range n.changes(tx, back) {
 				if err := replay(twin, n.s.Table(c.Table), c, back); err != nil {
-					t.Fatalf("%s (back: %v): %v", n.tell(c), back, err)
+					t.Fatalf("%s (back: %v): %v", n.format(c), back, err)
 				}
 			}
 		}
@@ -157,7 +168,7 @@ func workload(t *testing.T, seed int) {
 				continue
 			}
 			script = append(script, sql)
-			if err := n.app.Script(sql); err != nil && !refused(err) {
+			if err := n.app.Script(sql); err != nil && !isRefusal(err) {
 				t.Fatal(sql, err)
 			}
 		}

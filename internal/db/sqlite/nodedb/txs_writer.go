@@ -1,0 +1,143 @@
+package nodedb
+
+import (
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/site/store"
+	"github.com/satchel/satchel/txfile"
+)
+
+// txWriter stores new transactions, one after another.
+type txWriter struct {
+	d *DB
+	// previousTx is the number of the last transaction when the writer started.
+	previousTx txfile.TxNumber
+	// tx is the open transaction.
+	tx store.Tx
+	// lastID is the highest id that a change of the open transaction has been given.
+	lastID int64
+
+	// firstTag, the tag of the first change, makes the upper half of the transaction's digest.
+	firstTag uint32
+	// tagHash, a hash of the tags of all its changes, makes the lower half.
+	tagHash uint32
+	// keepsFirstTag is set while firstTag stays that of the transaction before.
+	keepsFirstTag bool
+
+	// With preview set, the writer stores nothing, and lists the transactions in previewed.
+	preview   bool
+	previewed []store.Tx
+}
+
+func (d *DB) newTxWriter(s *schema.Node, base txfile.Cycle, state store.TxState) (*txWriter, error) {
+	last, err := d.LastTx()
+	if err != nil {
+		return nil, err
+	}
+	tx := store.Tx{Number: last + 1, Tx: txfile.Tx{Base: base}, Schema: s.Version, State: state}
+	below, _ := changeIDBounds(tx.Number)
+	return &txWriter{d: d, previousTx: last, tx: tx, lastID: below}, nil
+}
+
+// exec runs a statement that writes, except in a preview.
+func (w *txWriter) exec(sql string, args ...any) error {
+	if w.preview {
+		return nil
+	}
+	return w.d.exec(sql, args...)
+}
+
+// add puts a change at the end of the open transaction, and returns its id.
+func (w *txWriter) add(c txfile.Change, tag uint32) (int64, error) {
+	stored, err := encode(c)
+	if err != nil {
+		return 0, err
+	}
+	if w.tx.Changes == 0 {
+		w.tagHash = 0
+		if !w.keepsFirstTag {
+			w.firstTag = tag
+		}
+	}
+	w.tagHash = w.tagHash*0x9e3779b1 + tag
+	w.tx.Changes++
+	w.lastID++
+	if err := w.exec("INSERT INTO satchel_changes VALUES (?, ?)", w.lastID, stored); err != nil {
+		return 0, err
+	}
+	return w.lastID, nil
+}
+
+// remove takes a change out of the open transaction.
+func (w *txWriter) remove(id int64) error {
+	w.tx.Changes--
+	return w.exec("DELETE FROM satchel_changes WHERE id = ?", id)
+}
+
+// moveToEnd moves a change to the end of the open transaction, and returns its new id.
+func (w *txWriter) moveToEnd(id int64) (int64, error) {
+	w.lastID++
+	if err := w.exec("UPDATE satchel_changes SET id = ? WHERE id = ?", w.lastID, id); err != nil {
+		return 0, err
+	}
+	return w.lastID, nil
+}
+
+// edit modifies the first change of the open transaction whose id is from first to last, if there is one.
+func (w *txWriter) edit(first, last int64, modify func(*txfile.Change)) error {
+	if w.preview {
+		return nil
+	}
+	const sql = "SELECT id, change FROM satchel_changes WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1"
+	row, err := w.d.conn.Row(sql, first, last)
+	if err != nil {
+		return err
+	}
+	if row == nil {
+		return nil
+	}
+	c, err := w.d.decoder.decode(row[1])
+	if err != nil {
+		return err
+	}
+	modify(&c)
+	stored, err := encode(c)
+	if err != nil {
+		return err
+	}
+	return w.exec("UPDATE satchel_changes SET change = ? WHERE id = ?", stored, row[0])
+}
+
+// endTx stores the open transaction, unless it is empty, and opens another.
+func (w *txWriter) endTx() error {
+	tx := &w.tx
+	if tx.Changes > 0 {
+		tx.Digest = w.firstTag&0xffff0000 | (w.tagHash^w.tagHash>>16)&0xffff
+		err := w.exec("INSERT INTO satchel_txs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+			tx.Number, tx.Base, tx.Digest, tx.Label, tx.Changes, tx.Schema, tx.State, tx.Damaged)
+		if err != nil {
+			return err
+		}
+		if w.preview {
+			w.previewed = append(w.previewed, *tx)
+		}
+		tx.Number++
+		w.keepsFirstTag = true
+	}
+	tx.Label = ""
+	tx.Changes = 0
+	tx.Damaged = false
+	w.lastID, _ = changeIDBounds(tx.Number)
+	return nil
+}
+
+// close stores the open transaction, and records the number of the last one.
+func (w *txWriter) close() error {
+	if err := w.endTx(); err != nil {
+		return err
+	}
+	last := w.tx.Number - 1
+	if last == w.previousTx {
+		return nil
+	}
+	return w.exec("UPDATE satchel_capture SET last = ?", last)
+}
