@@ -49,7 +49,8 @@ func (f *triggerFilter) Write(write func() error) error {
 	err := write()
 	f.d.switches.allowRow = false
 	if isDataRefusal(err) && !f.d.conn.InTransaction() {
-		return &engine.Refusal{Detail: err.Error()} // all is rolled back, so no clash can be put off
+		// The transaction is rolled back, so the refusal gets no Cause: the caller must not retry the write later.
+		return &engine.Refusal{Detail: err.Error()}
 	}
 	return err
 }

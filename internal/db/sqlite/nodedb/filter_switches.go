@@ -10,6 +10,7 @@ import (
 // filterSwitches are what the SQL functions of a triggerFilter return.
 type filterSwitches struct {
 	// allowRow lets one row be written: that of Satchel's own statement, which comes before any trigger's.
+	// SQL takes it by calling satchel_gate.
 	allowRow bool
 	// ignoreRaise turns the triggers' RAISE off.
 	ignoreRaise bool
