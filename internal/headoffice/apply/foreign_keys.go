@@ -44,8 +44,8 @@ func (a *attempt) checkForeignKey(check rowCheck, l schema.Link) error {
 		return err
 	}
 	if check.deleted {
-		child := a.catalog.tables[l.Child.ID]
-		return check.table.fail(rejects.Constraint, check.key, "rows of %s at the hub still refer to it", child.nodeName)
+		child := a.catalog.tables[l.Child.ID].nodeName
+		return check.table.fail(rejects.Constraint, check.key, "rows of %s at the hub still refer to it", child)
 	}
 	return a.catalog.failDangling(l, check.key)
 }
