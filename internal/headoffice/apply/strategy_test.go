@@ -39,6 +39,7 @@ func TestWhatFollowsAFailedTry(t *testing.T) {
 	clash, foreignKey := &failure{}, &failure{mayPassDeferred: true}
 	located := &failure{columns: []string{"customer"}}
 	ofWrite, ofCommit := &failure{change: 3}, &failure{}
+	removal := &revision{deletesForReal: true}
 	for _, c := range []struct {
 		name    string
 		tries   escalation
@@ -55,7 +56,7 @@ func TestWhatFollowsAFailedTry(t *testing.T) {
 		{"a foreign key in a trial", escalation{strategy: trial}, foreignKey, nil, trial, foreignKey},
 		{"a finding in sets", escalation{strategy: inSets}, clash, &revision{}, inSets, nil},
 		{"a finding in a trial", escalation{strategy: trial}, clash, &revision{}, trial, nil},
-		{"rows must be removed", escalation{strategy: inSets}, clash, &revision{removes: true}, stepByStep, nil},
+		{"rows must be removed", escalation{strategy: inSets}, clash, removal, stepByStep, nil},
 		{"a refusal is located", escalation{locateRefusal, ofWrite, ofCommit}, located, nil, locateRefusal, located},
 		{"it is not located", escalation{locateRefusal, ofWrite, ofCommit}, clash, nil, locateRefusal, ofWrite},
 		{"only the commit refused", escalation{locateRefusal, nil, ofCommit}, clash, nil, locateRefusal, ofCommit},
