@@ -203,7 +203,7 @@ func (t *table) identify(r *row, columns []int) value.Key {
 
 // referringTo returns a copy of the row whose columns have the values of a parent's targets, or NULL for no parent.
 func (r *row) referringTo(parent *row, columns, targets []int) *row {
-	after := &row{values: slices.Clone(r.values), has: r.has, tests: r.tests}
+	after := &row{values: slices.Clone(r.values), known: r.known, tests: r.tests}
 	for i, column := range columns {
 		after.values[column] = nil
 		if parent != nil {

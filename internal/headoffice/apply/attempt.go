@@ -129,7 +129,7 @@ func (a *attempt) rollBack(cause error) error {
 	for _, name := range a.foundUntouched {
 		delete(a.work.untouched, name) // the rollback releases the row's lock
 	}
-	f := asFailure(refused(cause, nil, nil))
+	f := asFailure(wrapRefusal(cause, nil, nil))
 	if errors.Is(cause, engine.ErrLocked) {
 		f = &failure{locked: cause}
 	}

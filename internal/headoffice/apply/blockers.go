@@ -23,7 +23,7 @@ func (w *nodeWork) indexReject(r *ledger.Reject, tx *Transaction) error {
 	if r.Apart {
 		return nil
 	}
-	w.verdicts[whole] = r.Until
+	w.rejectUntil[whole] = r.Until
 	if r.Splitting != nil {
 		w.dueSplit = r
 		return nil
@@ -75,7 +75,7 @@ func (w *nodeWork) findBlocker(tx *Transaction) (*failure, error) {
 	if err != nil || blocker == nil {
 		return nil, err
 	}
-	f := blocked(blocker, blockedTable)
+	f := failBlocked(blocker, blockedTable)
 	f.change = blockedChange
 	if blocker.Final && blocker.Kind == rejects.Fork {
 		f.approval = approvalOf(f.kind, f.table, f.cause)
@@ -105,7 +105,7 @@ func (w *nodeWork) appendHeldRows(uses []txfile.Change, tx *Transaction, number 
 func (tx *Transaction) overrides(b *depend.Blocker) bool {
 	// Only a fork's discarded transaction may have its rows at the hub all the same. After any other
 	// discarded reject, a row with such a key is someone else's.
-	if b.Final && b.Kind == rejects.Fork && tx.unlessApproved(blocked(b, "")) == nil {
+	if b.Final && b.Kind == rejects.Fork && tx.unlessApproved(failBlocked(b, "")) == nil {
 		return true
 	}
 	return b.Values && tx.correction.Prefer == rejects.PreferNode

@@ -17,13 +17,13 @@ type catalog struct {
 	plan   *plan.Plan
 	types  engine.Types
 	tables map[txfile.TableID]*table
-	// shape says how changes to those tables depend on each other.
-	shape *depend.Schema
+	// dependencies says how changes to those tables depend on each other.
+	dependencies *depend.Schema
 }
 
 func newCatalog(p *plan.Plan, types engine.Types) *catalog {
 	tables, dependencies := prepareTables(p)
-	return &catalog{plan: p, types: types, tables: tables, shape: dependencies}
+	return &catalog{plan: p, types: types, tables: tables, dependencies: dependencies}
 }
 
 // tableOf returns the table of a well-formed change to a row, if the key fits that table. For any other

@@ -57,7 +57,7 @@ func (a *attempt) applyRowChange(t *table, c txfile.Change) error {
 	}
 	key, err := a.catalog.canonicalKey(t, c.Key)
 	if err != nil {
-		return refused(err, t, c.Key)
+		return wrapRefusal(err, t, c.Key)
 	}
 	leftOut, err := a.judgeTriggerDeleted(t, key, c.Op == txfile.Delete)
 	if err != nil || leftOut {
@@ -76,8 +76,8 @@ func (a *attempt) applyRowChange(t *table, c txfile.Change) error {
 	return a.delete(t, key, c)
 }
 
-// rights has the right that each kind of change needs.
-var rights = [...]rules.Accept{txfile.Insert: rules.Insert, txfile.Update: rules.Update, txfile.Delete: rules.Delete}
+// rightFor has the right that each kind of change needs.
+var rightFor = [...]rules.Accept{txfile.Insert: rules.Insert, txfile.Update: rules.Update, txfile.Delete: rules.Delete}
 
 const (
 	causeNotAccepted = "nodes may not %s rows of this table"
@@ -86,7 +86,7 @@ const (
 
 // checkAccept fails a kind of change that the table accepts from no node.
 func (a *attempt) checkAccept(t *table, c txfile.Change) error {
-	if t.Accept&rights[c.Op] != 0 {
+	if t.Accept&rightFor[c.Op] != 0 {
 		return nil
 	}
 	return a.deny(t, c.Key, causeNotAccepted, c.Op)
@@ -99,7 +99,7 @@ func (a *attempt) heldRow(t *table, key []any, c txfile.Change) (*row, error) {
 	if err != nil {
 		return nil, err
 	}
-	holds, err := a.authority.Holds(t.Table, key, t.routed(r), rights[c.Op])
+	holds, err := a.authority.Holds(t.Table, key, t.routed(r), rightFor[c.Op])
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (a *attempt) queueChecks(t *table, key []any, c txfile.Change) {
 	switch {
 	case a.stepwise:
 		check.links = a.deferredLinks(t, c)
-	case a.work.policy.level >= checkDeferredEarly:
+	case a.work.caution.level >= checkDeferredEarly:
 		for _, l := range a.deferredLinks(t, c) {
 			a.queueForeignKeyCheck(l, check.deleted, key)
 		}
@@ -90,7 +90,7 @@ func (a *attempt) checkRow(check rowCheck) error {
 func (a *attempt) runTableCheck(t *table, key []any) error {
 	fails, err := engine.FailsCheck(a.ledger.Tx, t.Table.Table, key, t.Check, a.node.Name)
 	if err != nil || !fails {
-		return refused(err, t, key)
+		return wrapRefusal(err, t, key)
 	}
 	f := t.fail(rejects.Constraint, key, "it fails the table's check")
 	f.detail = "check: " + t.Check

@@ -104,7 +104,7 @@ func (a *attempt) decideBySQL(t *table, key []any, c *cell) (any, error) {
 	}
 	args := map[string]any{"base": c.Base, "hub": c.Hub, "incoming": c.Incoming, "node": a.node.Name}
 	result, err := engine.ValueOf(a.ledger.Tx, c.field.Merge.SQL, args)
-	return result, refused(err, t, key)
+	return result, wrapRefusal(err, t, key)
 }
 
 // decideByValues resolves a clash by a merge rule that needs only the three values.
@@ -115,7 +115,7 @@ func (cat *catalog) decideByValues(t *table, key []any, f *plan.Field, v merge.V
 		return order
 	})
 	if compareErr != nil {
-		return nil, refused(compareErr, t, key)
+		return nil, wrapRefusal(compareErr, t, key)
 	}
 	if err != nil && !errors.Is(err, merge.ErrUndecided) {
 		return nil, t.fail(rejects.Conflict, key, "%s was changed at the hub too, and %v", f.Name, err)
@@ -134,7 +134,7 @@ func (a *attempt) askHandler(t *table, key []any, c *cell) (result any, decided 
 	}
 	result, err = value.Of(resolved)
 	if err != nil {
-		return nil, false, refused(&engine.Refusal{Detail: "the conflict handler: " + err.Error()}, t, key)
+		return nil, false, wrapRefusal(&engine.Refusal{Detail: "the conflict handler: " + err.Error()}, t, key)
 	}
 	return result, true, nil
 }

@@ -27,8 +27,8 @@ func (t *table) isDefault(column int, v any) (bool, error) {
 	return t.equalsDefault(c, v)
 }
 
-// checkGone fails an insert's value for a column that is no longer sent, unless the value is blank.
-func (a *attempt) checkGone(t *table, key []any, id txfile.ColumnID, v any) error {
+// checkDroppedColumn fails an insert's value for a column that is no longer sent, unless the value is blank.
+func (a *attempt) checkDroppedColumn(t *table, key []any, id txfile.ColumnID, v any) error {
 	blank, err := t.isBlank(id, v)
 	if err != nil || blank {
 		return err

@@ -29,14 +29,14 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 		a.noteDeletedAlready(t, key, n)
 		return nil
 	}
-	if err := a.tx.checkSame(t, key, n); err != nil {
+	if err := a.tx.checkSameRow(t, key, n); err != nil {
 		if !preferHub {
 			return err
 		}
 		a.tx.revise().overruled[a.number] = true
 		return nil
 	}
-	if err := a.validate(t, txfile.Delete, key, r.has, r, nil); err != nil {
+	if err := a.validate(t, txfile.Delete, key, r.known, r, nil); err != nil {
 		return err
 	}
 	a.authority.RecordPastRow(t.Table, t.routed(r))

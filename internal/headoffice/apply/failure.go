@@ -77,9 +77,9 @@ var refusalMessages = map[engine.Cause]string{
 // numberPattern matches what differs from row to row in a trigger's own message.
 var numberPattern = regexp.MustCompile(`\b[0-9]+\b`)
 
-// refused turns the database's refusal into a failure, and returns any other error, or nil, unchanged.
+// wrapRefusal turns the database's refusal into a failure, and returns any other error, or nil, unchanged.
 // t is nil where the row is not known.
-func refused(err error, t *table, key []any) error {
+func wrapRefusal(err error, t *table, key []any) error {
 	refusal, isRefusal := errors.AsType[*engine.Refusal](err)
 	switch {
 	case errors.Is(err, engine.ErrMissed):
@@ -142,8 +142,8 @@ func (t *table) typeOf(column int) string {
 	return strings.TrimPrefix(cmp.Or(c.Native, c.Type), "strict ")
 }
 
-// blocked returns the failure of a transaction that builds on a reject.
-func blocked(b *depend.Blocker, table string) *failure {
+// failBlocked returns the failure of a transaction that builds on a reject.
+func failBlocked(b *depend.Blocker, table string) *failure {
 	f := &failure{kind: b.Kind, table: table, blocker: b}
 	switch {
 	case b.Values:

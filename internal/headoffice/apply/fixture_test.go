@@ -67,8 +67,8 @@ func newTestAttempt(tables ...*plan.Table) *attempt {
 	p := &plan.Plan{Tables: tables, Node: &schema.Node{}}
 	s := newReader(Config{DB: plainTypes{}, Plan: p, State: &ledger.State{}, Now: time.Now}, &ledger.Ledger{})
 	w := s.newWork(&ledger.Node{ID: anaID, Name: "ana"})
-	w.renumbering = renumber.NewMap(w.catalog.shape)
-	w.rejectIndex = depend.NewIndex(w.catalog.shape)
+	w.renumbering = renumber.NewMap(w.catalog.dependencies)
+	w.rejectIndex = depend.NewIndex(w.catalog.dependencies)
 	a := w.newAttempt()
 	a.rows = map[schema.Row]*row{}
 	a.tx = &Transaction{Number: 10, writer: depend.Writer{Incarnation: 1, Tx: 10}}

@@ -15,24 +15,24 @@ import (
 // the node meant, and must not get the node's work. This file checks that for the row which a change writes,
 // and identity_references.go for the rows which it refers to.
 
-const causeUnknown = "the hub's history cannot tell what has happened to %s since this node saw it"
+const causeHistoryUnknown = "the hub's history cannot tell what has happened to %s since this node saw it"
 
-// checkSame fails a change to the row with that key, unless the news shows that it is the row which the node knew.
-func (tx *Transaction) checkSame(t *table, key []any, n news) error {
+// checkSameRow fails a change to the row with that key, unless the news shows that it is the row which the node knew.
+func (tx *Transaction) checkSameRow(t *table, key []any, n news) error {
 	fail := func(cause string) *failure { return t.fail(rejects.Conflict, key, cause, "the row") }
-	return tx.checkMeant(t, key, n, fail)
+	return tx.checkSameRowWith(t, key, n, fail)
 }
 
-// checkMeant is checkSame for any use of the row. fail makes the failure, from a cause that has
+// checkSameRowWith is checkSameRow for any use of the row. fail makes the failure, from a cause that has
 // a %s for the row. An operator's approval of a reused key covers only that one row.
-func (tx *Transaction) checkMeant(t *table, key []any, n news, fail func(cause string) *failure) error {
+func (tx *Transaction) checkSameRowWith(t *table, key []any, n news, fail func(cause string) *failure) error {
 	switch {
 	case n.ended:
 		f := fail("%s " + rejects.CauseKeyReused)
 		f.approval = fmt.Sprintf("the same row: %d %x", t.ID, t.Row(key).Key.Bytes())
 		return tx.unlessApproved(f)
 	case n.mayHaveEnded:
-		f := fail(causeUnknown)
+		f := fail(causeHistoryUnknown)
 		f.approval = approvalOfDoubt
 		return tx.unlessApproved(f)
 	}
@@ -41,11 +41,11 @@ func (tx *Transaction) checkMeant(t *table, key []any, n news, fail func(cause s
 
 // failUnknown returns the failure of a change that history does not reach far enough to judge.
 func (t *table) failUnknown(key []any, what string) *failure {
-	return t.fail(rejects.Conflict, key, causeUnknown, what)
+	return t.fail(rejects.Conflict, key, causeHistoryUnknown, what)
 }
 
-// endNews returns the news of a row if any row of its table may have ended, and otherwise no news.
-func (a *attempt) endNews(t *table, key []any) (news, error) {
+// newsIfEnded returns the news of a row if any row of its table may have ended, and otherwise no news.
+func (a *attempt) newsIfEnded(t *table, key []any) (news, error) {
 	withEnds, err := a.tablesWithEnds(a.tx.writer.HadAll(t.ID), []*table{t})
 	if err != nil || len(withEnds) == 0 {
 		return news{}, err

@@ -221,7 +221,7 @@ func (a *attempt) lookUpKeys(l *parentLink, tuples [][]any) ([][]any, error) {
 // checkReference judges one reference by the news of the row that it leads to, which has that key.
 func (a *attempt) checkReference(ref rowReference, key []any, n news) error {
 	if ref.link == nil {
-		return ref.tx.checkSame(ref.table, ref.key, n)
+		return ref.tx.checkSameRow(ref.table, ref.key, n)
 	}
 	parent := ref.link.parent
 	if !ref.link.ToKey {
@@ -241,7 +241,7 @@ func (a *attempt) checkReference(ref rowReference, key []any, n news) error {
 	}
 	switch {
 	case found > 0:
-		return ref.tx.checkMeant(parent, key, n, fail)
+		return ref.tx.checkSameRowWith(parent, key, n, fail)
 	case ref.link.Undeclared && n.ended: // the database itself judges a declared foreign key
 		return ref.tx.unlessApproved(fail("%s was deleted at the hub"))
 	}

@@ -43,7 +43,7 @@ func TestWhetherAKeyStillNamesTheNodesRow(t *testing.T) {
 			a := newTestAttempt(plannedTable(1, "sale", "id", "qty"))
 			sale := a.catalog.tables[1]
 			got := same
-			if f := asFailure(a.tx.checkSame(sale, []any{int64(1)}, newsAfter(a, sale, c.edits...))); f != nil {
+			if f := asFailure(a.tx.checkSameRow(sale, []any{int64(1)}, newsAfter(a, sale, c.edits...))); f != nil {
 				got = unknown
 				if strings.Contains(f.cause, rejects.CauseKeyReused) {
 					got = another
@@ -60,17 +60,17 @@ func TestApprovingAReusedKeyCoversOneRow(t *testing.T) {
 	a := newTestAttempt(plannedTable(1, "sale", "id", "qty"))
 	sale, first, second := a.catalog.tables[1], []any{int64(1)}, []any{int64(2)}
 	reused := news{ended: true}
-	shown := asFailure(a.tx.checkSame(sale, first, reused))
+	shown := asFailure(a.tx.checkSameRow(sale, first, reused))
 
 	a.tx.correction.Prefer = rejects.PreferNode
-	if a.tx.checkSame(sale, first, reused) == nil {
+	if a.tx.checkSameRow(sale, first, reused) == nil {
 		t.Error("--prefer node applies work to another row")
 	}
 	a.tx.approved = []string{shown.approval}
-	if err := a.tx.checkSame(sale, first, reused); err != nil {
+	if err := a.tx.checkSameRow(sale, first, reused); err != nil {
 		t.Errorf("the approved row fails: %v", err)
 	}
-	if a.tx.checkSame(sale, second, reused) == nil {
+	if a.tx.checkSameRow(sale, second, reused) == nil {
 		t.Error("the approval covers a second row")
 	}
 }

@@ -27,17 +27,17 @@ func (a *attempt) insert(t *table, key []any, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	if err := a.validate(t, txfile.Insert, key, r.has, nil, r); err != nil {
+	if err := a.validate(t, txfile.Insert, key, r.known, nil, r); err != nil {
 		return err
 	}
-	a.noteReferences(t, key, r, r.has)
+	a.noteReferences(t, key, r, r.known)
 	if t.hasInstead(txfile.Insert) {
 		return a.insertInstead(t, key, r)
 	}
 	// The database would not say which row collides, and has no index to refuse a duplicate of
 	// a key that only the rules declare, or that has a NULL.
 	if a.stepwise || t.KeyUndeclared || slices.Contains(key, nil) {
-		if err := a.checkFree(t, key, nil); err != nil {
+		if err := a.checkKeyIsFree(t, key, nil); err != nil {
 			return a.judgeCollision(t, key, r, err)
 		}
 	}
@@ -69,10 +69,10 @@ func (a *attempt) authoriseInsert(t *table, key []any, r *row) (own bool, err er
 // writeInsert writes a new row. own is what authoriseInsert has reported.
 func (a *attempt) writeInsert(t *table, key []any, r *row, own bool) error {
 	values := r.values
-	if len(r.has) < len(values) || !slices.IsSorted(r.has) {
-		values = r.pick(r.has)
+	if len(r.known) < len(values) || !slices.IsSorted(r.known) {
+		values = r.pick(r.known)
 	}
-	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: r.has, Values: values}); err != nil {
+	if err := a.write(t, key, engine.Write{Op: txfile.Insert, Columns: r.known, Values: values}); err != nil {
 		return err
 	}
 	if t.routedByHubValue {
@@ -104,9 +104,9 @@ func (a *attempt) checkWrittenOwn(t *table, key []any, own bool) error {
 	return a.deny(t, key, causeNotOwn)
 }
 
-// checkFree fails if the hub has a row with the key. Such rows are never merged. If a row is getting the
+// checkKeyIsFree fails if the hub has a row with the key. Such rows are never merged. If a row is getting the
 // key by an update, old is the key that it has: under an application's collation, the new key may find that row.
-func (a *attempt) checkFree(t *table, key, old []any) error {
+func (a *attempt) checkKeyIsFree(t *table, key, old []any) error {
 	existing, err := a.reread(t, key)
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (a *attempt) checkFree(t *table, key, old []any) error {
 	return nil
 }
 
-// judgeCollision returns the error of checkFree for an insert, unless the hub has the very same row.
+// judgeCollision returns the error of checkKeyIsFree for an insert, unless the hub has the very same row.
 // Two rows with a generated key, or with numbers in them, may be equal and still be different rows.
 func (a *attempt) judgeCollision(t *table, key []any, r *row, collision error) error {
 	f := asFailure(collision)
@@ -137,7 +137,7 @@ func (a *attempt) judgeCollision(t *table, key []any, r *row, collision error) e
 
 // agreesWith reports whether an existing row has every value of an inserted one, with no number outside the key.
 func (t *table) agreesWith(inserted, existing *row) bool {
-	for _, column := range inserted.has {
+	for _, column := range inserted.known {
 		v := inserted.values[column]
 		if !value.Same(v, existing.values[column]) || !slices.Contains(t.Key, column) && t.isNumber(column, v) {
 			return false
@@ -157,7 +157,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 	for i, id := range c.Columns {
 		f, v := a.fieldOf(t, id), c.New[i]
 		if f == nil || slices.Contains(t.Key, f.Column) {
-			if err := a.checkGone(t, key, id, v); err != nil {
+			if err := a.checkDroppedColumn(t, key, id, v); err != nil {
 				return nil, err
 			}
 			continue
@@ -187,7 +187,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 	if !slices.Equal(columns, t.insertColumns) {
 		t.insertColumns = slices.Clone(columns)
 	}
-	r.has = t.insertColumns
+	r.known = t.insertColumns
 	return r, nil
 }
 
@@ -195,7 +195,7 @@ func (a *attempt) newRow(t *table, key []any, c txfile.Change) (*row, error) {
 // required columns where it has NULL.
 func (a *attempt) fill(t *table, key []any, r *row) error {
 	for _, f := range t.Fill {
-		has := slices.Contains(r.has, f.Column)
+		has := slices.Contains(r.known, f.Column)
 		if has && (r.values[f.Column] != nil || !t.Columns[f.Column].NotNull) {
 			continue
 		}
@@ -205,7 +205,7 @@ func (a *attempt) fill(t *table, key []any, r *row) error {
 		}
 		r.values[f.Column] = filled
 		if !has {
-			r.has = append(slices.Clip(r.has), f.Column)
+			r.known = append(slices.Clip(r.known), f.Column)
 		}
 	}
 	return nil
@@ -226,8 +226,8 @@ func (a *attempt) fillValue(t *table, key []any, r *row, f plan.Fill) (any, erro
 		return nil
 	})
 	if err != nil {
-		return nil, refused(err, t, key)
+		return nil, wrapRefusal(err, t, key)
 	}
 	canonical, err := a.session.DB.Canonical(&t.Columns[f.Column], result)
-	return canonical, refused(err, t, key)
+	return canonical, wrapRefusal(err, t, key)
 }

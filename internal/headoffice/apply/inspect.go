@@ -41,7 +41,7 @@ func Inspect(c Config, l ledger.Ledger, r *ledger.Reject, wanted func(number int
 		session: s, catalog: s.catalog, reject: r, wanted: wanted,
 		written:   map[schema.Row]bool{},
 		otherRows: map[schema.Row]bool{},
-		failed:    depend.NewIndex(s.catalog.shape),
+		failed:    depend.NewIndex(s.catalog.dependencies),
 	}
 	if err := w.eachChange(w.transactionOf(r), in.add); err != nil {
 		return nil, err
@@ -295,7 +295,7 @@ func NewCorrectionChecker(c Config, l ledger.Ledger) func(*ledger.Reject, reject
 			const why = "the node refused rows of the hub's, so correct them in the hub's tables, then retry"
 			return nil, fmt.Errorf("%w: %s", rejects.ErrCorrection, why)
 		}
-		patch, err := correct.Resolve(correction, s.catalog.shape, s.catalog, s.changesOf(r))
+		patch, err := correct.Resolve(correction, s.catalog.dependencies, s.catalog, s.changesOf(r))
 		if err != nil {
 			return nil, err
 		}

@@ -30,7 +30,7 @@ func (a *attempt) insertInstead(t *table, key []any, r *row) error {
 	// A row that has the key is no failure yet, since the SQL may well mean to merge the two.
 	var collision error
 	if a.stepwise {
-		collision = a.checkFree(t, key, nil)
+		collision = a.checkKeyIsFree(t, key, nil)
 		if collision != nil && asFailure(collision) == nil {
 			return collision
 		}
@@ -41,7 +41,7 @@ func (a *attempt) insertInstead(t *table, key []any, r *row) error {
 		if collision != nil && isRefusal && refusal.Cause == engine.Unique {
 			return collision
 		}
-		return refused(err, t, key)
+		return wrapRefusal(err, t, key)
 	})
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (a *attempt) changeInstead(t *table, op txfile.Op, key []any, changed []int
 	args := a.insteadArgs(t, before, after)
 	return a.runSQL(history.Replaced, func() error {
 		_, err := a.ledger.Tx.Run(t.Instead[op], args, nil)
-		return refused(err, t, key)
+		return wrapRefusal(err, t, key)
 	})
 }
 

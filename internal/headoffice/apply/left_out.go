@@ -42,7 +42,7 @@ func (a *attempt) checkLeftOut() error {
 
 // indexLeftOut returns an index of the inserts and updates that the current transaction leaves out.
 func (a *attempt) indexLeftOut() (*depend.Index, error) {
-	index := depend.NewIndex(a.catalog.shape)
+	index := depend.NewIndex(a.catalog.dependencies)
 	blocker := &depend.Blocker{Final: true}
 	deleted := map[schema.Row]bool{}
 	err := a.work.eachChange(a.tx.withoutPatch(), func(number int, c txfile.Change) error {

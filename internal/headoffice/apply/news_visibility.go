@@ -73,7 +73,7 @@ func (w *nodeWork) visibilityOfEarlier(writer depend.Writer, stamp engine.Stamp)
 		mark.Incarnation = uint64(w.incarnations[at].ID)
 	}
 	if history.HasFlag(stamp, history.Retried) {
-		until, known := w.verdicts[mark]
+		until, known := w.rejectUntil[mark]
 		if !known {
 			return unseen // The node had undone that work before the base of any current transaction.
 		}

@@ -33,8 +33,8 @@ type nodeWork struct {
 	needsFile bool
 	results   resultsBudget
 
-	// policy is the current job's, and saveJob stores how far that job has got.
-	policy  *Caution
+	// caution is the current job's, and saveJob stores how far that job has got.
+	caution *Caution
 	saveJob func() error
 	// upload is the file that the job applies, if any.
 	upload *Upload
@@ -43,8 +43,8 @@ type nodeWork struct {
 	renumbering *renumber.Map
 	// rejectIndex has the changes of the rejects that the job's transactions may build on.
 	rejectIndex *depend.Index
-	// verdicts has the Until of each of those rejects, by the reject's mark with no Until.
-	verdicts map[depend.Mark]txfile.Cycle
+	// rejectUntil has the Until of each of those rejects, by the reject's mark with no Until.
+	rejectUntil map[depend.Mark]txfile.Cycle
 	// salvaged has, by the same marks, the number of changes of each reject that was copied from an old hub.
 	salvaged map[depend.Mark]int
 	// dueSplit is a reject that must be split before any later work is applied.
@@ -241,9 +241,9 @@ func (w *nodeWork) notify(about depend.Writer, n ledger.Notice) error {
 // loadNewKeys loads the renumbered keys that transactions with that base, or a later one, may need.
 // It also empties the index of rejects, for indexReject to fill.
 func (w *nodeWork) loadNewKeys(base txfile.Cycle) error {
-	w.renumbering = renumber.NewMap(w.catalog.shape)
-	w.rejectIndex = depend.NewIndex(w.catalog.shape)
-	w.verdicts = map[depend.Mark]txfile.Cycle{}
+	w.renumbering = renumber.NewMap(w.catalog.dependencies)
+	w.rejectIndex = depend.NewIndex(w.catalog.dependencies)
+	w.rejectUntil = map[depend.Mark]txfile.Cycle{}
 	w.salvaged = map[depend.Mark]int{}
 	lostWork := func(i *ledger.Incarnation) bool { return i.LostBefore != 0 }
 	if w.node.LastNotice == 0 && !slices.ContainsFunc(w.incarnations, lostWork) {

@@ -95,15 +95,15 @@ func (j *orderJob) Node() string { return j.node }
 func (j *orderJob) Undone() {}
 
 // Do makes a pass over the node's rejects. They share commits, unless one has taken others with it before.
-func (j *orderJob) Do(s *Session, policy *Caution) error {
-	if *policy != (Caution{}) {
-		policy.level = commitPerTransaction
+func (j *orderJob) Do(s *Session, caution *Caution) error {
+	if *caution != (Caution{}) {
+		caution.level = commitPerTransaction
 	}
 	p := &orderPass{
 		session: s, catalog: s.catalog, ledger: s.ledger, tracer: &s.tracer,
 		job: j, order: &j.order, newStates: map[int64]rejects.State{},
 	}
-	err := p.run(policy)
+	err := p.run(caution)
 	for i, o := range p.outcomes {
 		committed := p.commits[i] < s.Commits
 		if err == nil || committed {
@@ -148,8 +148,8 @@ func (p *orderPass) addOutcomeOf(r *ledger.Reject, action string) {
 	}
 }
 
-func (p *orderPass) run(policy *Caution) error {
-	if err := p.openNode(policy); err != nil {
+func (p *orderPass) run(caution *Caution) error {
+	if err := p.openNode(caution); err != nil {
 		return err
 	}
 	all, err := p.loadRejects()
@@ -173,15 +173,15 @@ func (p *orderPass) run(policy *Caution) error {
 	return p.finish(all)
 }
 
-func (p *orderPass) openNode(policy *Caution) error {
-	work, err := p.session.openNodeIn(p.modeUnder(policy), p.job.node)
+func (p *orderPass) openNode(caution *Caution) error {
+	work, err := p.session.openNodeIn(p.modeUnder(caution), p.job.node)
 	if err != nil {
 		return err
 	}
 	if work == nil {
 		return fmt.Errorf("node %s is missing from satchel_nodes; restore the hub from a backup", p.job.node)
 	}
-	work.policy = policy
+	work.caution = caution
 	work.saveJob = p.saveUnfinished
 	p.work = work
 	return nil
@@ -224,15 +224,15 @@ func (p *orderPass) finish(visited []*ledger.Reject) error {
 }
 
 // modeUnder returns the mode of the pass's database transactions.
-func (p *orderPass) modeUnder(policy *Caution) engine.Mode {
-	if policy.level == commitPerTransaction || p.order.DryRun {
+func (p *orderPass) modeUnder(caution *Caution) engine.Mode {
+	if caution.level == commitPerTransaction || p.order.DryRun {
 		return deferredMode
 	}
 	return engine.ReadWrite
 }
 
 // ensureTransaction makes sure that a database transaction is open, in the pass's mode.
-func (p *orderPass) ensureTransaction() error { return p.work.resume(p.modeUnder(p.work.policy)) }
+func (p *orderPass) ensureTransaction() error { return p.work.resume(p.modeUnder(p.work.caution)) }
 
 // loadRejects returns, in the node's order, its rejects that are not closed, and the closed ones that
 // those may have been written on top of.

@@ -60,7 +60,7 @@ func (f *failure) fault() rejects.Fault {
 // their other faults that show in their values, without trying them.
 func (p *orderPass) leaveOut(tx *Transaction, known rejects.Fault, leftOut map[int]bool) ([]rejects.Fault, error) {
 	var faults []rejects.Fault
-	index, blocker := depend.NewIndex(p.catalog.shape), &depend.Blocker{}
+	index, blocker := depend.NewIndex(p.catalog.dependencies), &depend.Blocker{}
 	err := p.work.eachChange(tx, func(number int, c txfile.Change) error {
 		t := p.catalog.tableOf(c)
 		buildsOnIt := t != nil && number > known.Change && index.Find(depend.Writer{Tx: 1}, c, nil) != nil

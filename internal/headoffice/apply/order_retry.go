@@ -79,7 +79,7 @@ func (p *orderPass) sendAgain(r *ledger.Reject, event rejects.Event) error {
 // that can be approved.
 func (p *orderPass) retry(r *ledger.Reject, tx *Transaction, event rejects.Event) error {
 	tx.correction = withRecalledCorrection(r, p.order.Correction)
-	patch, err := correct.Resolve(tx.correction, p.catalog.shape, p.catalog, tx.Stream)
+	patch, err := correct.Resolve(tx.correction, p.catalog.dependencies, p.catalog, tx.Stream)
 	if err != nil {
 		return fmt.Errorf("reject %d: %w", r.ID, err)
 	}

@@ -20,7 +20,7 @@ func (a *attempt) endProbe() error {
 	if a.tx.commitRefusal != nil {
 		return a.tx.commitRefusal
 	}
-	return refused(a.ledger.Tx.CheckDeferred(), nil, nil)
+	return wrapRefusal(a.ledger.Tx.CheckDeferred(), nil, nil)
 }
 
 // unlistedReferences returns the foreign keys that a change writes, and that lead to tables which the
@@ -40,7 +40,7 @@ func (a *attempt) checkUnlistedParent(check rowCheck, r schema.Reference) error 
 	t := check.table
 	lacks, err := engine.LacksParent(a.ledger.Tx, t.Table.Table, check.key, r)
 	if err != nil || !lacks {
-		return refused(err, t, check.key)
+		return wrapRefusal(err, t, check.key)
 	}
 	f := t.fail(rejects.Constraint, check.key, "%s", refusalMessages[engine.ForeignKey])
 	f.columns = t.Names(r.Columns)
@@ -69,7 +69,7 @@ func (a *attempt) queueOrphanChecks(root *table, key []any, t *table, before *ro
 	var removed []removedTarget
 	for _, r := range referrers {
 		targets := t.columnsNamed(r.To)
-		unread := slices.ContainsFunc(targets, func(column int) bool { return !slices.Contains(before.has, column) })
+		unread := slices.ContainsFunc(targets, func(column int) bool { return !slices.Contains(before.known, column) })
 		if !unread && len(targets) == len(r.Columns) && (changed == nil || overlaps(changed, targets)) {
 			removed = append(removed, removedTarget{r, t.Name, before.pick(targets)})
 		}
@@ -137,7 +137,7 @@ func (a *attempt) checkNoOrphans(check rowCheck, removed removedTarget) error {
 	t, child := check.table, removed.referrer.Table
 	orphaned, err := engine.HasOrphans(a.ledger.Tx, removed.referrer, removed.parent, removed.values)
 	if err != nil || !orphaned {
-		return refused(err, t, check.key)
+		return wrapRefusal(err, t, check.key)
 	}
 	f := t.fail(rejects.Constraint, check.key, "%s", refusalMessages[engine.ForeignKey])
 	f.detail = fmt.Sprintf("rows of %s still refer to it", child)

@@ -47,7 +47,7 @@ func (a *attempt) getRow(t *table, key []any, ids []txfile.ColumnID) (*row, erro
 // hasColumns reports whether a row was read with all the columns of those ids that the table has.
 func (t *table) hasColumns(r *row, ids []txfile.ColumnID) bool {
 	for _, id := range ids {
-		if column := t.ColumnByID(id); column >= 0 && !slices.Contains(r.has, column) {
+		if column := t.ColumnByID(id); column >= 0 && !slices.Contains(r.known, column) {
 			return false
 		}
 	}

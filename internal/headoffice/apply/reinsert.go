@@ -161,7 +161,7 @@ func (a *attempt) endReinsert(t *table, key []any, insert txfile.Change) error {
 	}
 	key, err = a.catalog.canonicalKey(t, update.Key)
 	if err != nil {
-		return refused(err, t, update.Key)
+		return wrapRefusal(err, t, update.Key)
 	}
 	if len(update.Columns) > 0 {
 		if err := a.checkAccept(t, update); err != nil {
@@ -247,7 +247,7 @@ func (a *attempt) reinsertAsUpdate(t *table, deleted, inserted txfile.Change) (t
 // putBack inserts a row that was removed, with all its columns.
 func (a *attempt) putBack(t *table, key []any, r *row) error {
 	delete(a.reinserts.removed, t.Row(key))
-	columns := slices.DeleteFunc(slices.Clone(r.has), func(column int) bool { return t.Columns[column].Generated })
+	columns := slices.DeleteFunc(slices.Clone(r.known), func(column int) bool { return t.Columns[column].Generated })
 	insert := engine.Write{Op: txfile.Insert, Columns: columns, Values: r.pick(columns), AsIs: true}
 	return a.withFlags(history.Saved, func() error { return a.write(t, key, insert) })
 }

@@ -205,7 +205,7 @@ type repeatedInsert struct {
 }
 
 func (r repeatedInsert) asInsert() engine.Write {
-	return engine.Write{Op: txfile.Insert, Columns: r.row.has, Values: r.row.pick(r.row.has)}
+	return engine.Write{Op: txfile.Insert, Columns: r.row.known, Values: r.row.pick(r.row.known)}
 }
 
 // unpairedRows returns the rows that were inserted at either end, except those whose key both triggers named.
@@ -236,7 +236,7 @@ func (a *attempt) unpairedRows(o *observation) (atNode []repeatedInsert, atHub [
 		return nil, nil, nil
 	}
 	keys := slices.DeleteFunc(o.inserted, func(key []any) bool { return !onlyAtHub[t.Row(key)] })
-	columns := withColumns(slices.Clone(t.alwaysRead), atNode[0].row.has...)
+	columns := withColumns(slices.Clone(t.alwaysRead), atNode[0].row.known...)
 	err = a.readRows(t, columns, t.Key, keys, func(r *row) error {
 		atHub = append(atHub, r)
 		return nil
@@ -268,7 +268,7 @@ func (a *attempt) rowOfRepeat(r *repeat) (*row, error) {
 			return nil, err
 		}
 		inserted.values[column] = canonical
-		inserted.has = append(inserted.has, column)
+		inserted.known = append(inserted.known, column)
 	}
 	return inserted, nil
 }
@@ -280,7 +280,7 @@ func pairRows(t *table, atNode []repeatedInsert, atHub []*row) []*row {
 	if len(atNode) == 0 || len(atNode) != len(atHub) {
 		return pairs
 	}
-	alike := slices.DeleteFunc(slices.Clone(atNode[0].row.has), func(column int) bool {
+	alike := slices.DeleteFunc(slices.Clone(atNode[0].row.known), func(column int) bool {
 		// The two databases may have chosen the same keys for different rows.
 		isChosenKey := slices.Contains(t.Key, column) && atNode[0].repeat.change.KeyChosen
 		return isChosenKey || !haveSameValues(t, column, atNode, atHub)

@@ -112,7 +112,7 @@ func (cat *catalog) adoptedAsInserts(stored *Transaction) (*Transaction, error) 
 		return &tx, nil
 	}
 	var err error
-	tx.patch, err = correct.Resolve(tx.patch.Correction, cat.shape, cat, tx.Stream)
+	tx.patch, err = correct.Resolve(tx.patch.Correction, cat.dependencies, cat, tx.Stream)
 	return &tx, err
 }
 

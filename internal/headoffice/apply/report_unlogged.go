@@ -103,7 +103,7 @@ func (in *intake) readIfAuthorised(t *table, c txfile.Change) (*row, error) {
 	if err != nil || found == nil {
 		return nil, err
 	}
-	holds, err := in.work.authority.Holds(t.Table, key, t.routed(found), rights[c.Op])
+	holds, err := in.work.authority.Holds(t.Table, key, t.routed(found), rightFor[c.Op])
 	if err != nil || !holds {
 		return nil, err
 	}

@@ -159,7 +159,7 @@ func (a *attempt) checkArgumentMeant(arg rowArgument, key []any) error {
 	if err != nil {
 		return err
 	}
-	n, err := a.endNews(t, key)
+	n, err := a.newsIfEnded(t, key)
 	if err != nil {
 		return err
 	}
@@ -169,12 +169,12 @@ func (a *attempt) checkArgumentMeant(arg rowArgument, key []any) error {
 	case r == nil && n.ended:
 		return a.tx.unlessApproved(arg.fail(rejects.Conflict, "%s was deleted at the hub"))
 	}
-	return a.tx.checkMeant(t, key, n, func(cause string) *failure { return arg.fail(rejects.Conflict, cause) })
+	return a.tx.checkSameRowWith(t, key, n, func(cause string) *failure { return arg.fail(rejects.Conflict, cause) })
 }
 
 // requestRefused turns the database's refusal of a request's SQL into a failure, and passes on any other error.
 func requestRefused(err error, c txfile.Change) error {
-	err = refused(err, nil, nil)
+	err = wrapRefusal(err, nil, nil)
 	if f := asFailure(err); f != nil {
 		prefix := "request " + value.Show(c.New[0]) + ": "
 		f.kind = rejects.Request

@@ -78,7 +78,7 @@ func (r *review) indexOnceApplied(w *nodeWork, reject *ledger.Reject) error {
 	tx := w.transactionOf(reject)
 	if reject.Corrected != nil {
 		// A correction that no longer fits is left out.
-		tx.patch, _ = correct.Resolve(*reject.Corrected, r.catalog.shape, r.catalog, tx.Stream)
+		tx.patch, _ = correct.Resolve(*reject.Corrected, r.catalog.dependencies, r.catalog, tx.Stream)
 	}
 	return w.eachChange(tx, func(number int, c txfile.Change) error {
 		switch {

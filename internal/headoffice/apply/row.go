@@ -11,9 +11,9 @@ import (
 
 // row is some columns of one of the hub's rows.
 type row struct {
-	// values has a place for each column of the table, and has lists the columns whose values are known.
+	// values has a place for each column of the table, and known lists the columns that have been read.
 	values []any
-	has    []int
+	known  []int
 	// tests has the result of each of the table's Tests.
 	tests []any
 	// edits has the row's edits that are still in the log, if editsRead is set.
@@ -31,7 +31,7 @@ func (t *table) selection(columns []int) engine.Selection {
 
 // rowFrom makes a row of what a selection of those columns gave.
 func (t *table) rowFrom(columns []int, selected []any) *row {
-	r := &row{values: make([]any, len(t.Columns)), has: columns, tests: selected[len(columns):]}
+	r := &row{values: make([]any, len(t.Columns)), known: columns, tests: selected[len(columns):]}
 	for i, column := range columns {
 		r.values[column] = selected[i]
 	}

@@ -42,7 +42,7 @@ func (s *splitter) run() error {
 	defer s.store.Close()
 	r := s.whole
 	s.work.node.EndPauseBy(r.ID)
-	s.work.verdicts[depend.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
+	s.work.rejectUntil[depend.Mark{Incarnation: r.Writer.Incarnation, Tx: r.Writer.Tx}] = r.Until
 	parts, err := s.readParts()
 	if err != nil {
 		return err
@@ -160,7 +160,7 @@ func (s *splitter) decidePart(tx *Transaction, past rejects.State, record func(*
 		const cause = rejects.CauseRejectedBefore
 		return record(&failure{kind: r.Kind, table: r.Table, cause: cause, message: cause})
 	case pausedBy > r.ID && r.Splitting.Order == nil:
-		return record(blocked(&depend.Blocker{ID: pausedBy, Kind: r.Kind}, r.Table))
+		return record(failBlocked(&depend.Blocker{ID: pausedBy, Kind: r.Kind}, r.Table))
 	}
 	return s.try(tx, record)
 }

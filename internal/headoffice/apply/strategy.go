@@ -91,7 +91,7 @@ const smallTransaction = 16
 // firstStrategy returns the strategy to start with, for a transaction that is not tried in a group.
 func (w *nodeWork) firstStrategy(tx *Transaction) strategy {
 	switch {
-	case w.policy.needsOwnCommit(tx):
+	case w.caution.needsOwnCommit(tx):
 		return ownCommit
 	case tx.Count > smallTransaction:
 		return inSets
@@ -123,7 +123,7 @@ func (w *nodeWork) applyTransaction(tx *Transaction, first strategy, record func
 			return nil
 		}
 		err = w.commit()
-		refusal := asFailure(refused(err, nil, nil))
+		refusal := asFailure(wrapRefusal(err, nil, nil))
 		if refusal == nil || f != nil {
 			return err
 		}
@@ -185,7 +185,7 @@ func (w *nodeWork) tryUntilFinal(tx *Transaction, tries *escalation) (*failure, 
 		case err != nil || f == nil:
 			return nil, err
 		case f.rolledBackAll && tries.strategy.sharesCommit():
-			return nil, w.policy.noteRollback(tx)
+			return nil, w.caution.noteRollback(tx)
 		case f.locked != nil:
 			return nil, lockStop{f.locked}
 		}

@@ -28,7 +28,7 @@ func TestTheFirstStrategy(t *testing.T) {
 		{"the cause of a rollback", afterRollback, Transaction{Number: 5, Count: 1}, ownCommit},
 		{"long after a rollback", afterRollback, Transaction{Number: 50, Count: 1}, stepByStep},
 	} {
-		w := &nodeWork{policy: &c.caution}
+		w := &nodeWork{caution: &c.caution}
 		if got := w.firstStrategy(&c.tx); got != c.want {
 			t.Errorf("%s: got strategy %d, want %d", c.name, got, c.want)
 		}

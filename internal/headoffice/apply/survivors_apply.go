@@ -16,7 +16,7 @@ import (
 func (a *attempt) applySurvivor(t *table, c txfile.Change) error {
 	key, err := a.catalog.canonicalKey(t, c.Key)
 	if err != nil {
-		return refused(err, t, c.Key)
+		return wrapRefusal(err, t, c.Key)
 	}
 	if c.Op == txfile.Insert {
 		c, err = a.asUpdateOfTriggerRow(t, key, c)
@@ -90,7 +90,7 @@ func (a *attempt) editsSinceReject(t *table, key []any) ([]history.Edit, error) 
 }
 
 func (a *attempt) insertSurvivor(t *table, key []any, c txfile.Change) error {
-	if err := a.checkFree(t, key, nil); err != nil {
+	if err := a.checkKeyIsFree(t, key, nil); err != nil {
 		return err
 	}
 	columns, values, err := a.restoredValues(t, key, c)
@@ -123,8 +123,8 @@ func (a *attempt) updateSurvivor(t *table, key []any, c txfile.Change, before *r
 func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns []int, values []any, err error) {
 	for i, id := range c.Columns {
 		if isGone := t.ColumnByID(id) < 0 && t.field(id) == nil; isGone && c.New[i] != nil {
-			if err := a.checkGone(t, key, id, c.New[i]); err != nil {
-				return nil, nil, refused(err, t, key)
+			if err := a.checkDroppedColumn(t, key, id, c.New[i]); err != nil {
+				return nil, nil, wrapRefusal(err, t, key)
 			}
 		}
 		column := t.writableColumn(id)
@@ -133,7 +133,7 @@ func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns 
 		}
 		canonical, err := a.session.DB.Canonical(&t.Columns[column], c.New[i])
 		if err != nil {
-			return nil, nil, refused(err, t, key)
+			return nil, nil, wrapRefusal(err, t, key)
 		}
 		columns = append(columns, column)
 		values = append(values, canonical)

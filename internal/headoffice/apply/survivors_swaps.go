@@ -182,7 +182,7 @@ func (s *swap) writeSpare(t *table, key []any, column int, present any) error {
 		if err == nil {
 			return s.ledger.Tx.Release()
 		}
-		if asFailure(refused(err, t, key)) == nil {
+		if asFailure(wrapRefusal(err, t, key)) == nil {
 			return err
 		}
 		if err := s.ledger.Tx.Undo(); err != nil {

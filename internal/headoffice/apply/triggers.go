@@ -67,7 +67,7 @@ func (a *attempt) checkTriggers() error {
 	deleted, err := w.source.Unforeseen(w.expectedCounts)
 	if err != nil {
 		a.number = 0 // only a deferred trigger can refuse here, and it names no change
-		return refused(err, nil, nil)
+		return wrapRefusal(err, nil, nil)
 	}
 	if len(deleted) > 0 && !a.stepwise {
 		return startAgain()
@@ -115,7 +115,7 @@ func (a *attempt) checkAllTriggers() error {
 			return err
 		}
 		if err := deferred.RunDeferred(); err != nil {
-			return refused(err, nil, nil)
+			return wrapRefusal(err, nil, nil)
 		}
 		a.watch.unchecked = true
 	}

@@ -36,7 +36,7 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 	if err != nil {
 		return err
 	}
-	if err := a.tx.checkSame(t, key, n); err != nil {
+	if err := a.tx.checkSameRow(t, key, n); err != nil {
 		return a.dropOrFailUpdate(t, key, cells, err)
 	}
 	if n.ended {
@@ -93,7 +93,8 @@ func (t *table) failDeleted(key []any) *failure {
 // findMovedRow looks for a row that is missing from its key because of what the node's own work set off at
 // the hub, while the node had foreign keys off. It returns the row with its present key, or else key and nil.
 func (a *attempt) findMovedRow(t *table, key []any, c txfile.Change) ([]any, *row, error) {
-	if deleteNumber, cascaded := a.progress.cascadedBy[t.Row(key)]; cascaded && !a.tx.revision.lateDeletes[deleteNumber] {
+	deleteNumber, cascaded := a.progress.cascadedBy[t.Row(key)]
+	if cascaded && !a.tx.revision.lateDeletes[deleteNumber] {
 		a.tx.revise().lateDeletes[deleteNumber] = true
 		return key, nil, startAgain()
 	}
@@ -159,7 +160,7 @@ func (a *attempt) updateNews(t *table, key []any, r *row, cells []cell) (news, e
 	}
 	// All that matters is whether the key still names the node's row.
 	if a.stepwise {
-		return a.endNews(t, key)
+		return a.newsIfEnded(t, key)
 	}
 	a.checks.references = append(a.checks.references, rowReference{tx: a.tx, number: a.number, table: t, key: key})
 	return news{}, nil
@@ -194,7 +195,7 @@ func (a *attempt) updateRow(t *table, key []any, c txfile.Change, columns []int,
 	newKey := after.pick(t.Key)
 	rekeyed := t.Row(newKey) != t.Row(key)
 	if rekeyed {
-		if err := a.checkFree(t, newKey, key); err != nil {
+		if err := a.checkKeyIsFree(t, newKey, key); err != nil {
 			return err
 		}
 	}

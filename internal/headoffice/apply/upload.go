@@ -47,7 +47,7 @@ func (s *Session) ApplyUpload(u *Upload, caution *Caution) error {
 	s.Findings.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
 	in := newIntake(w, i, u)
 	w.upload = u
-	w.policy = caution
+	w.caution = caution
 	w.saveJob = in.save
 	if err := in.findQuietCycles(); err != nil {
 		return err

@@ -60,7 +60,7 @@ func (in *intake) countGroupable(txs []*Transaction) (count int) {
 		return 0
 	}
 	for _, tx := range txs[:min(len(txs), in.groupSize)] {
-		if in.work.policy.needsOwnCommit(tx) {
+		if in.work.caution.needsOwnCommit(tx) {
 			break
 		}
 		in.setWriter(tx)
@@ -101,7 +101,7 @@ func (in *intake) applyTogether(txs []*Transaction) (applied int, err error) {
 	err = in.work.attemptAll(txs, false, false)
 	if f := asFailure(err); f != nil {
 		if f.rolledBackAll {
-			return 0, in.work.policy.noteRollback(txs...)
+			return 0, in.work.caution.noteRollback(txs...)
 		}
 		in.groupSize = len(txs) / 4
 		return 0, nil
@@ -180,7 +180,8 @@ func (in *intake) reject(tx *Transaction, f *failure, adjust func(*ledger.Reject
 		return nil, err
 	}
 	if !r.State.Closed() {
-		in.count(ledger.Tally{Rejects: 1})
+		in.incarnation.Tally.Rejects++
+		in.session.countReject()
 	}
 	return r, nil
 }

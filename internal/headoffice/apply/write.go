@@ -40,7 +40,7 @@ func (a *attempt) writeNow(t *table, key []any, w engine.Write) error {
 	if errors.Is(err, engine.ErrMissed) {
 		return a.handleSuppressed(t, key, w)
 	}
-	return refused(err, t, key)
+	return wrapRefusal(err, t, key)
 }
 
 // flush makes the queued writes.
@@ -51,7 +51,7 @@ func (a *attempt) flush() error {
 	err := a.ledger.Tx.Write(a.writes.queued)
 	clear(a.writes.queued)
 	a.writes.queued = a.writes.queued[:0]
-	return refused(err, nil, nil)
+	return wrapRefusal(err, nil, nil)
 }
 
 // flushAndDropRows makes all pending writes and empties the cache of rows, for SQL that may change any row.
