@@ -150,7 +150,9 @@ func JoinBalanced(parts []string, operator string) string {
 		return "(" + strings.Join(parts, " "+operator+" ") + ")"
 	}
 	half := len(parts) / 2
-	return "(" + JoinBalanced(parts[:half], operator) + " " + operator + " " + JoinBalanced(parts[half:], operator) + ")"
+	left := JoinBalanced(parts[:half], operator)
+	right := JoinBalanced(parts[half:], operator)
+	return "(" + left + " " + operator + " " + right + ")"
 }
 
 func quotedColumns(t *schema.Table, columns []int) []string {

@@ -204,8 +204,9 @@ func (c *Conn) selectSQL(s *engine.Selection, sample []any, size int) string {
 	if len(columns) == 1 {
 		tests = append(tests, columns[0]+collate+" IN ("+repeatList("?", size)+")")
 	} else if len(columns) > 1 {
+		tuples := repeatList("("+repeatList("?", len(columns))+")", size)
 		tests = append(tests, fmt.Sprintf("(%s) IN (SELECT %s FROM (VALUES %s))",
-			strings.Join(columns, ", "), strings.Join(listed, ", "), repeatList("("+repeatList("?", len(columns))+")", size)))
+			strings.Join(columns, ", "), strings.Join(listed, ", "), tuples))
 	}
 	sql := "SELECT " + strings.Join(results, ", ") + " FROM " + table
 	if len(tests) > 0 {

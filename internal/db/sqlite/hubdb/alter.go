@@ -143,7 +143,8 @@ func (a *alteration) run(statement string) error {
 // and reports whether it did.
 func (a *alteration) dropAffectedTriggers() (bool, error) {
 	isCaptured := a.subject != nil && a.subject.captured != nil
-	affectsTriggers := a.step.action == dropColumn || a.step.action == renameColumn || a.step.action == addTriggerOrUnique
+	action := a.step.action
+	affectsTriggers := action == dropColumn || action == renameColumn || action == addTriggerOrUnique
 	if !isCaptured || !affectsTriggers {
 		return false, nil
 	}

@@ -64,7 +64,8 @@ func (tx *transaction) describeCaptured(c engine.Captured) (capturedTable, error
 		return capturedTable{}, err
 	}
 	if actual == nil || len(actual.Columns) == 0 {
-		return capturedTable{}, fmt.Errorf("there is no ordinary table %s to capture; run `satchel hub setup`", c.Table.Name)
+		return capturedTable{}, fmt.Errorf("there is no ordinary table %s to capture; run `satchel hub setup`",
+			c.Table.Name)
 	}
 	for _, column := range c.Table.Columns {
 		if actual.Column(column.Name) < 0 {
