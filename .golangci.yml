@@ -1,8 +1,10 @@
 version: "2"
 linters:
   default: standard
-  enable: [errorlint, misspell, unconvert, unparam, copyloopvar, intrange, revive]
+  enable: [errorlint, misspell, unconvert, unparam, copyloopvar, intrange, revive, lll, gocyclo]
   settings:
+    lll: {line-length: 120, tab-width: 4}
+    gocyclo: {min-complexity: 15}
     misspell: {locale: ""}
     revive:
       rules:

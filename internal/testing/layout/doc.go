@@ -1,3 +1,3 @@
-// Package layout has only tests, which hold the shape of the project: what may
-// import what, what stands at its top level, and that the manual's links resolve.
+// Package layout has only tests, which hold the shape of the project: its tree, what may import what, where SQL
+// and dialects may stand, the style of a step a line, and that the manual's links resolve.
 package layout

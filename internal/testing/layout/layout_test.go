@@ -1,56 +1,166 @@
 package layout
 
 import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"maps"
 	"os"
-	"os/exec"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 )
 
-const module = "github.com/satchel/satchel/"
+// mayImport has the groups of packages under internal, each with the other groups that its code may import.
+var mayImport = map[string][]string{
+	"system":     {},
+	"model":      {},
+	"db":         {"model", "system"},
+	"line":       {"model", "system"},
+	"site":       {"model", "system", "db", "line"},
+	"headoffice": {"model", "system", "db", "line"},
+	"ops":        {"model", "system", "db", "line", "site", "headoffice"},
+	"testing":    {"model", "system", "db", "line", "site", "headoffice", "ops"},
+}
 
-func TestImportsGoOneWay(t *testing.T) {
-	databases := []string{"sqlite", "pgx", "postgres"}
-	hubOnly := []string{module + "hub", "internal/headoffice/apply", "internal/headoffice/distribute", "internal/headoffice/ledger", "internal/headoffice/routing", "internal/headoffice/plan",
-		"internal/headoffice/rules", "hubdb", "yaml", "pgx", "postgres", "minio", "mailbox/s3", "prometheus"}
-	for name, barred := range map[string][]string{
-		"client":                         hubOnly,
-		"txfile":                         {module, "sqlite", "pgx"},
-		"sequence":                       {module},
-		"rejects":                        append([]string{module + "hub"}, databases...),
-		"internal/model/merge":           databases,
-		"internal/model/protocol":        databases,
-		"internal/db/engine":             databases,
-		"internal/line/comms":            append([]string{"sqlite"}, hubOnly...),
-		"internal/headoffice/apply":      {"hubdb", "pgx", "postgres", module + "hub"},
-		"internal/headoffice/distribute": {"hubdb", "pgx", "postgres", module + "hub"},
-		"internal/headoffice/routing":    {"hubdb", "pgx", "postgres", "internal/headoffice/ledger"},
-		"hub":                            {"internal/ops/console", "prometheus", module + "cmd"},
+// crossings has the imports that go against mayImport, by the package that makes them.
+var crossings = map[string][]string{
+	// A node's engine implements the boundary that the site states.
+	"internal/db/sqlite/nodedb": {"internal/site/store"},
+	// The hub makes a new node's database with the site's own code.
+	"internal/headoffice/extract": {"internal/site/node"},
+	// The rules name schedules, and the hub runs hooks on them.
+	"internal/headoffice/rules":  {"internal/ops/schedule"},
+	"internal/headoffice/office": {"internal/ops/schedule", "internal/ops/hook"},
+}
+
+func TestTheTree(t *testing.T) {
+	top := strings.Fields("CHANGELOG.md README.md client cmd docs go.mod go.sum hub internal rejects sequence " +
+		"testdata txfile")
+	leftByTheReadme := []string{"satchel", "satchel.exe", "satchel-demo", "dist"}
+	for folder, allowed := range map[string][]string{
+		".":        slices.Concat(top, leftByTheReadme),
+		"internal": slices.Collect(maps.Keys(mayImport)),
 	} {
-		listed, err := exec.Command("go", "list", "-f", `{{join .Deps "\n"}}`, module+name).CombinedOutput()
+		entries, err := os.ReadDir(path.Join(root, folder))
 		if err != nil {
-			t.Fatalf("%v: %s", err, listed)
+			t.Fatal(err)
 		}
-		for dependency := range strings.FieldsSeq(string(listed)) {
-			if slices.ContainsFunc(barred, func(part string) bool { return strings.Contains(dependency, part) }) {
-				t.Errorf("%s depends on %s", name, dependency)
+		for _, entry := range entries {
+			if name := entry.Name(); !strings.HasPrefix(name, ".") && !slices.Contains(allowed, name) {
+				t.Errorf("%s does not belong in %s", name, folder)
 			}
 		}
 	}
 }
 
-func TestTopLevel(t *testing.T) {
-	allowed := strings.Fields("CHANGELOG.md README.md client cmd docs go.mod go.sum hub internal rejects sequence testdata txfile")
-	// What the README's own commands leave is no part of the project.
-	allowed = append(allowed, "satchel", "satchel.exe", "satchel-demo", "dist")
-	entries, err := os.ReadDir("../../..")
-	if err != nil {
-		t.Fatal(err)
+// groupOf returns the group of a package under internal, and "" for any other package.
+func groupOf(pkg string) string {
+	rest, internal := strings.CutPrefix(pkg, "internal/")
+	if !internal {
+		return ""
 	}
-	for _, entry := range entries {
-		if name := entry.Name(); !strings.HasPrefix(name, ".") && !slices.Contains(allowed, name) {
-			t.Errorf("%s does not belong at the top level", name)
+	group, _, _ := strings.Cut(rest, "/")
+	return group
+}
+
+func TestGroupsImportOneWay(t *testing.T) {
+	for _, s := range productSources(t) {
+		pkg := path.Dir(s.path)
+		for _, imported := range s.imports() {
+			from, to := groupOf(pkg), groupOf(imported)
+			allowed := from == "" && to != "testing" || to == "" || to == from || slices.Contains(mayImport[from], to)
+			if !allowed && !slices.Contains(crossings[pkg], imported) {
+				t.Errorf("%s imports %s", s.path, imported)
+			}
+		}
+	}
+}
+
+func TestPackagesDependOnNoMoreThanTheyNeed(t *testing.T) {
+	databases := []string{"sqlite", "pgx", "postgres"}
+	hubOnly := []string{"internal/headoffice", "hubdb", "yaml", "pgx", "postgres", "minio", "mailbox/s3", "prometheus"}
+	imports := map[string][]string{}
+	for _, s := range productSources(t) {
+		pkg := path.Dir(s.path)
+		imports[pkg] = append(imports[pkg], s.imports()...)
+	}
+	for pkg, barred := range map[string][]string{
+		"client":                         hubOnly,
+		"hub":                            {"internal/ops/console", "prometheus"},
+		"txfile":                         {"internal/", "sqlite", "pgx"},
+		"sequence":                       {"internal/", "txfile"},
+		"rejects":                        databases,
+		"internal/db/engine":             databases,
+		"internal/site/store":            databases,
+		"internal/line/comms":            slices.Concat(databases, hubOnly),
+		"internal/headoffice/ledger":     {"headoffice/routing", "hubdb", "postgres"},
+		"internal/headoffice/routing":    {"headoffice/ledger", "hubdb", "postgres"},
+		"internal/headoffice/apply":      {"headoffice/office", "hubdb", "postgres"},
+		"internal/headoffice/distribute": {"headoffice/office", "internal/site", "hubdb", "postgres"},
+	} {
+		if len(imports[pkg]) == 0 {
+			t.Errorf("there is no package %s", pkg)
+		}
+		for dependency := range dependenciesOf(pkg, imports) {
+			if slices.ContainsFunc(barred, func(part string) bool { return strings.Contains(dependency, part) }) {
+				t.Errorf("%s depends on %s", pkg, dependency)
+			}
+		}
+	}
+}
+
+// dependenciesOf returns what a package imports, directly or through other packages of the project.
+func dependenciesOf(pkg string, imports map[string][]string) map[string]bool {
+	found := map[string]bool{}
+	for queue := slices.Clone(imports[pkg]); len(queue) > 0; queue = queue[1:] {
+		if next := queue[0]; !found[next] {
+			found[next] = true
+			queue = append(queue, imports[next]...)
+		}
+	}
+	return found
+}
+
+func TestOnlyEnginesKnowADialect(t *testing.T) {
+	engines := []string{"internal/db/sqlite", "internal/db/postgres", "github.com/jackc", "github.com/mattn/go-sqlite3"}
+	// These choose an engine, or give a SQLite database to an application.
+	choosers := []string{
+		"internal/db", "internal/site/driver", "internal/headoffice/office/open.go", "client", "internal/ops/demo",
+	}
+	// A node's schema is SQLite's text on every hub, so the model of schemas reads that dialect.
+	readers := []string{"internal/db", "internal/model/schema"}
+	for _, s := range productSources(t) {
+		for _, imported := range s.imports() {
+			if within(imported, engines...) && !within(s.path, choosers...) {
+				t.Errorf("%s imports %s", s.path, imported)
+			}
+		}
+		for node := range ast.Preorder(s.syntax) {
+			if namesADialect(node) && !within(s.path, readers...) {
+				t.Errorf("%s names a dialect", s.position(node))
+			}
+		}
+	}
+}
+
+func namesADialect(node ast.Node) bool {
+	selector, ok := node.(*ast.SelectorExpr)
+	return ok && slices.Contains([]string{"sqltext.SQLite", "sqltext.Postgres"}, types.ExprString(selector))
+}
+
+func TestSQLStandsOnlyInEnginesAndTheLedger(t *testing.T) {
+	statement := regexp.MustCompile(`^.\s*(SELECT|INSERT INTO|UPDATE|DELETE FROM|CREATE|DROP|ALTER|PRAGMA) `)
+	// The demo plays an application, and the client opens the application's connections.
+	writers := []string{"internal/db", "internal/headoffice/ledger", "internal/ops/demo", "client"}
+	for _, s := range productSources(t) {
+		for node := range ast.Preorder(s.syntax) {
+			text, ok := node.(*ast.BasicLit)
+			if ok && text.Kind == token.STRING && statement.MatchString(text.Value) && !within(s.path, writers...) {
+				t.Errorf("%s holds SQL", s.position(node))
+			}
 		}
 	}
 }
