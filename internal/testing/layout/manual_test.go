@@ -79,7 +79,8 @@ func TestTheMapHasEveryPackage(t *testing.T) {
 	}
 	page := prose(t, "../../../docs/code.md")
 	for path := range strings.FieldsSeq(string(listed)) {
-		if name := strings.TrimPrefix(strings.TrimPrefix(path, module), "internal/"); !strings.Contains(page, "`"+name+"`") {
+		if name := strings.TrimPrefix(strings.TrimPrefix(path, module), "internal/"); !strings.Contains(page,
+			"`"+name+"`") {
 			t.Errorf("docs/code.md lacks `%s`", name)
 		}
 	}
