@@ -44,7 +44,7 @@ func statusOfNode(c *invocation, n *client.Node) error {
 	if others := slices.DeleteFunc(s.URLs, func(url string) bool { return url == s.Via }); len(others) > 0 {
 		t.add("Also at:", strings.Join(others, ", "))
 	}
-	if barred := comms.Bar(s.State).Err(s.Node); barred != nil {
+	if barred := comms.Restriction(s.State).Err(s.Node); barred != nil {
 		t.add("State:", barred.Error())
 	}
 	t.add("Last sync:", fmt.Sprintf("%s; at cycle %d, schema version %d", ago(s.LastSync), s.Cycle, s.Schema))

@@ -97,7 +97,7 @@ func OpenViewTracer(extend Extend, tables []*schema.Table, views []schema.View) 
 }
 
 // DefaultTarget returns the target for rules that name none. It is late enough for the nodes' present schema.
-func DefaultTarget(present *schema.Node) Version { return nodemodel.DefaultTarget(present) }
+func DefaultTarget(present *schema.NodeSchema) Version { return nodemodel.DefaultTarget(present) }
 
 // CanAddColumn reports whether a node can add a column to a table that has rows.
 func CanAddColumn(c schema.Column) bool { return nodemodel.CanAddColumn(c) }

@@ -43,7 +43,7 @@ func (e Evaluator) Select(s Selection, each Each, read func(Selection, Each) err
 	if len(s.Expressions)+len(s.Tests) == 0 {
 		return read(s, each)
 	}
-	if !s.Table.Failing {
+	if !s.Table.RulesMayFail {
 		return asExpressionError(e, s.Table, each, func(each func([]any) error) error { return read(s, each) })
 	}
 	onlyKeys := s
@@ -168,7 +168,7 @@ func (e Evaluator) Entries(c Captured, each func(Entry) error, read func(Capture
 	if len(c.Tests) == 0 {
 		return read(c, each)
 	}
-	if !c.Table.Failing {
+	if !c.Table.RulesMayFail {
 		return asExpressionError(e, c.Table, each, func(each func(Entry) error) error { return read(c, each) })
 	}
 	untested := c

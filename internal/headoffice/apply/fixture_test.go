@@ -64,7 +64,7 @@ var (
 
 // newTestAttempt returns an attempt at a transaction of ana's, with no changes yet.
 func newTestAttempt(tables ...*plan.Table) *attempt {
-	p := &plan.Plan{Tables: tables, Node: &schema.Node{}}
+	p := &plan.Plan{Tables: tables, Node: &schema.NodeSchema{}}
 	s := newReader(Config{DB: plainTypes{}, Plan: p, State: &ledger.State{}, Now: time.Now}, &ledger.Ledger{})
 	w := s.newWork(&ledger.Node{ID: anaID, Name: "ana"})
 	w.renumbering = renumber.NewMap(w.catalog.dependencies)

@@ -125,7 +125,7 @@ func (l lostSchema) resolve(c txfile.Change) txfile.Change {
 		if !isColumnPlaceholder(id) || !known {
 			continue
 		}
-		if at := l.names.Shared.Namesake(t, name); at >= 0 {
+		if at := l.names.Shared.UnsharedColumn(t, name); at >= 0 {
 			c.Columns[i] = t.Columns[at].ID
 		}
 	}

@@ -79,7 +79,7 @@ func (in *intake) applyReport(tx *Transaction, r protocol.Report) error {
 		return in.endCall(*r.Result)
 	case r.Refused != nil:
 		return in.recordRefusal(withoutReport(tx), r.Refused)
-	case r.Settled && i.RefusalID != 0:
+	case r.RefusedCleared && i.RefusalID != 0:
 		return in.endRefusal()
 	case r.Lapsed:
 		i.BeginCheck(true, in.session.Now())

@@ -21,7 +21,7 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 	i := in.incarnation
 	scope := in.knownReloads(refused.Scope, protocol.Overwrite)
 	i.Missed = withRefusedCycle(i.Missed, tx.writer, scope)
-	if refused.Outgrown && i.RefusalID != 0 {
+	if refused.RetryIncomplete && i.RefusalID != 0 {
 		i.RequireRefresh()
 	}
 	f := in.refusalFailure(tx, refused)
@@ -45,7 +45,7 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 	setFailure(r, f)
 	markRefusal(r)
 	isRecorded := len(r.History) > 0 && r.History[len(r.History)-1].Action == refusedAgain
-	if refused.Retried && !refused.Outgrown && !isRecorded {
+	if refused.Retried && !refused.RetryIncomplete && !isRecorded {
 		r.History = append(r.History, rejects.Event{At: in.session.Now(), By: in.work.node.Name, Action: refusedAgain})
 	}
 	return in.ledger.Rejects().Save(r)

@@ -60,7 +60,7 @@ func (in *intake) compareWithCopies(tx *Transaction) (isDuplicate bool, doubt *f
 		case kept:
 			in.work.node.RecordFork(in.incarnation.ID, other.ID, tx.Number)
 			mayOverlap = mayOverlap || runOf(theirs.Tags) == runOf(tx.Digest)
-		case tx.Number <= in.upload.Up.Settled:
+		case tx.Number <= in.upload.Up.Decided:
 			isDuplicate = true // Its verdict is older than any backup.
 		default:
 			mayOverlap = true

@@ -185,9 +185,9 @@ func (in *intake) checkMayApply() error {
 }
 
 // knownWants returns the node's last Want for each table that exists.
-func (in *intake) knownWants() (wants []protocol.Want) {
+func (in *intake) knownWants() (wants []protocol.KeyRequest) {
 	seen := map[txfile.TableID]bool{}
-	for _, want := range slices.Backward(in.upload.Up.Wants) {
+	for _, want := range slices.Backward(in.upload.Up.KeyRequests) {
 		if in.catalog.tables[want.Table] != nil && !seen[want.Table] {
 			wants = append(wants, want)
 			seen[want.Table] = true

@@ -132,7 +132,7 @@ func (r revokedUpload) keepTransaction(tx *Transaction) error {
 // doubtful if it comes from a restored node, and may repeat a part of another transaction.
 func (r revokedUpload) recognize(tx *Transaction, digest ledger.Digest) (known, doubtful bool, err error) {
 	in := r.intake
-	hadVerdict := tx.Number <= in.upload.Up.Settled
+	hadVerdict := tx.Number <= in.upload.Up.Decided
 	for _, other := range r.revocation.Incarnations {
 		if tx.Number <= other.InheritedTxs || tx.Number > other.Txs {
 			continue

@@ -57,7 +57,7 @@ func (d *Distribution) queueCall(request ledger.Request, node *ledger.Node) (que
 }
 
 // checkCall returns why a request cannot be sent to its node, or nil. node may be nil.
-func checkCall(s *schema.Node, request ledger.Request, node *ledger.Node) error {
+func checkCall(s *schema.NodeSchema, request ledger.Request, node *ledger.Node) error {
 	declared, known := s.Requests[request.Name]
 	if !known {
 		return errors.New("the rules have no such request with `at: node`")

@@ -147,7 +147,7 @@ func (d *Distribution) markPlanDistributed() error {
 	}
 	d.state.Reloaded = reloaded
 
-	d.plan.Settle()
+	d.plan.MarkDistributed()
 	// Under the new plan, survivors may have their tables and columns again.
 	if err := d.ledger.Survivors().RequireReview(); err != nil {
 		return err

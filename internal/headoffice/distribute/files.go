@@ -124,9 +124,9 @@ func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txf
 	if i.Format > 1 && i.Epoch != d.state.Epoch() {
 		control.Epoch = d.state.Epoch()
 	}
-	control.Heard = txfile.Cycle(i.Acked.Number)
+	control.Acknowledged = txfile.Cycle(i.Acked.Number)
 	control.Partial = i.Partial
-	control.Brings = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.hasOldRows })
+	control.BringsOldRows = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.hasOldRows })
 	header.Control = protocol.Encode(control)
 	return header, nil
 }
@@ -151,7 +151,7 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 	lastSent := txfile.Cycle(i.LastSent.Number)
 	d.state.Bulletin.AddTo(&control, lastSent)
 	if i.NeedsRefresh || d.state.LastEnded.At > lastSent {
-		control.Ended = d.state.SealedEnded()
+		control.EndedKeys = d.state.SealedEnded()
 	}
 	if i.NeedsDigests {
 		control.Digests = r.digests

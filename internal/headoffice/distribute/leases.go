@@ -91,7 +91,7 @@ func countLeased(node *ledger.Node, table txfile.TableID, count int64) {
 	node.Leased[table] += count
 }
 
-func wantsByTable(wants []protocol.Want) map[txfile.TableID]sequence.Want {
+func wantsByTable(wants []protocol.KeyRequest) map[txfile.TableID]sequence.Want {
 	byTable := map[txfile.TableID]sequence.Want{}
 	for _, want := range wants {
 		byTable[want.Table] = sequence.Want{Count: want.Count, Stop: want.Stop}

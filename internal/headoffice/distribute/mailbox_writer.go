@@ -75,7 +75,7 @@ func (w *mailboxWriter) fatalError() error {
 }
 
 func (w *mailboxWriter) removeAll(names []string) error {
-	removals := mailbox.NewErrands(w.ctx)
+	removals := mailbox.NewGroup(w.ctx)
 	for _, name := range names {
 		removals.Go(func() error { return w.box.Remove(w.ctx, name) })
 	}
@@ -177,7 +177,7 @@ func (w *mailboxWriter) putAll(files []ledger.WaitingFile) error {
 	if err != nil {
 		return err
 	}
-	puts := mailbox.NewErrands(w.ctx)
+	puts := mailbox.NewGroup(w.ctx)
 	if err := w.startPuts(puts, outgoing, segmentSizes); err != nil {
 		_ = puts.Wait() // the first error is the one to report
 		return err
@@ -219,7 +219,7 @@ func (w *mailboxWriter) orderBySize(files []ledger.WaitingFile) ([]outgoingFile,
 }
 
 // startPuts starts to put each file, until a fatal error.
-func (w *mailboxWriter) startPuts(puts *mailbox.Errands, outgoing []outgoingFile, segmentSizes map[string]int64) error {
+func (w *mailboxWriter) startPuts(puts *mailbox.Group, outgoing []outgoingFile, segmentSizes map[string]int64) error {
 	for _, o := range outgoing {
 		if err := w.startPut(puts, o, segmentSizes); err != nil {
 			return err
@@ -233,7 +233,7 @@ func (w *mailboxWriter) startPuts(puts *mailbox.Errands, outgoing []outgoingFile
 
 // startPut puts a file's segments, and then starts to put the file. It returns only the ledger's errors,
 // and records the mailbox's.
-func (w *mailboxWriter) startPut(puts *mailbox.Errands, o outgoingFile, segmentSizes map[string]int64) error {
+func (w *mailboxWriter) startPut(puts *mailbox.Group, o outgoingFile, segmentSizes map[string]int64) error {
 	isMissing := func(name string) bool { return !w.present[name] }
 	if slices.ContainsFunc(o.segments, isMissing) {
 		_ = puts.Wait() // the smaller files get their room first

@@ -86,7 +86,7 @@ func describeReject(reject *ledger.Reject, history depend.Writer) *protocol.Reje
 
 // changesJSON writes a node's own changes for its application, with the node's names for tables and columns.
 // Past the budget of bytes, the list ends with {"more": N}.
-func changesJSON(s *schema.Node, changes ledger.Changes, budget int) (string, error) {
+func changesJSON(s *schema.NodeSchema, changes ledger.Changes, budget int) (string, error) {
 	items := []map[string]any{}
 	more := 0
 	err := txfile.Each(changes, func(c txfile.Change) error {

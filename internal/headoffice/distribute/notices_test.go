@@ -52,7 +52,7 @@ func TestAnIncarnationIsToldOnlyOfItsOwnHistory(t *testing.T) {
 func TestChangesJSON(t *testing.T) {
 	shop := &schema.Table{ID: 1, Name: "shop", Key: []int{0}}
 	shop.Columns = []schema.Column{{ID: 1, Name: "id"}, {ID: 2, Name: "town"}}
-	s := &schema.Node{Tables: []*schema.Table{shop}}
+	s := &schema.NodeSchema{Tables: []*schema.Table{shop}}
 	insert := func(table txfile.TableID, column txfile.ColumnID, text string) txfile.Change {
 		columns := []txfile.ColumnID{column}
 		return txfile.Change{Op: txfile.Insert, Table: table, Key: []any{int64(7)}, Columns: columns, New: []any{text}}

@@ -53,7 +53,7 @@ func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 		if !found {
 			return nil, err
 		}
-		failure.Table.Failing = true
+		failure.Table.RulesMayFail = true
 	}
 }
 

@@ -18,7 +18,7 @@ type recipient struct {
 	// digests are for a comparison of the node's rows with the hub's.
 	digests map[txfile.TableID]protocol.Digests
 	// changedSums marks the rows of a refresh after a restore whose sums the hub has changed since.
-	changedSums protocol.Marks
+	changedSums protocol.Bitmap
 	// hasMoreNotices is set if some notices did not fit in the recipient's file.
 	hasMoreNotices bool
 }

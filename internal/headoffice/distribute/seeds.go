@@ -22,7 +22,7 @@ type Seed struct {
 	// highest has the highest keys that EachRow has given.
 	highest highestKeys
 	// risingBlocks is set by Commit.
-	risingBlocks []protocol.Raised
+	risingBlocks []protocol.RisingBlock
 }
 
 // Seeds returns a seed for each new node that Begin was given. Their rows must be read before Commit.
@@ -40,8 +40,8 @@ func (s *Seed) EachRow(each func(txfile.Change) error) error {
 
 // RisingBlocks returns, by node name, the blocks that the new nodes' databases must be given after Commit. The blocks
 // lie above the keys of the seeds' rows, and so cannot be leased before those rows are read.
-func (d *Distribution) RisingBlocks() map[string][]protocol.Raised {
-	blocks := map[string][]protocol.Raised{}
+func (d *Distribution) RisingBlocks() map[string][]protocol.RisingBlock {
+	blocks := map[string][]protocol.RisingBlock{}
 	for _, s := range d.seeds {
 		blocks[s.incarnation.Name] = s.risingBlocks
 	}
@@ -86,7 +86,7 @@ func (d *Distribution) prepareSeeds(subsets *routing.Subsets) {
 func (d *Distribution) saveSeeds() error {
 	for _, s := range d.seeds {
 		i := s.incarnation
-		s.risingBlocks = i.Next.Raised
+		s.risingBlocks = i.Next.RisingBlocks
 		i.RecordEpoch(d.state.Epoch())
 		i.Seed(d.record.Position, d.plan.Node.Version, d.config.Retain)
 		if err := d.ledger.Incarnations().Save(i); err != nil {

@@ -9,13 +9,13 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/mattn/go-sqlite3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/internal/headoffice/distribute"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/site/driver"
 	"github.com/satchel/satchel/internal/site/node"
 	"github.com/satchel/satchel/txfile"
 )
@@ -32,7 +32,7 @@ type Config struct {
 	// Via is the hub's mailbox folder, if the hub has no URL.
 	Via string
 	// Extend registers the application's SQL functions and collations.
-	Extend func(*sqlite3.SQLiteConn) error
+	Extend driver.Extend
 }
 
 const (
@@ -58,7 +58,7 @@ func Run(ctx context.Context, distribution distribute.Config, c Config) error {
 }
 
 // distribute fills the databases, commits the cycle, and returns the rising blocks of keys by node.
-func (c Config) distribute(ctx context.Context, distribution distribute.Config) (map[string][]protocol.Raised, error) {
+func (c Config) distribute(ctx context.Context, distribution distribute.Config) (map[string][]protocol.RisingBlock, error) {
 	d, err := distribute.Begin(ctx, distribution, c.Nodes)
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func (c Config) create(ctx context.Context, seed *distribute.Seed, queue *rowQue
 	return node.Create(ctx, c.Folder.partialPath(name), content, node.Options{Extend: c.Extend})
 }
 
-func (c Config) addRisingBlocks(ctx context.Context, byNode map[string][]protocol.Raised) error {
+func (c Config) addRisingBlocks(ctx context.Context, byNode map[string][]protocol.RisingBlock) error {
 	var writers errgroup.Group
 	writers.SetLimit(maxWriters)
 	for name, blocks := range byNode {

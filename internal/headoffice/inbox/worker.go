@@ -66,7 +66,7 @@ func (w *worker) run() error {
 
 // removeFinished only warns if a file stays. The next cycle ignores such a file, so a read-only stick is no failure.
 func (w *worker) removeFinished() {
-	removals := mailbox.NewErrands(w.ctx)
+	removals := mailbox.NewGroup(w.ctx)
 	for f := range w.finished {
 		removals.Go(func() error { return f.box.Remove(w.ctx, f.entry.Name) })
 	}

@@ -104,7 +104,7 @@ func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.Shar
 		return false
 	}
 	r.Accounted = true
-	r.Verdicts = account.Settled
+	r.Verdicts = account.Decided
 	r.Cycle = min(r.Cycle, cmp.Or(account.Cycle, r.Cycle))
 	r.keepLostNames(account.Names, shared)
 	r.keepRenumbered(account, i.Txs)

@@ -23,7 +23,7 @@ func TestTransitionsOfARecovery(t *testing.T) {
 		return i
 	}
 	account := func(names ...protocol.Names) func(*Incarnation) {
-		return func(i *Incarnation) { i.TakeAccount(protocol.Account{Cycle: 8, Settled: 40, Names: names}, nil) }
+		return func(i *Incarnation) { i.TakeAccount(protocol.Account{Cycle: 8, Decided: 40, Names: names}, nil) }
 	}
 	checkTransitions(t, []transition{
 		{

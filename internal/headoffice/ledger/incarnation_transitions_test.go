@@ -32,7 +32,7 @@ func checkTransitions(t *testing.T, table []transition) {
 
 func TestTransitionsOfUploads(t *testing.T) {
 	keys := int64(7)
-	wants := []protocol.Want{{Table: 1, Count: 5}}
+	wants := []protocol.KeyRequest{{Table: 1, Count: 5}}
 	checkTransitions(t, []transition{
 		{
 			"a chain's first file sets the count", Incarnation{},

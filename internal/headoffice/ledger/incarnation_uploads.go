@@ -62,7 +62,7 @@ func (i *Incarnation) MarkCaughtUp(base txfile.Cycle) {
 
 // RecordNeeds records the node's schema, the keys that it wants and those that it has in hand, as of its last
 // acknowledged cycle. keys may be nil.
-func (i *Incarnation) RecordNeeds(schema uint32, wants []protocol.Want, keys *int64) {
+func (i *Incarnation) RecordNeeds(schema uint32, wants []protocol.KeyRequest, keys *int64) {
 	i.Schema = schema
 	i.Wants = wants
 	if len(wants) > 0 {

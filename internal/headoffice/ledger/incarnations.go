@@ -101,7 +101,7 @@ type Incarnation struct {
 	Missed depend.Missed `json:"Missed,omitzero"`
 
 	// Wants has the blocks of keys that the node has asked for.
-	Wants []protocol.Want `json:"Wants,omitempty"`
+	Wants []protocol.KeyRequest `json:"Wants,omitempty"`
 	// Granted has the end of the highest block leased to the node, by table.
 	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
 	// Rising has the node's last block of each table whose blocks rise. Those tables are not in Granted.

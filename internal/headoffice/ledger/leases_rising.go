@@ -42,7 +42,7 @@ func (i *Incarnation) GrantRisingBlock(table txfile.TableID, b sequence.Block) {
 	}
 	i.Rising[table] = RisingBlock(b)
 	delete(i.Granted, table)
-	i.Next.Raised = append(i.Next.Raised, protocol.Raised{Table: table, Block: b})
+	i.Next.RisingBlocks = append(i.Next.RisingBlocks, protocol.RisingBlock{Table: table, Block: b})
 }
 
 // Rise returns the present shape of a table's rising blocks.

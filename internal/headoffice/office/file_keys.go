@@ -12,7 +12,7 @@ type FileKeys struct {
 	// For returns the key of a file, or txfile.ErrForeign. Pass it to txfile.Open.
 	For func(txfile.Address) (txfile.Key, error)
 	// Schema names the tables and columns of the files.
-	Schema *schema.Node
+	Schema *schema.NodeSchema
 }
 
 // FileKeys returns the keys of the files of all the hub's nodes, in both directions.

@@ -16,14 +16,8 @@ package office
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
-	"github.com/mattn/go-sqlite3"
-
-	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/postgres"
-	"github.com/satchel/satchel/internal/db/sqlite/hubdb"
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/rules"
@@ -55,7 +49,7 @@ type Options struct {
 	Validate func(Change) error
 	// Extend registers the application's SQL functions and collations on each
 	// connection to a SQLite database.
-	Extend func(*sqlite3.SQLiteConn) error
+	Extend Extend
 	// Warn is told of trouble that stops nothing, such as a damaged file.
 	Warn func(error)
 	// MaxTransaction bounds the bytes of one of a node's transactions, counting 128 for each
@@ -147,17 +141,6 @@ func assemble(file *rules.File, options Options) *Hub {
 	h.Accounts = &Accounts{options: options, store: h.store, witnesses: h.witnesses, epochs: h.epochs, writer: h.writer}
 	h.Routing = &Routing{options: options, store: h.store}
 	return h
-}
-
-func isPostgres(database string) bool {
-	return strings.HasPrefix(database, "postgres://") || strings.HasPrefix(database, "postgresql://")
-}
-
-func connect(ctx context.Context, database string, options Options) (engine.DB, error) {
-	if isPostgres(database) {
-		return postgres.Open(ctx, database)
-	}
-	return hubdb.Open(database, options.Extend)
 }
 
 // Close ends the hub's connections.

@@ -33,8 +33,8 @@ func (k nodeKey) address(hub txfile.HubID) txfile.Address {
 }
 
 // restrictionsOf returns the keys of a node that may not sync, each with the reason.
-func restrictionsOf(n *ledger.Node) map[nodeKey]comms.Bar {
-	restrictions := map[nodeKey]comms.Bar{}
+func restrictionsOf(n *ledger.Node) map[nodeKey]comms.Restriction {
+	restrictions := map[nodeKey]comms.Restriction{}
 	for _, id := range n.EndedKeys {
 		restrictions[nodeKey{n.Name, id}] = comms.Revoked
 	}
@@ -95,7 +95,7 @@ func removeFilesFor(ctx context.Context, box mailbox.Mailbox, to txfile.Address)
 }
 
 func putNotice(
-	ctx context.Context, box mailbox.Mailbox, state *ledger.State, to txfile.Address, restriction comms.Bar,
+	ctx context.Context, box mailbox.Mailbox, state *ledger.State, to txfile.Address, restriction comms.Restriction,
 ) error {
 	notice := comms.Notice{Restriction: restriction, Epoch: state.Epoch(), Cycle: state.Cycle}
 	content, err := notice.Seal(to, state.Key(to.Node, to.Incarnation))

@@ -24,7 +24,7 @@ func (pl *pipeline) markFailingTable(ctx context.Context, failure error) bool {
 			return err
 		}
 		t := p.Table(cause.Table.ID)
-		marked = t != nil && !t.Failing
+		marked = t != nil && !t.RulesMayFail
 		if !marked {
 			return nil
 		}
@@ -32,7 +32,7 @@ func (pl *pipeline) markFailingTable(ctx context.Context, failure error) bool {
 		if err != nil {
 			return err
 		}
-		t.Failing = true
+		t.RulesMayFail = true
 		return v.ledger.Meta().SavePlan(p)
 	})
 	if warning != "" {
@@ -43,7 +43,7 @@ func (pl *pipeline) markFailingTable(ctx context.Context, failure error) bool {
 
 func (pl *pipeline) warnOfFailingRows(p *plan.Plan) {
 	for _, t := range p.Tables {
-		if t.Failing {
+		if t.RulesMayFail {
 			pl.options.Warn(fmt.Errorf("a `where` or `compute` has failed for rows of %s, "+
 				"which is read more slowly since; `satchel hub setup` names any that are left", t.Label))
 		}

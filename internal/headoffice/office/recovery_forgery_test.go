@@ -31,7 +31,7 @@ type forger struct {
 	rand    *rand.Rand
 	address txfile.Address
 	key     txfile.Key
-	schema  *schema.Node
+	schema  *schema.NodeSchema
 }
 
 func newForger(f *fleettest.Fleet) *forger {
@@ -102,7 +102,7 @@ func (g *forger) header() txfile.Header {
 		h.Control = []byte(oneOf(g, "null", "[", `{"Wants": [null], "Keys": -1}`))
 	case 6, 7:
 		h.Control = protocol.Encode(protocol.Up{
-			Wants: []protocol.Want{{Table: g.table(), Count: int64(g.number()), Stop: int64(g.number())}},
+			KeyRequests: []protocol.KeyRequest{{Table: g.table(), Count: int64(g.number()), Stop: int64(g.number())}},
 		})
 	case 8:
 		h.Node = "b"
@@ -170,11 +170,11 @@ func (g *forger) report() txfile.Change {
 	}
 	c := oneOf(g,
 		protocol.Report{Lapsed: true}, protocol.Report{Differs: &scope}, protocol.Report{Differs: &scope},
-		protocol.Report{Settled: true},
+		protocol.Report{RefusedCleared: true},
 		protocol.Report{Out: &[]uint64{g.number()}}, protocol.Report{Differences: true},
 		protocol.Report{Compared: &protocol.Compared{Rows: -1, Sample: []string{"\x00"}}},
 		protocol.Report{
-			Refused: &protocol.Refused{Table: g.table(), Message: "\x00", Scope: scope, Outgrown: g.rand.IntN(2) == 0},
+			Refused: &protocol.Refused{Table: g.table(), Message: "\x00", Scope: scope, RetryIncomplete: g.rand.IntN(2) == 0},
 		},
 		protocol.Report{
 			Result: &protocol.Result{ID: int64(g.rand.IntN(2)), State: oneOf(g, "done", "\x00"), Result: "\x00"},

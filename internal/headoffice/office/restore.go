@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/db/postgres"
-	"github.com/satchel/satchel/internal/db/sqlite/hubdb"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/witness"
 )
@@ -59,11 +57,7 @@ func (h *Hub) openBackup(ctx context.Context, file string) (backup engine.Backup
 	if os.SameFile(named, live) {
 		return nil, nil, errors.New("it is the hub's database itself; name a backup")
 	}
-	if isPostgres(h.rules.Database) {
-		backup, err = postgres.OpenBackup(ctx, file, h.rules.Database)
-	} else {
-		backup, err = hubdb.OpenBackup(ctx, file, h.rules.Database, h.options.Extend)
-	}
+	backup, err = connectToBackup(ctx, file, h.rules.Database, h.options)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -93,7 +87,7 @@ type restoreRun struct {
 // replace checks that the backup may replace the database, keeps a copy of the database, and replaces it.
 func (r *restoreRun) replace(ctx context.Context) (err error) {
 	r.hub.store.db, err = connect(ctx, r.hub.rules.Database, r.hub.options)
-	if !isPostgres(r.hub.rules.Database) && hubdb.IsLost(err) {
+	if isLost(r.hub.rules.Database, err) {
 		return r.replaceLost(ctx)
 	}
 	if err != nil {

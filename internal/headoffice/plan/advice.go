@@ -128,7 +128,7 @@ func (d *draft) routesNewRows(column int) bool {
 // adviseCollation warns of each routing column whose collation the rules do not apply.
 func (b *binder) adviseCollation(d *draft, columns []int) {
 	for _, i := range columns {
-		if c := &d.Columns[i]; c.Kind().Foreign() {
+		if c := &d.Columns[i]; c.Kind().HasCustomCollation() {
 			b.warn("%s.%s has the collation %s, but rules match it letter for letter; "+
 				"spell its values alike in lists, parameters and the rows that refer to it",
 				d.Label, c.Name, c.Collation)

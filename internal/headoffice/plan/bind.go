@@ -51,7 +51,7 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 	}
 	b := &binder{
 		input:    in,
-		previous: cmp.Or(in.Previous, &Plan{Node: &schema.Node{}}),
+		previous: cmp.Or(in.Previous, &Plan{Node: &schema.NodeSchema{}}),
 		tx:       tx,
 		db:       db,
 		syntax:   tx.Syntax(),

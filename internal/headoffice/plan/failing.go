@@ -21,7 +21,7 @@ func (b *binder) findFailingRows() {
 			return
 		}
 		if warning != "" {
-			d.Failing = true
+			d.RulesMayFail = true
 			b.warn("%s", warning)
 		}
 	}
@@ -35,7 +35,7 @@ func (t *Table) FindFailingRow(tx engine.Tx) (warning string, err error) {
 		return "", nil
 	}
 	table := *t.Table
-	table.Failing = false
+	table.RulesMayFail = false
 	s := engine.Selection{Table: &table, Columns: t.Key, Tests: tests}
 	if err := tx.Savepoint(); err != nil {
 		return "", err
@@ -48,7 +48,7 @@ func (t *Table) FindFailingRow(tx engine.Tx) (warning string, err error) {
 	if !fails {
 		return "", err
 	}
-	table.Failing = true // a test that fails now gives false, and not an error
+	table.RulesMayFail = true // a test that fails now gives false, and not an error
 	count, firstKey, err := countFailingRows(tx, s)
 	warning = fmt.Sprintf("a `where` or `compute` fails for %d of the rows of %s, such as %s: %s; "+
 		"that `where` gives the row to no node, and that `compute` is NULL; "+

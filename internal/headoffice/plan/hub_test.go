@@ -154,7 +154,7 @@ func distributedHub(t *testing.T, ddl, text string) *hub {
 	t.Helper()
 	h := newHub(t, ddl)
 	h.setup(text)
-	h.plan.Settle()
+	h.plan.MarkDistributed()
 	return h
 }
 

@@ -21,7 +21,7 @@ func (b *binder) planNodeSchema() {
 	}
 	defer model.Close()
 
-	node := &schema.Node{SQL: b.file.NodeSQL.Value, Marks: b.db.Marks}
+	node := &schema.NodeSchema{SQL: b.file.NodeSQL.Value, Marks: b.db.Marks}
 	b.plan.Node = node
 	// The tables are in the order of their ids, so that reordering the rules makes no new version.
 	tables := slices.SortedFunc(slices.Values(b.tables), func(a, b *draft) int { return cmp.Compare(a.ID, b.ID) })

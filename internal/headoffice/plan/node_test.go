@@ -121,7 +121,7 @@ func TestNodeSQL(t *testing.T) {
 		"CREATE TRIGGER g AFTER INSERT ON farm BEGIN INSERT INTO seen SELECT id FROM satchel_next_id; END;"
 	h.write("node.sql", good)
 	h.setup(text)
-	h.plan.Settle()
+	h.plan.MarkDistributed()
 	h.write("node.sql", good+"CREATE INDEX i ON seen (id)")
 	h.setup(text)
 	h.same(h.plan.Node.Version, uint32(2))

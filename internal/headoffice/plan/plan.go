@@ -25,7 +25,7 @@ type Plan struct {
 	// Watched are the user's tables that Lists and queries read.
 	Watched []*schema.Table `json:"Watched,omitempty"`
 	// Node is the schema that nodes get.
-	Node *schema.Node `json:"Node"`
+	Node *schema.NodeSchema `json:"Node"`
 	// Actions are the foreign keys whose actions a change to a listed table can set off.
 	Actions []Action `json:"Actions,omitempty"`
 	// Unlisted describes the tables that Actions reach, where Tables lacks the table or the columns of its
@@ -232,8 +232,8 @@ func (t *Table) Field(id txfile.ColumnID) *Field {
 	return nil
 }
 
-// Settle records that a cycle has brought the nodes up to this plan, which is then no longer Fresh.
-func (p *Plan) Settle() {
+// MarkDistributed records that a cycle has brought the nodes up to this plan, which is then no longer Fresh.
+func (p *Plan) MarkDistributed() {
 	p.Fresh = false
 	for _, t := range p.Tables {
 		t.Was = t.Rules

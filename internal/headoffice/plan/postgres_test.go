@@ -65,7 +65,7 @@ requests:
 		}
 	}
 
-	h.plan.Settle()
+	h.plan.MarkDistributed()
 	h.setup(text)
 	h.same(len(h.reloads()), 0)
 	h.same(h.plan.Node.Version, uint32(1))

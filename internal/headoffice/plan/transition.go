@@ -176,7 +176,7 @@ func fixedDefinition(t *schema.Table, c schema.Column) schema.Column {
 
 // fixedConstraints describes the constraints of a table that a node cannot change in place. It calls columns
 // and tables by their ids, so a rename does not change it.
-func fixedConstraints(node *schema.Node, t *schema.Table) []string {
+func fixedConstraints(node *schema.NodeSchema, t *schema.Table) []string {
 	key := fmt.Sprintln("key", columnIDs(t, t.Key), t.KeyUndeclared, t.RowID, t.WithoutRowID, t.Strict, t.Generator)
 	parts := []string{key}
 	for _, check := range t.Checks {

@@ -132,7 +132,7 @@ func (h *testHub) cycle() *outcome {
 		}
 		h.must(l.Access().SaveLosses(h.lastCycle, out.losses))
 	})
-	h.plan.Settle()
+	h.plan.MarkDistributed()
 	return out
 }
 

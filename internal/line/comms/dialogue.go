@@ -31,10 +31,10 @@ type dialogue struct {
 	// epoch goes with each request, unless it is the hub's first epoch.
 	epoch protocol.Epoch
 
-	restriction  Bar       // a restriction that the hub has named without refusing the call
-	answered     bool      // the hub has proved to be there
-	failures     int       // since the last progress
-	stalledSince time.Time // when the first round trip since then began
+	restriction  Restriction // a restriction that the hub has named without refusing the call
+	answered     bool        // the hub has proved to be there
+	failures     int         // since the last progress
+	stalledSince time.Time   // when the first round trip since then began
 	pauses       backoff.ExponentialBackOff
 }
 

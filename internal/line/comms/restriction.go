@@ -11,19 +11,19 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Bar is why the hub takes no work under a node's key. Over HTTP the hub answers a call
+// Restriction is why the hub takes no work under a node's key. Over HTTP the hub answers a call
 // with it. In a folder it leaves a notice: a file with no position and no changes.
-type Bar string
+type Restriction string
 
 // The restrictions. The words are stored.
 const (
-	Paused  Bar = "paused"
-	Revoked Bar = "revoked"
-	Waiting Bar = "waiting"
+	Paused  Restriction = "paused"
+	Revoked Restriction = "revoked"
+	Waiting Restriction = "waiting"
 )
 
 // RestrictionIn returns the restriction that an error tells of, or "".
-func RestrictionIn(err error) Bar {
+func RestrictionIn(err error) Restriction {
 	switch {
 	case errors.Is(err, ErrRevoked):
 		return Revoked
@@ -36,7 +36,7 @@ func RestrictionIn(err error) Bar {
 }
 
 // Err returns what the restriction means for the named node, or nil if there is none.
-func (r Bar) Err(node string) error {
+func (r Restriction) Err(node string) error {
 	switch r {
 	case Revoked:
 		return fmt.Errorf("%w: ask the hub's operator to add %s again; "+
@@ -52,7 +52,7 @@ func (r Bar) Err(node string) error {
 // Notice is the control part of a notice file: the restriction that held as of the hub's last cycle.
 // The zero value means no restriction.
 type Notice struct {
-	Restriction Bar            `json:"Bar"`
+	Restriction Restriction    `json:"Bar"`
 	Epoch       protocol.Epoch `json:"Epoch,omitzero"`
 	Cycle       txfile.Cycle   `json:"Cycle"`
 }

@@ -11,23 +11,23 @@ import (
 // maxConcurrent is how many calls share the wait for a disk or a bucket.
 const maxConcurrent = 8
 
-// Errands runs calls to a mailbox side by side. Where faults are injected, it runs
+// Group runs calls to a mailbox side by side. Where faults are injected, it runs
 // them in turn, so that a seed decides their order.
-type Errands struct {
+type Group struct {
 	group  errgroup.Group
 	inTurn bool
 	err    error
 }
 
-// NewErrands returns an empty Group. The caller must call Wait.
-func NewErrands(ctx context.Context) *Errands {
-	g := &Errands{inTurn: fault.Enabled(ctx)}
+// NewGroup returns an empty Group. The caller must call Wait.
+func NewGroup(ctx context.Context) *Group {
+	g := &Group{inTurn: fault.Enabled(ctx)}
 	g.group.SetLimit(maxConcurrent)
 	return g
 }
 
 // Go starts a call.
-func (g *Errands) Go(call func() error) {
+func (g *Group) Go(call func() error) {
 	if !g.inTurn {
 		g.group.Go(call)
 	} else if g.err == nil {
@@ -36,7 +36,7 @@ func (g *Errands) Go(call func() error) {
 }
 
 // Wait waits for all the calls, and returns the first error.
-func (g *Errands) Wait() error {
+func (g *Group) Wait() error {
 	if g.inTurn {
 		return g.err
 	}

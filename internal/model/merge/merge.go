@@ -37,9 +37,9 @@ type Values struct {
 	Base, Hub, Incoming any
 }
 
-// Clashes reports whether the rule has something to decide. If not, the column
+// Conflicts reports whether the rule has something to decide. If not, the column
 // takes the incoming value.
-func (v Values) Clashes(rule string) bool {
+func (v Values) Conflicts(rule string) bool {
 	return !value.Same(v.Hub, v.Base) && (rule == Add || !value.Same(v.Hub, v.Incoming))
 }
 

@@ -25,7 +25,7 @@ func TestClashes(t *testing.T) {
 		{Add, Values{int64(0), int64(7), int64(7)}, true},
 		{Add, Values{nil, nil, int64(7)}, false},
 	} {
-		if got := c.values.Clashes(c.rule); got != c.want {
+		if got := c.values.Conflicts(c.rule); got != c.want {
 			t.Errorf("%s on %#v clashes: %t", c.rule, c.values, got)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 type Account struct {
 	// Cycle is the last cycle that the node had from that history.
 	Cycle txfile.Cycle `json:"Cycle,omitempty"`
-	// Settled counts the transactions whose verdicts the node had.
-	Settled txfile.TxNumber `json:"Settled,omitempty"`
+	// Decided counts the transactions whose verdicts the node had.
+	Decided txfile.TxNumber `json:"Settled,omitempty"`
 	// Rejected lists those of them that were rejects, in the order of the transactions.
 	Rejected []PastReject `json:"Rejected,omitempty"`
 	// NewKeys has the latest keys that the hub gave to the node's rows.
@@ -93,8 +93,8 @@ func (s SharedIDs) HasColumn(table txfile.TableID, column txfile.ColumnID) bool 
 	return s.HasTable(table) && column <= s[table]
 }
 
-// Namesake returns the index of the column that has a name in a table, unless that one is shared; or -1.
-func (s SharedIDs) Namesake(t *schema.Table, name string) int {
+// UnsharedColumn returns the index of the column that has a name in a table, unless that one is shared; or -1.
+func (s SharedIDs) UnsharedColumn(t *schema.Table, name string) int {
 	at := t.Column(name)
 	if at < 0 || s.HasColumn(t.ID, t.Columns[at].ID) {
 		return -1
@@ -111,7 +111,7 @@ type TableNames struct {
 }
 
 // NamesOf returns the names in a node's schema.
-func NamesOf(s *schema.Node) Names {
+func NamesOf(s *schema.NodeSchema) Names {
 	names := Names{Version: s.Version}
 	for _, t := range s.Tables {
 		names.Tables = append(names.Tables, TableNamesOf(t))

@@ -45,7 +45,7 @@ func TestASharedColumnIsNotMatchedByName(t *testing.T) {
 		column string
 		want   int
 	}{{3, "old", -1}, {3, "new", 1}, {3, "missing", -1}, {4, "old", 0}} {
-		if got := shared.Namesake(&schema.Table{ID: c.table, Columns: columns}, c.column); got != c.want {
+		if got := shared.UnsharedColumn(&schema.Table{ID: c.table, Columns: columns}, c.column); got != c.want {
 			t.Errorf("%s of table %d: got %d, want %d", c.column, c.table, got, c.want)
 		}
 	}

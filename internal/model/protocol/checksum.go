@@ -69,8 +69,8 @@ func checksumOfNumber(class uint32, bits uint64) uint32 {
 
 const unknownPrefix = "(not logged; checksum "
 
-// Unknown returns the text that stands for a value of which only the checksum is known.
-func Unknown(sum uint32) string { return fmt.Sprintf("%s%08x)", unknownPrefix, sum) }
+// UnknownValue returns the text that stands for a value of which only the checksum is known.
+func UnknownValue(sum uint32) string { return fmt.Sprintf("%s%08x)", unknownPrefix, sum) }
 
 // UnknownSum reverses UnknownValue, and reports whether v came from it.
 func UnknownSum(v any) (uint32, bool) {

@@ -23,7 +23,7 @@ func TestChecksumsAreCRC32COfTheClassAndBytes(t *testing.T) {
 		{2.0, sum(2, "\x00\x00\x00\x00\x00\x00\x00\x40")},
 		{"ab", sum(3, "ab")},
 		{[]byte("ab"), sum(4, "ab")},
-		{Unknown(77), 77},
+		{UnknownValue(77), 77},
 	} {
 		if got := Checksum(&schema.Column{}, c.value); got != c.want {
 			t.Errorf("the checksum of %v is %x, want %x", c.value, got, c.want)

@@ -21,7 +21,7 @@ func TestDecodeTellsNewerFromDamaged(t *testing.T) {
 		`[`:                                                      txfile.ErrDamaged,
 	} {
 		var down Down
-		if err := Decode([]byte(text), &down); !errors.Is(err, want) || err == nil && down.Heard != 3 {
+		if err := Decode([]byte(text), &down); !errors.Is(err, want) || err == nil && down.Acknowledged != 3 {
 			t.Errorf("%s gave %+v, %v; want %v", text, down, err, want)
 		}
 	}

@@ -27,11 +27,11 @@ const UpgradeCycle = 999_999_999_999_999_999
 
 // Up is the control part of a node's file or note.
 type Up struct {
-	// Wants has a request for each table of which the node needs more keys.
-	Wants []Want `json:"Wants,omitempty"`
-	// Settled counts the transactions that had their verdict before a fork sent
+	// KeyRequests has a request for each table of which the node needs more keys.
+	KeyRequests []KeyRequest `json:"Wants,omitempty"`
+	// Decided counts the transactions that had their verdict before a fork sent
 	// the file again.
-	Settled txfile.TxNumber `json:"Settled,omitempty"`
+	Decided txfile.TxNumber `json:"Settled,omitempty"`
 	// Keys is the fewest unused keys that the node has for any table. To save bytes it
 	// comes only in a note, or with KeyRequests.
 	Keys *int64 `json:"Keys,omitempty"`
@@ -47,9 +47,9 @@ type Up struct {
 	Speed int64 `json:"rate,omitempty"`
 }
 
-// Want asks for Count more keys of a table. Stop is the end of the node's highest block, by which the hub tells
+// KeyRequest asks for Count more keys of a table. Stop is the end of the node's highest block, by which the hub tells
 // a new request from one that it has granted.
-type Want struct {
+type KeyRequest struct {
 	Table txfile.TableID `json:"Table"`
 	Count int64          `json:"Count"`
 	Stop  int64          `json:"Stop"`
@@ -57,9 +57,9 @@ type Want struct {
 
 // Down is the control part of the hub's file to one incarnation.
 type Down struct {
-	// Heard is the last cycle that the incarnation said it had applied. A node
+	// Acknowledged is the last cycle that the incarnation said it had applied. A node
 	// that has not got so far has been restored or copied.
-	Heard txfile.Cycle `json:"Heard,omitempty"`
+	Acknowledged txfile.Cycle `json:"Heard,omitempty"`
 	// Partial is the position of the file after the header's Ack, if the hub has applied a part of it.
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Restored says that the hub has lost cycles which the node has applied. It asks for a KeyRequest
@@ -72,12 +72,12 @@ type Down struct {
 	Shared SharedIDs `json:"Shared,omitempty" format1:"it comes only with ByNames"`
 	// Added marks, in a refresh after a restore, the rows whose sums have changed since the restore. They are Survivors
 	// even where they do not differ, since a new addition may equal a lost one.
-	Added Marks `json:"added,omitempty" format1:"a hint"`
+	Added Bitmap `json:"added,omitempty" format1:"a hint"`
 
 	// Retain is the hub's setting `retain`. It is sent when it has changed.
 	Retain time.Duration `json:"Retain,omitempty"`
 	// Schema is the schema that the node is to have from this file on, if that is a new one.
-	Schema *schema.Node `json:"Schema,omitempty"`
+	Schema *schema.NodeSchema `json:"Schema,omitempty"`
 	// Refresh says that every table is reloaded, and that Notices has all of the node's rejects.
 	Refresh bool `json:"Refresh,omitempty"`
 	// Reloads lists the tables, or buckets of them, whose rows the cycle holds in full.
@@ -85,8 +85,8 @@ type Down struct {
 	// Skips has the positions of files that the hub has withdrawn. This file follows
 	// on from each of them, as it does from the header's Previous.
 	Skips []txfile.Position `json:"skips,omitempty" format1:"a hint"`
-	// Brings says that the cycle moves rows to the node that earlier cycles wrote.
-	Brings bool `json:"Brings,omitempty"`
+	// BringsOldRows says that the cycle moves rows to the node that earlier cycles wrote.
+	BringsOldRows bool `json:"Brings,omitempty"`
 	// Retry says that Reloads make up for the changes that the node set aside.
 	Retry bool `json:"Retry,omitempty"`
 	// Digests has, by table, the digests of the node's subset as of this cycle.
@@ -98,11 +98,11 @@ type Down struct {
 	Leases []Lease `json:"Leases,omitempty"`
 	// Notices has the news of the node's rejects, requests and renumbered rows.
 	Notices []Notice `json:"Notices,omitempty"`
-	// Raised has the node's new rising blocks.
-	Raised []Raised `json:"Raised,omitempty" format1:"such a node is sent Leases instead"`
+	// RisingBlocks has the node's new rising blocks.
+	RisingBlocks []RisingBlock `json:"Raised,omitempty" format1:"such a node is sent Leases instead"`
 
-	// Ended has the ids of the keys that the hub last ended, sealed, for Up.EndedKeys.
-	Ended []byte `json:"ended,omitempty" format1:"a hint"`
+	// EndedKeys has the ids of the keys that the hub last ended, sealed, for Up.EndedKeys.
+	EndedKeys []byte `json:"ended,omitempty" format1:"a hint"`
 	// Epoch is the hub's epoch. It is sent until the node has repeated it.
 	Epoch Epoch `json:"epoch,omitzero" format1:"a hint"`
 	// Release is the node's release as the hub has it on record. It comes when that has

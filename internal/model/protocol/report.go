@@ -13,8 +13,8 @@ type Report struct {
 	Out *[]txfile.TxNumber `json:"Out,omitempty"`
 	// Refused tells of changes that the node set aside.
 	Refused *Refused `json:"Refused,omitempty"`
-	// Settled says that no changes are set aside any more.
-	Settled bool `json:"Settled,omitempty"`
+	// RefusedCleared says that no changes are set aside any more.
+	RefusedCleared bool `json:"Settled,omitempty"`
 	// Lapsed says that changes may have gone unlogged.
 	Lapsed bool `json:"Lapsed,omitempty"`
 	// Differs answers Down.Digests with the buckets that differ.
@@ -56,8 +56,8 @@ type Refused struct {
 	Scope   []Reload       `json:"Scope"`
 	// Retried is set if a retry was refused too, and RetryIncomplete if it did not cover
 	// all that had been set aside by then.
-	Retried  bool `json:"Retried,omitempty"`
-	Outgrown bool `json:"Outgrown,omitempty"`
+	Retried         bool `json:"Retried,omitempty"`
+	RetryIncomplete bool `json:"Outgrown,omitempty"`
 }
 
 // Unlogged describes changes that capture missed.

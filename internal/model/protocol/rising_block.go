@@ -7,18 +7,18 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Raised is a rising block: it lies above every key that the node has been sent, and takes
+// RisingBlock is a rising block: it lies above every key that the node has been sent, and takes
 // the place of the node's other blocks of its table. Most files have one, so it travels
 // as three numbers: the table, the first key, and the size.
-type Raised Lease
+type RisingBlock Lease
 
 // MarshalJSON implements json.Marshaler.
-func (r Raised) MarshalJSON() ([]byte, error) {
+func (r RisingBlock) MarshalJSON() ([]byte, error) {
 	return json.Marshal([3]int64{int64(r.Table), r.Next, r.Size()})
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
-func (r *Raised) UnmarshalJSON(data []byte) error {
+func (r *RisingBlock) UnmarshalJSON(data []byte) error {
 	var numbers [3]int64
 	err := json.Unmarshal(data, &numbers)
 	r.Table = txfile.TableID(numbers[0])

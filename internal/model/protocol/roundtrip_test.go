@@ -63,21 +63,21 @@ func TestControlPartsComeBack(t *testing.T) {
 		tx := txfile.TxNumber(rng.Uint64())
 		cycle := txfile.Cycle(rng.Uint64())
 		expectRoundTrip(t, Up{
-			Wants:   []Want{{Table: table, Count: block.Size(), Stop: block.Stop}},
-			Keys:    new(rng.Int64N(2)), // 0 differs from no count
-			Epoch:   randomEpoch(rng),
-			Account: &Account{Cycle: cycle, Rejected: []PastReject{{First: tx, Last: tx}}},
+			KeyRequests: []KeyRequest{{Table: table, Count: block.Size(), Stop: block.Stop}},
+			Keys:        new(rng.Int64N(2)), // 0 differs from no count
+			Epoch:       randomEpoch(rng),
+			Account:     &Account{Cycle: cycle, Rejected: []PastReject{{First: tx, Last: tx}}},
 		})
 		expectRoundTrip(t, Down{
-			Heard:   cycle,
-			Shared:  SharedIDs{table: txfile.ColumnID(rng.Uint32())},
-			Reloads: []Reload{{Table: table, Compare: Compare(rng.IntN(int(compareCount)))}},
-			Digests: map[txfile.TableID]Digests{table: digestsOf(0, randomRows(rng, 40)...)},
-			Leases:  []Lease{{Table: table, Block: block}},
-			Raised:  []Raised{{Table: table, Block: block}},
-			Notices: []Notice{{Reject: &Reject{Tx: tx, Until: cycle, Part: &Span{First: 1, Last: 2}}}},
-			Epoch:   randomEpoch(rng),
-			URLs:    &[]string{}, // no addresses differs from no change
+			Acknowledged: cycle,
+			Shared:       SharedIDs{table: txfile.ColumnID(rng.Uint32())},
+			Reloads:      []Reload{{Table: table, Compare: Compare(rng.IntN(int(compareCount)))}},
+			Digests:      map[txfile.TableID]Digests{table: digestsOf(0, randomRows(rng, 40)...)},
+			Leases:       []Lease{{Table: table, Block: block}},
+			RisingBlocks: []RisingBlock{{Table: table, Block: block}},
+			Notices:      []Notice{{Reject: &Reject{Tx: tx, Until: cycle, Part: &Span{First: 1, Last: 2}}}},
+			Epoch:        randomEpoch(rng),
+			URLs:         &[]string{}, // no addresses differs from no change
 		})
 	}
 }
@@ -136,7 +136,7 @@ func TestArgumentsComeBack(t *testing.T) {
 
 func TestABitmapHasOnlyWhatWasMarked(t *testing.T) {
 	rng := rand.New(rand.NewPCG(8, 8))
-	var bitmap Marks
+	var bitmap Bitmap
 	marked := map[int]bool{}
 	for range 50 {
 		place := rng.IntN(100)

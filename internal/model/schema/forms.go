@@ -56,7 +56,7 @@ func (c *Column) InForm(v any) any {
 }
 
 // InForms returns a change with its values as nodes hold them.
-func (n *Node) InForms(c txfile.Change) txfile.Change {
+func (n *NodeSchema) InForms(c txfile.Change) txfile.Change {
 	if t := n.Table(c.Table); t != nil {
 		return t.Respell(c, (*Column).InForm)
 	}

@@ -25,7 +25,7 @@ type Journal struct {
 }
 
 // LocalByID returns the local table with that id, or nil.
-func (n *Node) LocalByID(id txfile.TableID) *Local {
+func (n *NodeSchema) LocalByID(id txfile.TableID) *Local {
 	for i := range n.Local {
 		if n.Local[i].Table.ID == id {
 			return &n.Local[i]

@@ -2,9 +2,9 @@ package schema
 
 import "github.com/satchel/satchel/txfile"
 
-// Node is the schema that all nodes get. It has the tables and columns that are sent, under their names at the
+// NodeSchema is the schema that all nodes get. It has the tables and columns that are sent, under their names at the
 // node, and mentions no others.
-type Node struct {
+type NodeSchema struct {
 	Version uint32   `json:"Version"`
 	Tables  []*Table `json:"Tables"`
 	Views   []View   `json:"Views,omitempty"`
@@ -37,7 +37,7 @@ type Procedure struct {
 }
 
 // Table returns the table with that id, or nil.
-func (n *Node) Table(id txfile.TableID) *Table {
+func (n *NodeSchema) Table(id txfile.TableID) *Table {
 	for _, t := range n.Tables {
 		if t.ID == id {
 			return t
@@ -47,6 +47,6 @@ func (n *Node) Table(id txfile.TableID) *Table {
 }
 
 // Named returns the table with that name, or nil.
-func (n *Node) Named(name string) *Table {
+func (n *NodeSchema) Named(name string) *Table {
 	return (&Database{Tables: n.Tables}).Table(name)
 }

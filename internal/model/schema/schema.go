@@ -86,8 +86,8 @@ type Table struct {
 	// Unwritable says, for each kind of write that Satchel cannot make to the table, why not,
 	// and the remedy. It depends on the program that is running, so it is never stored.
 	Unwritable map[txfile.Op]string `json:"-"`
-	// Failing is set in a plan where a `where` or a `compute` may fail for some rows.
-	Failing bool `json:"Failing,omitempty" format1:"nodes are never sent it"`
+	// RulesMayFail is set in a plan where a `where` or a `compute` may fail for some rows.
+	RulesMayFail bool `json:"Failing,omitempty" format1:"nodes are never sent it"`
 	// Extension names the extension of the database that the table belongs to, if any.
 	Extension string `json:"-"`
 }

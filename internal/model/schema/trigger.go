@@ -38,8 +38,8 @@ func (t *Table) WriteOf(c txfile.Change) Write {
 	return w
 }
 
-// Meets reports whether one change can be of both kinds.
-func (w Write) Meets(other Write) bool {
+// Overlaps reports whether one change can be of both kinds.
+func (w Write) Overlaps(other Write) bool {
 	sameNamespace := w.Namespace == "" || other.Namespace == "" || sameName(w.Namespace, other.Namespace)
 	if w.Op != other.Op || !sameNamespace || !sameName(w.Table, other.Table) {
 		return false
@@ -61,7 +61,7 @@ type Effects struct {
 }
 
 // Include reports whether a write of that kind may be among the effects.
-func (e Effects) Include(w Write) bool { return slices.ContainsFunc(e.Writes, w.Meets) }
+func (e Effects) Include(w Write) bool { return slices.ContainsFunc(e.Writes, w.Overlaps) }
 
 // AtCommit returns the effects that are Deferred.
 func (e Effects) AtCommit() Effects {
@@ -71,7 +71,7 @@ func (e Effects) AtCommit() Effects {
 // Reach reports whether the effects may change a table.
 func (e Effects) Reach(t *Table) bool {
 	return slices.ContainsFunc(e.Writes, func(w Write) bool {
-		return w.Meets(Write{Namespace: t.Namespace, Table: t.Name, Op: w.Op})
+		return w.Overlaps(Write{Namespace: t.Namespace, Table: t.Name, Op: w.Op})
 	})
 }
 
@@ -91,7 +91,7 @@ type Triggers struct {
 func (all Triggers) EffectsOf(cause Write) Effects {
 	var direct Effects
 	for _, t := range all.All {
-		if t.Event.Meets(cause) {
+		if t.Event.Overlaps(cause) {
 			direct.Writes = append(direct.Writes, t.Writes...)
 			direct.Opaque = direct.Opaque || t.Opaque
 		}
@@ -110,7 +110,7 @@ func (all Triggers) Follow(direct Effects) Effects {
 		}
 		var rest []Trigger
 		for _, t := range unfired {
-			if !t.Event.Meets(cause) {
+			if !t.Event.Overlaps(cause) {
 				rest = append(rest, t)
 				continue
 			}

@@ -47,7 +47,7 @@ func TestWhichWritesOverlap(t *testing.T) {
 		"another table":     {Write{Table: "u", Op: txfile.Update}, false},
 		"another namespace": {Write{Namespace: "r", Table: "t", Op: txfile.Update}, false},
 	} {
-		if update.Meets(c.other) != c.want || c.other.Meets(update) != c.want {
+		if update.Overlaps(c.other) != c.want || c.other.Overlaps(update) != c.want {
 			t.Errorf("%s: want %t both ways", name, c.want)
 		}
 	}

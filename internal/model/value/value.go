@@ -171,9 +171,9 @@ func Fold(text string) string {
 	return string(folded)
 }
 
-// Foreign reports whether the collation is an application's own. Key and Compare
+// HasCustomCollation reports whether the collation is an application's own. Key and Compare
 // cannot ask it, and go by the bytes.
-func (k Kind) Foreign() bool {
+func (k Kind) HasCustomCollation() bool {
 	return k.Collation != "" && k.Collation != "NOCASE" && k.Collation != "RTRIM"
 }
 

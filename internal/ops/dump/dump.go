@@ -24,7 +24,7 @@ type Keys struct {
 	// For returns the key of a file, or txfile.ErrForeign.
 	For func(txfile.Address) (txfile.Key, error)
 	// Schema names tables and columns, unless a file brings its own.
-	Schema *schema.Node
+	Schema *schema.NodeSchema
 }
 
 // NodeKeys returns the keys of the node whose database is at path.
@@ -168,7 +168,7 @@ func (f *File) takeHeader(h txfile.Header) error {
 
 // readSegment looks for a segment where a node's inbox would have it, and then where a mailbox
 // would. A segment that is in neither place is listed without a path.
-func (f *File) readSegment(s txfile.Segment, names *schema.Node, each func(Record)) error {
+func (f *File) readSegment(s txfile.Segment, names *schema.NodeSchema, each func(Record)) error {
 	name := mailbox.SegmentName(s)
 	folder := filepath.Dir(f.Path)
 	inInbox := filepath.Join(folder, path.Base(name))
@@ -194,7 +194,7 @@ func (f *File) readSegment(s txfile.Segment, names *schema.Node, each func(Recor
 	return nil
 }
 
-func (f *File) readSegmentContent(content io.Reader, s txfile.Segment, names *schema.Node, each func(Record)) error {
+func (f *File) readSegmentContent(content io.Reader, s txfile.Segment, names *schema.NodeSchema, each func(Record)) error {
 	body, err := txfile.OpenSegment(content, s)
 	if err != nil {
 		return err
@@ -203,7 +203,7 @@ func (f *File) readSegmentContent(content io.Reader, s txfile.Segment, names *sc
 }
 
 // readRecords counts the records of a file's or a segment's body, and passes them to each.
-func (f *File) readRecords(body io.Reader, names *schema.Node, each func(Record)) error {
+func (f *File) readRecords(body io.Reader, names *schema.NodeSchema, each func(Record)) error {
 	return txfile.Each(txfile.Read(body), func(change txfile.Change) error {
 		if err := protocol.CheckUnderstood(&change); err != nil {
 			return err

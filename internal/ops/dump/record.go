@@ -43,7 +43,7 @@ var tablelessColumns = map[txfile.Op][]schema.Column{
 
 // newRecord names the table and the columns of a change. names may be nil. tx is the number
 // of the transaction that the change belongs to.
-func newRecord(c txfile.Change, names *schema.Node, tx txfile.TxNumber) Record {
+func newRecord(c txfile.Change, names *schema.NodeSchema, tx txfile.TxNumber) Record {
 	r := Record{Op: c.Op.String(), KeyChosen: c.KeyChosen, KeyNamed: c.KeyNamed, Deliberate: c.Deliberate}
 	if c.Op == txfile.Begin {
 		r.Tx = tx

@@ -64,7 +64,7 @@ func newAdoption(p *postComms) *adoption {
 }
 
 // findAddedColumns notes the sent columns that the tables to be adopted do not have.
-func (p *postComms) findAddedColumns(to *schema.Node) error {
+func (p *postComms) findAddedColumns(to *schema.NodeSchema) error {
 	if !p.node.state.Adopt || p.node.schema.Version != 0 {
 		return nil
 	}

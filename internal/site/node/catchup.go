@@ -34,7 +34,7 @@ type unpackedTx struct {
 
 // schemasIn returns the schemas that a chain brings. It returns none after a restore of the hub,
 // since their ids may then not follow the node's.
-func schemasIn(chain []*download) (later []*schema.Node) {
+func schemasIn(chain []*download) (later []*schema.NodeSchema) {
 	for _, d := range chain {
 		if d.control.ByNames {
 			return nil

@@ -114,7 +114,7 @@ func (m *hubMigration) markDoubtfulSums(changes []txfile.Change) {
 				continue
 			}
 			if sum := &t.Columns[t.ColumnByID(id)]; sum.Merge == merge.Add {
-				c.Old[i] = protocol.Unknown(protocol.Checksum(sum, c.Old[i]))
+				c.Old[i] = protocol.UnknownValue(protocol.Checksum(sum, c.Old[i]))
 			}
 		}
 	}

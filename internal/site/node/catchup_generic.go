@@ -40,7 +40,7 @@ type genericTarget struct{ model, key any }
 
 // genericFollower edits the unpacked changes of one generic reference, oldest first.
 type genericFollower struct {
-	schema    *schema.Node
+	schema    *schema.NodeSchema
 	writer    *writer
 	hub       *hubMigration
 	child     *schema.Table

@@ -15,7 +15,7 @@ type hubMigration struct {
 	// base is the node's cycle before those cycles.
 	base txfile.Cycle
 	// schema is the last schema that they bring, and links are its foreign keys.
-	schema *schema.Node
+	schema *schema.NodeSchema
 	links  []schema.Link
 	// journaled is set if a journal shows a migration. Otherwise equal numbers and generated rows may be chance.
 	journaled bool
@@ -51,7 +51,7 @@ type workScope struct {
 	early map[tableColumn]bool
 }
 
-func (c *catchUp) workScope(s *schema.Node) workScope {
+func (c *catchUp) workScope(s *schema.NodeSchema) workScope {
 	scope := workScope{
 		updated: map[schema.Row]bool{},
 		deleted: map[schema.Row][]any{},
@@ -121,7 +121,7 @@ func (c *catchUp) readHubMigration(chain []*download, journaled bool) error {
 }
 
 // eachPacked gives the rows that pending work which is already in files has written.
-func (c *catchUp) eachPacked(s *schema.Node, each func(schema.Row)) error {
+func (c *catchUp) eachPacked(s *schema.NodeSchema, each func(schema.Row)) error {
 	pending, err := c.node.pendingTxs()
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ type hubMigrationReader struct {
 	hub  *hubMigration
 	work workScope
 	// before is the node's schema, and sums are the node's checksums.
-	before *schema.Node
+	before *schema.NodeSchema
 	sums   store.Checksums
 	// version is the schema's version as of the last download that was read.
 	version uint32

@@ -72,7 +72,7 @@ func TestFillRequiredMovesAValueIntoTheEarlierNull(t *testing.T) {
 	}
 	insert := &unpackedTx{changes: []txfile.Change{item("a", nil, nil), item("b", nil, nil)}}
 	update := &unpackedTx{changes: []txfile.Change{fill}}
-	c := &catchUp{node: &Node{schema: &schema.Node{Tables: []*schema.Table{items}}}}
+	c := &catchUp{node: &Node{schema: &schema.NodeSchema{Tables: []*schema.Table{items}}}}
 	c.unpacked = []*unpackedTx{insert, update}
 	c.fillRequired()
 	if want := []txfile.Change{item("a", "nail", nil), item("b", nil, nil)}; !reflect.DeepEqual(insert.changes, want) {

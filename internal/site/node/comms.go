@@ -48,7 +48,7 @@ func (n *Node) Comms(ctx context.Context, line comms.Line, progress func(comms.P
 
 // recordAnswer stores why the hub refuses the node, if it does. Once the hub has answered at a
 // listed address, the former addresses are dropped. It writes only if either is news.
-func (n *Node) recordAnswer(ctx context.Context, restriction comms.Bar, atListedURL bool) error {
+func (n *Node) recordAnswer(ctx context.Context, restriction comms.Restriction, atListedURL bool) error {
 	return n.updateIfNeeded(context.WithoutCancel(ctx), "node comms", func() error {
 		n.state.Restriction = restriction
 		if atListedURL {

@@ -103,7 +103,7 @@ func firstState(seed Seed) *state {
 func (n *Node) install(s *state) error {
 	s.Format = format
 	n.state = s
-	n.schema = &schema.Node{}
+	n.schema = &schema.NodeSchema{}
 	if err := n.db.Install(); err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func fill(db store.DB, seed Seed) error {
 // filler writes the rows of a new node.
 type filler struct {
 	db   store.Rows
-	sent *schema.Node
+	sent *schema.NodeSchema
 	sums store.Checksums
 	// writes and values are buffers that insert reuses.
 	writes []engine.Write

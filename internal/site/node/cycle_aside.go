@@ -60,7 +60,7 @@ func (p *postComms) reportAside(aside rowSet, refused *refusal, retried bool) er
 		report = *s.Refused
 	}
 	report.Retried = retried
-	report.Outgrown = retried && refused == nil
+	report.RetryIncomplete = retried && refused == nil
 	report.Rows = len(aside.rows)
 	report.Scope = aside.scope()
 	var shown []txfile.Change
@@ -110,7 +110,7 @@ func (p *postComms) loadAside() (rowSet, error) {
 // changedRows returns the rows that a cycle changes, and whether the cycle involves any that are set aside.
 func (p *postComms) changedRows(d *download, aside rowSet) (rows []schema.Row, involved bool, err error) {
 	// A row that moves here may hold part of a transaction whose rest is set aside.
-	involved = d.control.Brings || slices.ContainsFunc(d.control.Reloads, aside.isReloadedBy)
+	involved = d.control.BringsOldRows || slices.ContainsFunc(d.control.Reloads, aside.isReloadedBy)
 	overwrites := hasReload(&d.control, protocol.Overwrite)
 	links := map[txfile.TableID][]schema.Link{}
 	for _, l := range schema.Links(p.node.schema.Tables) {
@@ -175,7 +175,7 @@ func (p *postComms) endRefusal(control *protocol.Down) error {
 	if err := p.clearAside(); err != nil {
 		return err
 	}
-	return p.node.queueReport(protocol.Report{Settled: true})
+	return p.node.queueReport(protocol.Report{RefusedCleared: true})
 }
 
 func (p *postComms) clearAside() error {

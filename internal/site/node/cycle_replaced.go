@@ -19,7 +19,7 @@ type replacedTable struct {
 }
 
 // saveReplacedTables takes the node's own values out of the tables that a new schema lacks.
-func (p *postComms) saveReplacedTables(to *schema.Node) error {
+func (p *postComms) saveReplacedTables(to *schema.NodeSchema) error {
 	for _, old := range p.node.schema.Tables {
 		if to.Table(old.ID) != nil {
 			continue

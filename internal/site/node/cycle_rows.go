@@ -122,7 +122,7 @@ func (p *postComms) applyChange(c *comparison, change txfile.Change) error {
 // removeAsSpelled is remove for a Delete. Under an application's collation, a key that
 // is spelled anew comes as an insert and a removal, in either order, and both find the same row.
 func (p *postComms) removeAsSpelled(t *localTable, key []any, why protocol.Removal) error {
-	if slices.ContainsFunc(t.Key, func(c int) bool { return t.Columns[c].Kind().Foreign() }) {
+	if slices.ContainsFunc(t.Key, func(c int) bool { return t.Columns[c].Kind().HasCustomCollation() }) {
 		found, err := p.writer.read(t, key, nil)
 		if err != nil {
 			return err

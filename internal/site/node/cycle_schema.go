@@ -12,7 +12,7 @@ import (
 // changeSchema takes the node to a schema. Rows that do not fit the schema come again with the
 // same cycle. They are deleted first, as the hub's removals are, so that the node's
 // own triggers see them go and its own columns keep their values.
-func (p *postComms) changeSchema(to *schema.Node) error {
+func (p *postComms) changeSchema(to *schema.NodeSchema) error {
 	from := p.node.schema
 	if err := p.saveReplacedTables(to); err != nil {
 		return err
@@ -44,7 +44,7 @@ func (p *postComms) changeSchema(to *schema.Node) error {
 
 // changeTables changes the tables once if all rows fit. Otherwise it takes that back, deletes the
 // rows that do not fit, and changes the tables again.
-func (p *postComms) changeTables(to *schema.Node) error {
+func (p *postComms) changeTables(to *schema.NodeSchema) error {
 	from := p.node.schema
 	if from.Version == 0 {
 		from = nil
@@ -95,7 +95,7 @@ func (p *postComms) removeUnfitRows(unfit store.UnfitRows) error {
 
 // respellKeys gives rows their keys in the forms of a new schema, so that they stay the same
 // rows, with all that the node has attached to them. Their other values come with the cycle.
-func (p *postComms) respellKeys(from *schema.Node) error {
+func (p *postComms) respellKeys(from *schema.NodeSchema) error {
 	for _, sent := range p.node.schema.Tables {
 		old := from.Table(sent.ID)
 		if old == nil || !keyChangesForm(old, sent) {
@@ -143,6 +143,6 @@ func (p *postComms) respellKeysOf(sent *schema.Table) error {
 }
 
 // keyInForms returns a key as a schema spells it.
-func keyInForms(s *schema.Node, table txfile.TableID, key []any) []any {
+func keyInForms(s *schema.NodeSchema, table txfile.TableID, key []any) []any {
 	return s.InForms(txfile.Change{Table: table, Key: key}).Key
 }

@@ -19,7 +19,7 @@ const ticketShift = 32
 // database has been restored, or a copy of it is in use. endsChain is set for the last download that follows
 // on from the node's cycle.
 func (n *Node) showsFork(d *download, endsChain bool) (bool, error) {
-	if d.control.Heard > n.state.cycle() {
+	if d.control.Acknowledged > n.state.cycle() {
 		return true, nil
 	}
 	oldest, err := n.db.OldestFile()
@@ -149,7 +149,7 @@ func (n *Node) resealedHeader(header txfile.Header) (txfile.Header, error) {
 	header.Address = s.Address
 	header.Previous = s.LastFile
 	header.Position = positionAfter(s.LastFile)
-	up := protocol.Up{Settled: s.Verdicts, Epoch: s.Epoch}
+	up := protocol.Up{Decided: s.Verdicts, Epoch: s.Epoch}
 	if header.Position.Number == 1 { // a restored hub gets these files without having asked
 		rejected, err := n.pastRejects()
 		if err != nil {

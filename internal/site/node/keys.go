@@ -53,13 +53,13 @@ func (n *Node) Reserve(ctx context.Context, table string, count int64) (taken []
 }
 
 // AddRisingBlocks gives rising blocks to a database that Create has written.
-func AddRisingBlocks(ctx context.Context, path string, blocks []protocol.Raised, options Options) error {
+func AddRisingBlocks(ctx context.Context, path string, blocks []protocol.RisingBlock, options Options) error {
 	n, err := Open(path, options)
 	if err != nil {
 		return err
 	}
 	err = n.update(ctx, "node keys", func() error {
-		if err := n.leases.add(&protocol.Down{Raised: blocks}); err != nil {
+		if err := n.leases.add(&protocol.Down{RisingBlocks: blocks}); err != nil {
 			return err
 		}
 		if err := n.leases.skipTakenKeys(); err != nil {
@@ -164,7 +164,7 @@ func (l leases) requests() (protocol.Up, error) {
 		inHand := sequence.InHand(blocks[id])
 		want, needs := l.usage(id).Want(inHand, n.schema.Table(id).SerialColumn().MaxInteger)
 		if needs || n.state.Restored {
-			up.Wants = append(up.Wants, protocol.Want{Table: id, Count: want.Count, Stop: want.Stop})
+			up.KeyRequests = append(up.KeyRequests, protocol.KeyRequest{Table: id, Count: want.Count, Stop: want.Stop})
 		}
 		if up.Keys == nil || inHand < *up.Keys {
 			up.Keys = &inHand
@@ -192,7 +192,7 @@ func (l leases) add(control *protocol.Down) error {
 			return err
 		}
 	}
-	for _, rising := range control.Raised {
+	for _, rising := range control.RisingBlocks {
 		if err := l.addRising(rising); err != nil {
 			return err
 		}
@@ -201,7 +201,7 @@ func (l leases) add(control *protocol.Down) error {
 }
 
 // addRising takes a rising block in the place of the table's other blocks.
-func (l leases) addRising(rising protocol.Raised) error {
+func (l leases) addRising(rising protocol.RisingBlock) error {
 	t := l.node.schema.Table(rising.Table)
 	if t == nil {
 		return nil

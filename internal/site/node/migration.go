@@ -72,7 +72,7 @@ func (n *Node) holdsBack(d *download) bool {
 type migrations struct{ node *Node }
 
 // checkNotAhead returns ErrAhead if any migration is awaited.
-func (m migrations) checkNotAhead(later ...*schema.Node) error {
+func (m migrations) checkNotAhead(later ...*schema.NodeSchema) error {
 	names, err := m.awaited(later...)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (m migrations) checkNotAhead(later ...*schema.Node) error {
 
 // awaited returns the migrations that the node has run, and that the hub should but has not, as
 // far as the node's schema and some later ones show.
-func (m migrations) awaited(later ...*schema.Node) ([]string, error) {
+func (m migrations) awaited(later ...*schema.NodeSchema) ([]string, error) {
 	names, err := m.awaitedInJournals(later...)
 	if err != nil {
 		return nil, err
@@ -101,7 +101,7 @@ func (m migrations) awaited(later ...*schema.Node) ([]string, error) {
 	return names, nil
 }
 
-func (m migrations) awaitedInJournals(later ...*schema.Node) ([]string, error) {
+func (m migrations) awaitedInJournals(later ...*schema.NodeSchema) ([]string, error) {
 	n := m.node
 	names, err := n.db.UnreleasedMigrations(n.schema, later...)
 	if err != nil {
@@ -113,7 +113,7 @@ func (m migrations) awaitedInJournals(later ...*schema.Node) ([]string, error) {
 
 // awaitedVersion returns the node's user_version if that is above the hub's, and else 0. The number
 // stands for a journal, unless the hub has none, or the node has counted further for itself.
-func (m migrations) awaitedVersion(later ...*schema.Node) (int64, error) {
+func (m migrations) awaitedVersion(later ...*schema.NodeSchema) (int64, error) {
 	n := m.node
 	released := n.schema.Marks.UserVersion
 	if released <= 0 || n.state.OwnVersion > released {
@@ -154,7 +154,7 @@ func (m migrations) markVersionOwn() error {
 
 // markFirstJournalsOwn takes the node's migrations for its own if its schema has a journal or a
 // user_version that the schema before lacked. An adopted database, say, may have a history of its own.
-func (m migrations) markFirstJournalsOwn(before *schema.Node) error {
+func (m migrations) markFirstJournalsOwn(before *schema.NodeSchema) error {
 	if before.Marks.UserVersion <= 0 {
 		if err := m.markVersionOwn(); err != nil {
 			return err
@@ -209,7 +209,7 @@ func (m migrations) countOwnColumns() (widened map[txfile.TableID]bool, err erro
 }
 
 // recordAltered records the tables that differ from those of the schema before.
-func (m migrations) recordAltered(before *schema.Node) {
+func (m migrations) recordAltered(before *schema.NodeSchema) {
 	n := m.node
 	for _, t := range n.schema.Tables {
 		old := before.Table(t.ID)

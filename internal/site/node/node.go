@@ -57,7 +57,7 @@ type Node struct {
 
 	// state and schema are as of the last transaction.
 	state  *state
-	schema *schema.Node
+	schema *schema.NodeSchema
 	// storedState is the JSON that state was read from.
 	storedState string
 	// lastCheck is what Mark last found.
@@ -131,7 +131,7 @@ func (n *Node) Name() string { return n.state.Address.Node }
 func (n *Node) Warn(err error) { n.warn(err) }
 
 // Identity returns what a reader of the node's files needs: the node's address, key and schema.
-func (n *Node) Identity() (txfile.Address, txfile.Key, *schema.Node) {
+func (n *Node) Identity() (txfile.Address, txfile.Key, *schema.NodeSchema) {
 	return n.state.Address, n.state.key(), n.schema
 }
 

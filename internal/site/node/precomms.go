@@ -173,7 +173,7 @@ func (n *Node) header(forNote bool) (header txfile.Header, summary string, err e
 	if err != nil {
 		return txfile.Header{}, "", err
 	}
-	if !forNote && len(up.Wants) == 0 {
+	if !forNote && len(up.KeyRequests) == 0 {
 		up.Keys = nil
 	}
 	up.Release = s.unannouncedRelease()
@@ -186,7 +186,7 @@ func (n *Node) header(forNote bool) (header txfile.Header, summary string, err e
 		Schema:   s.Schema,
 		Control:  protocol.Encode(up),
 	}
-	return header, fmt.Sprint(header.Ack, up.Wants, up.Release), nil
+	return header, fmt.Sprint(header.Ack, up.KeyRequests, up.Release), nil
 }
 
 // positionAfter returns a new position for the file that follows another.

@@ -69,7 +69,7 @@ func (r *redoer) insert(t *localTable, c txfile.Change) error {
 	c.New = slices.Clone(c.New)
 	for i, id := range c.Columns {
 		if value.Size(c.New[i:i+1]) >= longValue {
-			c.New[i] = protocol.Unknown(protocol.Checksum(&t.sent.Columns[t.sent.ColumnByID(id)], c.New[i]))
+			c.New[i] = protocol.UnknownValue(protocol.Checksum(&t.sent.Columns[t.sent.ColumnByID(id)], c.New[i]))
 		}
 	}
 	return r.db.PushUndo(r.tx, r.number, c)
@@ -124,7 +124,7 @@ func (r *redoer) merged(t *localTable, c txfile.Change) (txfile.Change, error) {
 	for i, id := range c.Columns {
 		column := &sent.Columns[sent.ColumnByID(id)]
 		values := merge.Values{Base: c.Old[i], Hub: current[i], Incoming: c.New[i]}
-		if !merge.Commutes(column.Merge) || !values.Clashes(column.Merge) || isUnknown(values.Base) {
+		if !merge.Commutes(column.Merge) || !values.Conflicts(column.Merge) || isUnknown(values.Base) {
 			continue
 		}
 		kind := column.Kind()

@@ -15,7 +15,7 @@ import (
 func (p *postComms) followRestore(d *download) error {
 	s := p.node.state
 	control := &d.control
-	p.node.recordEndedKeys(control.Ended)
+	p.node.recordEndedKeys(control.EndedKeys)
 	if !control.Refresh {
 		if control.Restored && s.LostAt == 0 {
 			s.LostAt = s.cycle()
@@ -39,7 +39,7 @@ func (p *postComms) followRestore(d *download) error {
 
 // withIDsOf returns a copy of s in which tables and columns have the ids of their
 // namesakes in other, or else ids that other lacks. Shared tables and columns keep their ids.
-func withIDsOf(other, s *schema.Node, shared protocol.SharedIDs) *schema.Node {
+func withIDsOf(other, s *schema.NodeSchema, shared protocol.SharedIDs) *schema.NodeSchema {
 	relabelled := *s
 	relabelled.Tables, relabelled.Leased = nil, nil
 	for at, old := range s.Tables {
@@ -70,7 +70,7 @@ func takeColumnIDs(t, namesake *schema.Table, shared protocol.SharedIDs) {
 			continue
 		}
 		t.Columns[i].ID = math.MaxUint16 - txfile.ColumnID(i)
-		if at := shared.Namesake(namesake, t.Columns[i].Name); at >= 0 {
+		if at := shared.UnsharedColumn(namesake, t.Columns[i].Name); at >= 0 {
 			t.Columns[i].ID = namesake.Columns[at].ID
 		}
 	}
@@ -78,7 +78,7 @@ func takeColumnIDs(t, namesake *schema.Table, shared protocol.SharedIDs) {
 
 // changeIDs gives the node's tables the ids that they have in to. Pending work keeps the ids that it
 // was written with, and so stays out of the tables until its verdict.
-func (p *postComms) changeIDs(to *schema.Node, cycle txfile.Cycle) error {
+func (p *postComms) changeIDs(to *schema.NodeSchema, cycle txfile.Cycle) error {
 	sameColumn := func(a, b schema.Column) bool { return a.ID == b.ID }
 	sameTable := func(a, b *schema.Table) bool {
 		return a.ID == b.ID && slices.EqualFunc(a.Columns, b.Columns, sameColumn)

@@ -52,7 +52,7 @@ func (n *Node) account() (*protocol.Account, error) {
 	}
 	return &protocol.Account{
 		Cycle:    n.state.LostAt,
-		Settled:  n.state.Verdicts,
+		Decided:  n.state.Verdicts,
 		Rejected: rejected,
 		NewKeys:  keys,
 		Names:    append(names, protocol.NamesOf(n.schema)),

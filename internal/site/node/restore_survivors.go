@@ -15,19 +15,19 @@ type survivorSearch struct {
 	node   *Node
 	writer *writer
 	// relabelled is the node's schema, table by table, with the ids of the refresh.
-	relabelled *schema.Node
+	relabelled *schema.NodeSchema
 	// sent has the rows of the refresh, under the node's ids.
 	sent  map[schema.Row]bool
 	found *spool.Changes
 	// wanted marks, by their places in the refresh, the rows that the hub wants even if they do not differ.
-	wanted protocol.Marks
+	wanted protocol.Bitmap
 	// compared counts the rows of the refresh so far.
 	compared int
 }
 
 // reportSurvivors sends each row that the refresh lacks or changes as an Insert, and each row that the
 // refresh adds as a Delete, all under the node's own ids.
-func (p *postComms) reportSurvivors(d *download, relabelled *schema.Node) error {
+func (p *postComms) reportSurvivors(d *download, relabelled *schema.NodeSchema) error {
 	s := &survivorSearch{
 		node:       p.node,
 		writer:     p.writer,

@@ -30,7 +30,7 @@ type state struct {
 	// KnownSpeed is the speed of the line that the hub has on record.
 	KnownSpeed int64 `json:"KnownSpeed,omitempty"`
 	// Restriction is why the hub last refused the node, if it did.
-	Restriction comms.Bar `json:"Barred,omitempty"`
+	Restriction comms.Restriction `json:"Barred,omitempty"`
 	// NextExpiry names the copies in satchel_overwritten that expire next.
 	NextExpiry expiryMark `json:"Aging,omitzero"`
 	// RekeySecret lets a change of key that was cut off be run again.

@@ -11,7 +11,7 @@ import (
 
 func TestStoredNames(t *testing.T) {
 	storedtest.Check(t, "node.state", state{})
-	storedtest.Check(t, "schema.Node", schema.Node{})
+	storedtest.Check(t, "schema.Node", schema.NodeSchema{})
 }
 
 // TestStoredNumbers pins the constants that are stored by their values.

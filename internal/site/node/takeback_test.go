@@ -22,7 +22,7 @@ func (noTriggers) Triggered(*schema.Table) bool { return false }
 
 // If taking back went on, its writes would be logged as the application's.
 func TestUndoStopsIfCaptureCannotBeSuspended(t *testing.T) {
-	n := &Node{db: capturingDB{}, schema: &schema.Node{Tables: []*schema.Table{itemsTable()}}}
+	n := &Node{db: capturingDB{}, schema: &schema.NodeSchema{Tables: []*schema.Table{itemsTable()}}}
 	p := newPostComms(t.Context(), n, newExclusions())
 	p.writer = &writer{node: n, db: n.db, filter: noTriggers{}}
 	if err := p.undo(1, 1, 1, item("a", "nail", nil)); !errors.Is(err, errCannotSuspend) {

@@ -85,7 +85,7 @@ func (n *Node) load() error {
 		return fmt.Errorf("it has format %d, and this Satchel reads %d; upgrade Satchel", s.Format, format)
 	}
 	if n.schema == nil || n.schema.Version != s.Schema || n.state.Cycle != s.Cycle {
-		n.schema = &schema.Node{}
+		n.schema = &schema.NodeSchema{}
 		if _, err := n.readDocument(schemaDocument, n.schema); err != nil {
 			n.schema = nil
 			return err
@@ -109,7 +109,7 @@ func (n *Node) saveStateIfChanged() error {
 }
 
 // setSchema makes s the node's schema, and stores it. The tables must have been changed to fit.
-func (n *Node) setSchema(s *schema.Node) error {
+func (n *Node) setSchema(s *schema.NodeSchema) error {
 	n.schema = s
 	n.state.Schema = s.Version
 	return n.writeDocument(schemaDocument, s)

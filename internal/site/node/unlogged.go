@@ -210,7 +210,7 @@ func (s *unloggedSearch) update(t *schema.Table, sums store.RowSums, row txfile.
 			}
 		case !slices.Contains(update.Columns, c.ID) && !s.dropped(t.ID, c.ID):
 			update.Columns = append(update.Columns, c.ID)
-			update.Old = append(update.Old, protocol.Unknown(sums.At(at)))
+			update.Old = append(update.Old, protocol.UnknownValue(sums.At(at)))
 			update.New = append(update.New, v)
 		}
 	}
@@ -234,7 +234,7 @@ func (s *unloggedSearch) deletion(t *schema.Table, key []any, sums store.RowSums
 	for at, column := range s.sums.Summed(t) {
 		if at >= len(key) {
 			c.Columns = append(c.Columns, t.Columns[column].ID)
-			c.Old = append(c.Old, protocol.Unknown(sums.At(at)))
+			c.Old = append(c.Old, protocol.UnknownValue(sums.At(at)))
 		}
 	}
 	return c

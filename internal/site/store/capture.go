@@ -10,22 +10,22 @@ import (
 // Capture has the application's writes logged, and notices a lapse: a time in which they were not.
 type Capture interface {
 	// InstallCapture installs or repairs capture, and so ends a lapse. It only reads when all is well.
-	InstallCapture(s *schema.Node) error
+	InstallCapture(s *schema.NodeSchema) error
 	// SuspendCapture stops logging the writes to t until the next InstallCapture.
 	SuspendCapture(t *schema.Table) error
 	// DropCapture removes all of capture from a table that is about to get another id.
 	DropCapture(t *schema.Table) error
 	// CheckCapture reports whether changes may have gone unlogged, or been lost from the log, since the
 	// last InstallCapture. The error wraps ErrSchema if the tables no longer fit s. It only reads.
-	CheckCapture(s *schema.Node) (lapsed bool, err error)
+	CheckCapture(s *schema.NodeSchema) (lapsed bool, err error)
 	// Uncaptured returns the tables that a lapse concerns, or nil if it may concern any.
-	Uncaptured(s *schema.Node) ([]txfile.TableID, error)
+	Uncaptured(s *schema.NodeSchema) ([]txfile.TableID, error)
 	// RebuiltTables returns the tables that have lost all of capture, as in a rebuild. It returns
 	// none if the log is damaged, since the log then does not show when they lost it.
-	RebuiltTables(s *schema.Node) (map[txfile.TableID]bool, error)
+	RebuiltTables(s *schema.NodeSchema) (map[txfile.TableID]bool, error)
 	// DropColumnGuards drops the parts of capture that would keep a migration from dropping a column.
 	// restore puts them back on the tables that are still as they were.
-	DropColumnGuards(s *schema.Node) (restore func() error, err error)
+	DropColumnGuards(s *schema.NodeSchema) (restore func() error, err error)
 	// Verified returns what SetVerified last recorded.
 	Verified() (Verification, error)
 	// SetVerified records that the checksums and the pending work account for the tables. It must
@@ -81,7 +81,7 @@ type Checksums interface {
 	// Add is Apply for a whole row that is known to have no checksums.
 	Add(t *schema.Table, row txfile.Change) error
 	// Rebuild makes and stores all checksums anew, from the rows that the tables hold.
-	Rebuild(s *schema.Node) error
+	Rebuild(s *schema.NodeSchema) error
 	// Save stores the changes.
 	Save() error
 }

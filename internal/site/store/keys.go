@@ -33,10 +33,10 @@ type Keys interface {
 	// ChoosesKeys returns the tables whose last insert left its key to the database.
 	ChoosesKeys() (map[txfile.TableID]bool, error)
 	// DeclareCounters readies the leased tables for PointCounters. SetVerified must follow.
-	DeclareCounters(s *schema.Node) error
+	DeclareCounters(s *schema.NodeSchema) error
 	// PointCounters has the database choose these keys next, in the tables that hold none so high.
 	// It writes nothing when all is well.
-	PointCounters(s *schema.Node, next map[txfile.TableID]int64) error
+	PointCounters(s *schema.NodeSchema, next map[txfile.TableID]int64) error
 	// PassCounter keeps the database from choosing a table's keys below stop.
 	PassCounter(t *schema.Table, stop int64) error
 }

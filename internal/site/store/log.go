@@ -20,10 +20,10 @@ type Log interface {
 	Mark(end LogEnd, unseen time.Duration) error
 	// Cut empties the log into transactions in state TxLive, each of which ends where a commit
 	// certainly was. s is the schema of the last InstallCapture. An empty log causes no write.
-	Cut(s *schema.Node, base txfile.Cycle) error
+	Cut(s *schema.NodeSchema, base txfile.Cycle) error
 	// Preview returns the transactions that Cut would make. It only reads, and works even if
 	// the tables no longer fit s.
-	Preview(s *schema.Node) ([]Tx, error)
+	Preview(s *schema.NodeSchema) ([]Tx, error)
 	// TrimMarks drops the marks that a committed Cut has used.
 	TrimMarks() error
 	// MarksFile returns the path of the file that holds the marks.
@@ -54,9 +54,9 @@ type Txs interface {
 	// IntactChanges is Changes, in order, but a transaction that is not whole is no error.
 	IntactChanges(tx Tx, each func(txfile.Change) error) error
 	// Append makes a transaction in state TxReport of the changes that write adds, if it adds any.
-	Append(s *schema.Node, base txfile.Cycle, write func(add func(txfile.Change) error) error) error
+	Append(s *schema.NodeSchema, base txfile.Cycle, write func(add func(txfile.Change) error) error) error
 	// AppendOne makes a transaction of one change, which is not in the tables, and returns its number.
-	AppendOne(s *schema.Node, base txfile.Cycle, c txfile.Change) (txfile.TxNumber, error)
+	AppendOne(s *schema.NodeSchema, base txfile.Cycle, c txfile.Change) (txfile.TxNumber, error)
 	// SetTxState records how a transaction now stands in the tables.
 	SetTxState(tx txfile.TxNumber, s TxState) error
 	// RewriteTx replaces the changes of a transaction that is in no file, and has been taken back.

@@ -20,30 +20,30 @@ type Schema interface {
 	LocalTable(t *schema.Table) (local *schema.Table, own []int, err error)
 	// OwnLinks finds the node's own foreign keys, which hold for as long as the schema stays as it is.
 	// They take over what is reserved in former, which may be nil.
-	OwnLinks(s *schema.Node, former OwnLinks) (OwnLinks, error)
+	OwnLinks(s *schema.NodeSchema, former OwnLinks) (OwnLinks, error)
 	// SameDefinition reports whether the database would define two tables alike, apart from their indexes.
 	SameDefinition(a, b *schema.Table) bool
 	// SchemaVersion returns a number that changes whenever anyone alters the schema.
 	SchemaVersion() (int64, error)
 
 	// Fill makes the tables of a new node, calls load, and only then makes indexes and other objects.
-	Fill(to *schema.Node, load func() error) error
+	Fill(to *schema.NodeSchema, load func() error) error
 	// Reshape takes the tables from one schema to the next, matching by ids. from is nil at first.
 	// The node's own objects stay; one that is in the way gives an error that wraps ErrSchema. Rows that
 	// do not fit are dropped, unseen by triggers, and returned. With adopt, it keeps existing tables.
-	Reshape(from, to *schema.Node, adopt bool) (UnfitRows, error)
+	Reshape(from, to *schema.NodeSchema, adopt bool) (UnfitRows, error)
 	// Retype gives the hub's types and constraints to the tables that the application has rebuilt
 	// with a type which would alter the hub's values, and returns their names.
-	Retype(s *schema.Node) (names []string, err error)
+	Retype(s *schema.NodeSchema) (names []string, err error)
 
 	// UserVersion returns the number by which the application counts its migrations, or 0.
 	UserVersion() (int64, error)
 	// UnreleasedMigrations returns, in order, the migrations in the node's journals that neither s
 	// nor any of the later schemas has.
-	UnreleasedMigrations(s *schema.Node, later ...*schema.Node) ([]string, error)
+	UnreleasedMigrations(s *schema.NodeSchema, later ...*schema.NodeSchema) ([]string, error)
 	// MatchSchemas sets the tables against the schema that they had, and against some that follow it,
 	// oldest first. The error wraps ErrSchema if something is gone that those schemas keep. It only reads.
-	MatchSchemas(from *schema.Node, later []*schema.Node, migrated bool) (SchemaMatch, error)
+	MatchSchemas(from *schema.NodeSchema, later []*schema.NodeSchema, migrated bool) (SchemaMatch, error)
 }
 
 // UnfitRows has, by table, the keys of rows that do not fit its new definition.
@@ -51,7 +51,7 @@ type UnfitRows map[txfile.TableID][][]any
 
 // Successor returns the new table that takes the name of one which is no longer sent, as when
 // its key has other columns, or nil. It gets the node's own columns, indexes and triggers.
-func Successor(from, to *schema.Node, old *schema.Table) *schema.Table {
+func Successor(from, to *schema.NodeSchema, old *schema.Table) *schema.Table {
 	successor := to.Named(old.Name)
 	if successor == nil || to.Table(old.ID) != nil || from.Table(successor.ID) != nil {
 		return nil
@@ -79,7 +79,7 @@ type SchemaMatch interface {
 	// RestoreConstraints gives the altered tables their definitions in s, which the node has reached,
 	// and puts back the node's own indexes and triggers. It reports whether rows that did not fit were
 	// dropped, and returns the errors of objects that no longer work. InstallCapture must follow.
-	RestoreConstraints(s *schema.Node) (droppedRows bool, lost []error, err error)
+	RestoreConstraints(s *schema.NodeSchema) (droppedRows bool, lost []error, err error)
 }
 
 // Early has the values of a table's early columns, or the rows of an early table.

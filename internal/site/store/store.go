@@ -78,7 +78,7 @@ type Setup interface {
 	// Install makes Satchel's tables in the newest format.
 	Install() error
 	// Upgrade takes Satchel's tables to a format from the one before. s and cycle are the node's.
-	Upgrade(format int, s *schema.Node, cycle txfile.Cycle) error
+	Upgrade(format int, s *schema.NodeSchema, cycle txfile.Cycle) error
 	// Uninstall drops every object of Satchel's.
 	Uninstall() error
 

@@ -9,9 +9,9 @@ import (
 type OwnTriggers interface {
 	// FilterTriggers sets up a TriggerFilter. Its Replay works only with replays set, or on a table
 	// with columns of the node's own. InstallCapture must follow its Remove.
-	FilterTriggers(s *schema.Node, replays bool) (TriggerFilter, error)
+	FilterTriggers(s *schema.NodeSchema, replays bool) (TriggerFilter, error)
 	// GuessTriggerEffects returns a TriggerEffects that has noted no change yet.
-	GuessTriggerEffects(s *schema.Node) (TriggerEffects, error)
+	GuessTriggerEffects(s *schema.NodeSchema) (TriggerEffects, error)
 }
 
 // TriggerFilter keeps the node's own triggers from changing what the hub sends, and from queueing

@@ -30,7 +30,7 @@ var crossings = map[string][]string{
 	// A node's engine implements the boundary that the site states.
 	"internal/db/sqlite/nodedb": {"internal/site/store"},
 	// The hub makes a new node's database with the site's own code.
-	"internal/headoffice/extract": {"internal/site/node"},
+	"internal/headoffice/extract": {"internal/site/node", "internal/site/driver"},
 	// The rules name schedules, and the hub runs hooks on them.
 	"internal/headoffice/rules":  {"internal/ops/schedule"},
 	"internal/headoffice/office": {"internal/ops/schedule", "internal/ops/hook"},
@@ -128,7 +128,8 @@ func TestOnlyEnginesKnowADialect(t *testing.T) {
 	engines := []string{"internal/db/sqlite", "internal/db/postgres", "github.com/jackc", "github.com/mattn/go-sqlite3"}
 	// These choose an engine, or give a SQLite database to an application.
 	choosers := []string{
-		"internal/db", "internal/site/driver", "internal/headoffice/office/open.go", "client", "internal/ops/demo",
+		"internal/db", "internal/site/driver", "internal/headoffice/office/engines.go",
+		"client", "hub", "internal/ops/demo",
 	}
 	// A node's schema is SQLite's text on every hub, so the model of schemas reads that dialect.
 	readers := []string{"internal/db", "internal/model/schema"}

@@ -18,7 +18,7 @@ const captureVersion = 2
 
 // InstallCapture installs the triggers and views that are missing, changed, or older
 // than one of the node's own, and ends a lapse. It only reads when all is well.
-func (d *DB) InstallCapture(s *schema.Node) error {
+func (d *DB) InstallCapture(s *schema.NodeSchema) error {
 	if err := d.restoreKeyIndexes(s); err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (d *DB) InstallCapture(s *schema.Node) error {
 
 // restoreKeyIndexes puts back the indexes of undeclared keys, which are lost when an
 // application rebuilds their tables.
-func (d *DB) restoreKeyIndexes(s *schema.Node) error {
+func (d *DB) restoreKeyIndexes(s *schema.NodeSchema) error {
 	for _, t := range s.Tables {
 		if !t.KeyUndeclared {
 			continue
@@ -68,7 +68,7 @@ func (d *DB) restoreKeyIndex(t *schema.Table) error {
 func keyIndexName(t *schema.Table) string { return fmt.Sprintf("satchel_key_%d", t.ID) }
 
 // renewObjects drops and creates the objects of capture that are not as s needs them.
-func (d *DB) renewObjects(s *schema.Node) error {
+func (d *DB) renewObjects(s *schema.NodeSchema) error {
 	objects, err := d.readCatalog()
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (d *DB) renewObjects(s *schema.Node) error {
 
 // followOwnRenames renames the node's own columns in their saved values, where the application has
 // renamed them in its tables. It must come between the Cut and the renewal of the triggers.
-func (d *DB) followOwnRenames(s *schema.Node, objects *catalog) error {
+func (d *DB) followOwnRenames(s *schema.NodeSchema, objects *catalog) error {
 	for _, t := range s.Tables {
 		trigger, _ := objects.find("trigger", triggerName(t.ID, "note_delete"))
 		names := renamedOwnColumns(trigger.sql)
@@ -171,7 +171,7 @@ func (d *DB) SuspendCapture(t *schema.Table) error {
 
 // suspendCaptureAndGuards drops the triggers and the blob guards of all tables, until the next
 // InstallCapture. They name columns, and so would keep SQLite from dropping one.
-func (d *DB) suspendCaptureAndGuards(s *schema.Node) error {
+func (d *DB) suspendCaptureAndGuards(s *schema.NodeSchema) error {
 	for _, t := range s.Tables {
 		if err := d.SuspendCapture(t); err != nil {
 			return err
@@ -200,7 +200,7 @@ func (d *DB) DropCapture(t *schema.Table) error {
 
 // DropColumnGuards drops Satchel's triggers and indexes that would keep a migration from dropping a
 // column. restore puts them back on the tables that are still as they were.
-func (d *DB) DropColumnGuards(s *schema.Node) (restore func() error, err error) {
+func (d *DB) DropColumnGuards(s *schema.NodeSchema) (restore func() error, err error) {
 	before, err := d.readCatalog()
 	if err != nil {
 		return nil, err

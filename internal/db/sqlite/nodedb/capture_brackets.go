@@ -41,7 +41,7 @@ type writingTrigger struct {
 // writingTriggers has the writing triggers of each table.
 type writingTriggers map[txfile.TableID][]writingTrigger
 
-func findWritingTriggers(s *schema.Node, objects *catalog) writingTriggers {
+func findWritingTriggers(s *schema.NodeSchema, objects *catalog) writingTriggers {
 	var all schema.Triggers
 	var own []writingTrigger
 	captured := map[string]bool{}

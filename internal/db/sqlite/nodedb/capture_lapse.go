@@ -17,7 +17,7 @@ import (
 // CheckCapture reports whether changes may have gone unlogged, or been lost from the log, since
 // the last InstallCapture. The error wraps store.ErrSchema if a table, column or key is no longer
 // as s has it. It only reads.
-func (d *DB) CheckCapture(s *schema.Node) (lapsed bool, err error) {
+func (d *DB) CheckCapture(s *schema.NodeSchema) (lapsed bool, err error) {
 	objects, err := d.readCatalog()
 	if err != nil {
 		return false, err
@@ -33,7 +33,7 @@ func (d *DB) CheckCapture(s *schema.Node) (lapsed bool, err error) {
 }
 
 // Uncaptured returns the tables that a lapse concerns, or nil if it may concern any.
-func (d *DB) Uncaptured(s *schema.Node) ([]txfile.TableID, error) {
+func (d *DB) Uncaptured(s *schema.NodeSchema) ([]txfile.TableID, error) {
 	objects, err := d.readCatalog()
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (d *DB) Uncaptured(s *schema.Node) ([]txfile.TableID, error) {
 
 // RebuiltTables returns the tables that have lost all their triggers, as in a rebuild. It returns
 // none if the log is damaged, since the log then does not show when they lost them.
-func (d *DB) RebuiltTables(s *schema.Node) (map[txfile.TableID]bool, error) {
+func (d *DB) RebuiltTables(s *schema.NodeSchema) (map[txfile.TableID]bool, error) {
 	objects, err := d.readCatalog()
 	if err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ type captureState struct {
 }
 
 // fingerprint is a digest of all that inspectCapture depends on.
-func fingerprint(s *schema.Node, objects *catalog) []byte {
+func fingerprint(s *schema.NodeSchema, objects *catalog) []byte {
 	sum := sha256.New()
 	fmt.Fprint(sum, captureVersion)
 	_ = json.NewEncoder(sum).Encode(s) // neither a schema nor a hash can fail
@@ -122,7 +122,7 @@ func fingerprint(s *schema.Node, objects *catalog) []byte {
 
 // inspectCapture compares the installed objects with those that s needs. It finds nothing to do if
 // neither has changed since the last InstallCapture.
-func (d *DB) inspectCapture(s *schema.Node, objects *catalog) (*captureState, error) {
+func (d *DB) inspectCapture(s *schema.NodeSchema, objects *catalog) (*captureState, error) {
 	row, err := d.conn.Row("SELECT fingerprint FROM satchel_capture")
 	if err != nil {
 		return nil, err

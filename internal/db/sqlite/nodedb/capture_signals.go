@@ -30,7 +30,7 @@ const (
 
 // signalTriggers returns the triggers that write the signals of a table, other than its brackets.
 // own has the indexes in local of the node's own columns.
-func (l *logLayout) signalTriggers(s *schema.Node, local *schema.Table, own []int) (triggers []captureTrigger) {
+func (l *logLayout) signalTriggers(s *schema.NodeSchema, local *schema.Table, own []int) (triggers []captureTrigger) {
 	if local.RowID {
 		triggers = append(triggers, l.keyChoiceTrigger())
 	}
@@ -102,6 +102,6 @@ func renamedOwnColumns(trigger string) map[string]string {
 }
 
 // cascadingLinks returns the foreign keys that have an ON DELETE action.
-func cascadingLinks(s *schema.Node) []schema.Link {
+func cascadingLinks(s *schema.NodeSchema) []schema.Link {
 	return slices.DeleteFunc(schema.Links(s.Tables), func(l schema.Link) bool { return !l.Cascades() })
 }

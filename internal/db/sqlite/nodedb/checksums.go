@@ -184,7 +184,7 @@ func (c *checksums) Each(t *schema.Table, each func(key []any, sums store.RowSum
 }
 
 // Rebuild makes and stores all checksums anew, from the rows that the tables hold.
-func (c *checksums) Rebuild(s *schema.Node) error {
+func (c *checksums) Rebuild(s *schema.NodeSchema) error {
 	c.clearCache()
 	if err := c.d.exec("DELETE FROM satchel_checksums"); err != nil {
 		return err

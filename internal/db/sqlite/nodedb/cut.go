@@ -16,7 +16,7 @@ import (
 // A transaction ends only where a commit certainly was: before a row from satchel_begin, where the
 // writer's total_changes() fails to rise, where the marks of MarkCommits change, at a Mark, and at
 // the end of the log.
-func (d *DB) Cut(s *schema.Node, base txfile.Cycle) error {
+func (d *DB) Cut(s *schema.NodeSchema, base txfile.Cycle) error {
 	c, err := d.readLog(s, base, false)
 	if err != nil {
 		return err
@@ -29,7 +29,7 @@ func (d *DB) Cut(s *schema.Node, base txfile.Cycle) error {
 
 // Preview returns the transactions that Cut would make. It only reads, and
 // works even if the tables no longer fit s.
-func (d *DB) Preview(s *schema.Node) ([]store.Tx, error) {
+func (d *DB) Preview(s *schema.NodeSchema) ([]store.Tx, error) {
 	c, err := d.readLog(s, 0, true)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (d *DB) Preview(s *schema.Node) ([]store.Tx, error) {
 }
 
 // readLog makes the log's transactions, and stores them unless preview is set. It returns nil if the log is empty.
-func (d *DB) readLog(s *schema.Node, base txfile.Cycle, preview bool) (*cutter, error) {
+func (d *DB) readLog(s *schema.NodeSchema, base txfile.Cycle, preview bool) (*cutter, error) {
 	uncut, err := d.hasUncutRows()
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ type cutter struct {
 	begun txfile.TxNumber
 }
 
-func (d *DB) newCutter(s *schema.Node, base txfile.Cycle) (*cutter, error) {
+func (d *DB) newCutter(s *schema.NodeSchema, base txfile.Cycle) (*cutter, error) {
 	intact, err := d.isLogIntact()
 	if err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (d *DB) newCutter(s *schema.Node, base txfile.Cycle) (*cutter, error) {
 }
 
 // prepare finds the layouts in the log, resolves their notes, and returns how many slots are in use.
-func (c *cutter) prepare(s *schema.Node) (int, error) {
+func (c *cutter) prepare(s *schema.NodeSchema) (int, error) {
 	rows, err := c.d.conn.Rows("SELECT DISTINCT what FROM satchel_log WHERE id > 0")
 	if err != nil {
 		return 0, err

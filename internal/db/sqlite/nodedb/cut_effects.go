@@ -54,7 +54,7 @@ type bracket struct {
 	write *rowWrite
 }
 
-func newEffectTracer(writer *txWriter, s *schema.Node, objects *catalog) *effectTracer {
+func newEffectTracer(writer *txWriter, s *schema.NodeSchema, objects *catalog) *effectTracer {
 	t := &effectTracer{writer: writer, writing: findWritingTriggers(s, objects), waiting: map[tableOp]int{}}
 	for table, triggers := range t.writing {
 		for _, w := range triggers {
@@ -153,7 +153,7 @@ func (t *effectTracer) writesOutsideBrackets(w *rowWrite, early bool) (possible 
 	for _, own := range t.writing[w.event.layout.table.ID] {
 		outside := !w.enclosed || own.newer && !own.after
 		loggedEarly := own.newer || !own.after
-		if outside && loggedEarly == early && own.trigger.Event.Meets(w.describe()) {
+		if outside && loggedEarly == early && own.trigger.Event.Overlaps(w.describe()) {
 			possible = append(possible, own.trigger.Writes...)
 		}
 	}
@@ -198,7 +198,7 @@ func (w *rowWrite) findStatement(possible []schema.Write, used map[statementUse]
 		if !statement.OneRow {
 			use.row = w.event.layout.table.Row(w.change().Key)
 		}
-		if !used[use] && statement.Meets(w.describe()) {
+		if !used[use] && statement.Overlaps(w.describe()) {
 			return use, true
 		}
 	}

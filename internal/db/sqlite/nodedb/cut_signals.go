@@ -25,7 +25,7 @@ type signalReader struct {
 	evicting map[txfile.TableID]bool
 }
 
-func newSignalReader(s *schema.Node, hasSignals bool) *signalReader {
+func newSignalReader(s *schema.NodeSchema, hasSignals bool) *signalReader {
 	r := &signalReader{
 		hasSignals: hasSignals,
 		cascades:   map[txfile.TableID][]schema.Link{},

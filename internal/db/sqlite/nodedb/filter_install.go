@@ -23,7 +23,7 @@ var noticeTables = []*schema.Table{
 
 // FilterTriggers sets up a filter. Its Replay works only with replays set, or on a table with
 // columns of the node's own. InstallCapture must follow its Remove.
-func (d *DB) FilterTriggers(s *schema.Node, replays bool) (store.TriggerFilter, error) {
+func (d *DB) FilterTriggers(s *schema.NodeSchema, replays bool) (store.TriggerFilter, error) {
 	f := &triggerFilter{
 		d:         d,
 		skipped:   map[string][]error{},
@@ -166,7 +166,7 @@ func (f *triggerFilter) ignoreTriggerWrites(t *schema.Table) error {
 
 // filteredTables returns the tables that need ignoreTriggerWrites: those that the node's triggers write
 // to. If there are any, the tables that have triggers need it too, so that a statement's own row uses up allowRow.
-func filteredTables(s *schema.Node, triggers []object) []*schema.Table {
+func filteredTables(s *schema.NodeSchema, triggers []object) []*schema.Table {
 	written := map[string]bool{}
 	triggered := map[string]bool{}
 	for _, o := range triggers {

@@ -11,14 +11,14 @@ import (
 // effectGuesser implements store.TriggerEffects. It is for changes that were found in the tables.
 // For those that were logged, see effectTracer.
 type effectGuesser struct {
-	schema  *schema.Node
+	schema  *schema.NodeSchema
 	writing writingTriggers
 	// fired has the triggers that the noted changes may have set off.
 	fired []*schema.Trigger
 }
 
 // GuessTriggerEffects implements store.OwnTriggers.
-func (d *DB) GuessTriggerEffects(s *schema.Node) (store.TriggerEffects, error) {
+func (d *DB) GuessTriggerEffects(s *schema.NodeSchema) (store.TriggerEffects, error) {
 	objects, err := d.readCatalog()
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (d *DB) GuessTriggerEffects(s *schema.Node) (store.TriggerEffects, error) {
 func (g *effectGuesser) Note(c txfile.Change) {
 	for i := range g.writing[c.Table] {
 		trigger := &g.writing[c.Table][i].trigger
-		if !slices.Contains(g.fired, trigger) && trigger.Event.Meets(g.schema.Table(c.Table).WriteOf(c)) {
+		if !slices.Contains(g.fired, trigger) && trigger.Event.Overlaps(g.schema.Table(c.Table).WriteOf(c)) {
 			g.fired = append(g.fired, trigger)
 		}
 	}

@@ -22,7 +22,7 @@ type testNode struct {
 	*DB
 	t    testing.TB
 	path string
-	s    *schema.Node
+	s    *schema.NodeSchema
 	app  *sqlite.Conn
 	// lastCut is the last transaction that cut has returned.
 	lastCut txfile.TxNumber
@@ -44,7 +44,7 @@ func equal[T any](t testing.TB, got, want T) {
 
 // describe returns the schema that ddl makes. A table or column takes the id of
 // its namesake in before, or of the one that was renamed to it ("old>new").
-func describe(t testing.TB, ddl string, before *schema.Node, renames ...string) *schema.Node {
+func describe(t testing.TB, ddl string, before *schema.NodeSchema, renames ...string) *schema.NodeSchema {
 	t.Helper()
 	conn, err := sqlite.Memory(nil)
 	check(t, err)
@@ -53,7 +53,7 @@ func describe(t testing.TB, ddl string, before *schema.Node, renames ...string) 
 	db, err := conn.Describe()
 	check(t, err)
 	if before == nil {
-		before = &schema.Node{}
+		before = &schema.NodeSchema{}
 	}
 	former := func(name string) string {
 		for _, rename := range renames {
@@ -63,7 +63,7 @@ func describe(t testing.TB, ddl string, before *schema.Node, renames ...string) 
 		}
 		return name
 	}
-	s := &schema.Node{Version: before.Version + 1, Tables: db.Tables, Views: db.Views, SQL: before.SQL}
+	s := &schema.NodeSchema{Version: before.Version + 1, Tables: db.Tables, Views: db.Views, SQL: before.SQL}
 	for i, table := range s.Tables {
 		table.ID = txfile.TableID(int(before.Version)*20 + i + 1)
 		old := before.Named(former(table.Name))
@@ -117,7 +117,7 @@ func (n *testNode) transact(work func() error) error {
 }
 
 // reshape takes the node to another schema, as a sync would.
-func (n *testNode) reshape(to *schema.Node, adopt bool) error {
+func (n *testNode) reshape(to *schema.NodeSchema, adopt bool) error {
 	err := n.transact(func() error {
 		if n.s != nil {
 			if err := n.Cut(n.s, 0); err != nil {

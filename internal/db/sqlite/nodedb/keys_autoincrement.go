@@ -19,7 +19,7 @@ const highestKeysStart = math.MaxInt64 - 1<<32
 
 // DeclareCounters declares the leased keys AUTOINCREMENT where they are not, and puts triggers
 // on the journals of migrations. It writes nothing when all is well.
-func (d *DB) DeclareCounters(s *schema.Node) error {
+func (d *DB) DeclareCounters(s *schema.NodeSchema) error {
 	tables := countedTables(s)
 	if len(tables) == 0 {
 		return nil
@@ -106,7 +106,7 @@ UPDATE sqlite_sequence SET seq = max(seq,
 
 // missingJournalTriggers returns the triggers that repair the counters after each of the application's
 // migrations, but for those that exist. A table that the hub sends is not the node's journal.
-func missingJournalTriggers(s *schema.Node, objects *catalog) (missing []object) {
+func missingJournalTriggers(s *schema.NodeSchema, objects *catalog) (missing []object) {
 	for _, o := range objects.all {
 		isOwnJournal := o.kind == "table" && schema.IsJournal(o.name) && s.Named(o.name) == nil
 		if !isOwnJournal || createVirtual.MatchString(o.sql) {
@@ -125,7 +125,7 @@ var createVirtual = regexp.MustCompile(`(?i)^CREATE\s+VIRTUAL`)
 
 // changeCatalog gives tables other definitions, and creates triggers. Neither concerns capture,
 // so a fingerprint that was up to date is kept so.
-func (d *DB) changeCatalog(s *schema.Node, before *catalog, tables, triggers []object) error {
+func (d *DB) changeCatalog(s *schema.NodeSchema, before *catalog, tables, triggers []object) error {
 	if len(tables)+len(triggers) == 0 {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 // just below a block has SQLite choose that block's keys.
 
 // countedTables returns the tables whose keys are leased, and can be left to SQLite.
-func countedTables(s *schema.Node) []*schema.Table {
+func countedTables(s *schema.NodeSchema) []*schema.Table {
 	return slices.DeleteFunc(slices.Clone(s.Tables), func(t *schema.Table) bool {
 		return !t.RowID && !t.Generator || !slices.Contains(s.Leased, t.ID)
 	})
@@ -30,7 +30,7 @@ const maxSkippedKeys = 100
 
 // PointCounters has SQLite choose these keys next, in the tables that hold none so high.
 // It writes nothing when all is well.
-func (d *DB) PointCounters(s *schema.Node, next map[txfile.TableID]int64) error {
+func (d *DB) PointCounters(s *schema.NodeSchema, next map[txfile.TableID]int64) error {
 	names, err := d.declaredTableNames()
 	if err != nil {
 		return err

@@ -14,9 +14,9 @@ import (
 // Satchel could is an early one.
 type schemaMatch struct {
 	d    *DB
-	from *schema.Node
+	from *schema.NodeSchema
 	// versions has the later schemas, newest first.
-	versions []*schema.Node
+	versions []*schema.NodeSchema
 	// migrated is set if a journal shows that the application has run a migration.
 	migrated bool
 	// objects is the catalog as the migration left it.
@@ -42,7 +42,7 @@ type matchedTable struct {
 // MatchSchemas sets the node's tables against the schema that they had, and against some that follow
 // it, oldest first. The error wraps store.ErrSchema if something is gone that those schemas neither
 // drop nor rename. It only reads.
-func (d *DB) MatchSchemas(from *schema.Node, later []*schema.Node, migrated bool) (store.SchemaMatch, error) {
+func (d *DB) MatchSchemas(from *schema.NodeSchema, later []*schema.NodeSchema, migrated bool) (store.SchemaMatch, error) {
 	objects, err := d.readCatalog()
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (d *DB) MatchSchemas(from *schema.Node, later []*schema.Node, migrated bool
 }
 
 // last returns the newest schema.
-func (m *schemaMatch) last() *schema.Node { return m.versions[0] }
+func (m *schemaMatch) last() *schema.NodeSchema { return m.versions[0] }
 
 // Any reports whether the migration has made any of the changes.
 func (m *schemaMatch) Any() bool {
@@ -111,7 +111,7 @@ func (m *schemaMatch) Rebuilt(table txfile.TableID) bool {
 //   - has reports whether the node has a name.
 //   - taken reports whether a name was in use in the old schema.
 func (m *schemaMatch) nameAtNode(
-	old string, nameIn func(*schema.Node) (name string, oldInUse bool), has, taken func(string) bool,
+	old string, nameIn func(*schema.NodeSchema) (name string, oldInUse bool), has, taken func(string) bool,
 ) string {
 	for _, version := range m.versions {
 		name, oldInUse := nameIn(version)
@@ -131,7 +131,7 @@ func (m *schemaMatch) nameAtNode(
 
 // matchTable finds what has become of a table of the old schema.
 func (m *schemaMatch) matchTable(old *schema.Table) (*matchedTable, error) {
-	nameIn := func(version *schema.Node) (string, bool) {
+	nameIn := func(version *schema.NodeSchema) (string, bool) {
 		if t := version.Table(old.ID); t != nil {
 			return t.Name, version.Named(old.Name) != nil
 		}
@@ -169,7 +169,7 @@ func (m *schemaMatch) matchColumns(t *matchedTable) error {
 	has := func(name string) bool { return t.local.Column(name) >= 0 }
 	taken := func(name string) bool { return t.old.Column(name) >= 0 }
 	for _, c := range t.old.Columns {
-		nameIn := func(version *schema.Node) (string, bool) {
+		nameIn := func(version *schema.NodeSchema) (string, bool) {
 			if later := version.Table(t.old.ID); later != nil && later.ColumnByID(c.ID) >= 0 {
 				return later.Columns[later.ColumnByID(c.ID)].Name, later.Column(c.Name) >= 0
 			}

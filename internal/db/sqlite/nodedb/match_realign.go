@@ -57,11 +57,11 @@ func (m *schemaMatch) dropEarlyObjects() error {
 
 // isInLaterSchema reports whether a later schema has a view or an index with the name of o.
 func (m *schemaMatch) isInLaterSchema(o object) bool {
-	return slices.ContainsFunc(m.versions, func(s *schema.Node) bool { return hasViewOrIndex(s, o) })
+	return slices.ContainsFunc(m.versions, func(s *schema.NodeSchema) bool { return hasViewOrIndex(s, o) })
 }
 
 // hasViewOrIndex reports whether a schema has a view or an index with the name of o.
-func hasViewOrIndex(s *schema.Node, o object) bool {
+func hasViewOrIndex(s *schema.NodeSchema, o object) bool {
 	if o.kind == "view" {
 		return viewNamed(s, o.name) != nil
 	}
@@ -135,7 +135,7 @@ func (t *matchedTable) remaining() *schema.Table {
 
 // renameBack gives the tables and columns the names that they have in the old schema.
 func (m *schemaMatch) renameBack() error {
-	renamed := &schema.Node{}
+	renamed := &schema.NodeSchema{}
 	for _, t := range m.tables {
 		if t.local != nil && t.isRenamed() {
 			renamed.Tables = append(renamed.Tables, t.remaining())
@@ -163,7 +163,7 @@ func (m *schemaMatch) recreateDropped(r *schemaChange, t *matchedTable) error {
 // RestoreConstraints gives the tables that Realign has altered their definitions in s, which the node
 // has reached, and puts back the node's own indexes and triggers. It reports whether rows that did not
 // fit were dropped, and returns the errors of the objects that no longer work. InstallCapture must follow.
-func (m *schemaMatch) RestoreConstraints(s *schema.Node) (droppedRows bool, lost []error, err error) {
+func (m *schemaMatch) RestoreConstraints(s *schema.NodeSchema) (droppedRows bool, lost []error, err error) {
 	r := m.d.newSchemaChange(s, s, true)
 	for _, id := range m.unconstrained {
 		t := s.Table(id)

@@ -13,7 +13,7 @@ import (
 // own tables and on its own columns. Post-comms runs with foreign keys off, so it keeps them by hand.
 type ownLinks struct {
 	d      *DB
-	schema *schema.Node
+	schema *schema.NodeSchema
 	// byParent has the links by the folded name of their parent. Those to a sent table lead to its key.
 	byParent map[string][]ownLink
 	// tables has the tables that declare any foreign key, by name.
@@ -32,7 +32,7 @@ type ownLink struct {
 
 // OwnLinks finds the node's own foreign keys, which hold for as long as the schema stays as it is.
 // They take over what is reserved in former, which may be nil.
-func (d *DB) OwnLinks(s *schema.Node, former store.OwnLinks) (store.OwnLinks, error) {
+func (d *DB) OwnLinks(s *schema.NodeSchema, former store.OwnLinks) (store.OwnLinks, error) {
 	links := &ownLinks{
 		d:        d,
 		schema:   s,

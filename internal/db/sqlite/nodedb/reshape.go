@@ -11,7 +11,7 @@ import (
 // schemaChange takes the node's database from one schema to another.
 type schemaChange struct {
 	d        *DB
-	from, to *schema.Node
+	from, to *schema.NodeSchema
 	// adopt is set if an object that the node already has may stand for the hub's of that name.
 	adopt bool
 	// created is set once a table has been created.
@@ -20,7 +20,7 @@ type schemaChange struct {
 	unfit store.UnfitRows
 }
 
-func (d *DB) newSchemaChange(from, to *schema.Node, adopt bool) *schemaChange {
+func (d *DB) newSchemaChange(from, to *schema.NodeSchema, adopt bool) *schemaChange {
 	return &schemaChange{d: d, from: from, to: to, adopt: adopt, unfit: store.UnfitRows{}}
 }
 
@@ -32,9 +32,9 @@ func (d *DB) newSchemaChange(from, to *schema.Node, adopt bool) *schemaChange {
 // wraps store.ErrSchema. Rows that do not fit a new definition or unique index are dropped, unseen by
 // triggers, and returned. With adopt, a table that is already there is kept if it has the sent key
 // and columns, or can be given them.
-func (d *DB) Reshape(from, to *schema.Node, adopt bool) (store.UnfitRows, error) {
+func (d *DB) Reshape(from, to *schema.NodeSchema, adopt bool) (store.UnfitRows, error) {
 	if from == nil {
-		from = &schema.Node{}
+		from = &schema.NodeSchema{}
 	}
 	r := d.newSchemaChange(from, to, adopt)
 	apply := r.changeSchema
@@ -52,8 +52,8 @@ func (d *DB) Reshape(from, to *schema.Node, adopt bool) (store.UnfitRows, error)
 
 // Fill is the first Reshape of a new node. It calls load once the tables are there, and
 // only then makes the indexes, views and node_sql objects.
-func (d *DB) Fill(to *schema.Node, load func() error) error {
-	r := d.newSchemaChange(&schema.Node{}, to, false)
+func (d *DB) Fill(to *schema.NodeSchema, load func() error) error {
+	r := d.newSchemaChange(&schema.NodeSchema{}, to, false)
 	if err := r.createTables(); err != nil {
 		return err
 	}

@@ -108,7 +108,7 @@ func (r *schemaChange) followJournal(table string, was, j *schema.Journal) error
 
 // UnreleasedMigrations returns, in order, the migrations in the node's journals that neither s nor any
 // of the later schemas has. It only reads.
-func (d *DB) UnreleasedMigrations(s *schema.Node, later ...*schema.Node) (unreleased []string, err error) {
+func (d *DB) UnreleasedMigrations(s *schema.NodeSchema, later ...*schema.NodeSchema) (unreleased []string, err error) {
 	for _, local := range s.Local {
 		if local.Journal == nil {
 			continue
@@ -117,7 +117,7 @@ func (d *DB) UnreleasedMigrations(s *schema.Node, later ...*schema.Node) (unrele
 		if err != nil {
 			return nil, err
 		}
-		for _, version := range append([]*schema.Node{s}, later...) {
+		for _, version := range append([]*schema.NodeSchema{s}, later...) {
 			if err := removeReleased(run, version.LocalByID(local.Table.ID)); err != nil {
 				return nil, err
 			}

@@ -93,7 +93,7 @@ func (r *schemaChange) renameColumns(old, t *schema.Table) error {
 }
 
 // namedByIDs returns a copy of t whose names are made of ids, so that no rename changes its definition.
-func namedByIDs(s *schema.Node, t *schema.Table) *schema.Table {
+func namedByIDs(s *schema.NodeSchema, t *schema.Table) *schema.Table {
 	named := *t
 	named.Name = spareName(t.ID)
 	named.Columns = slices.Clone(t.Columns)

@@ -10,7 +10,7 @@ import (
 // Retype gives the hub's types and constraints to the tables that the application has rebuilt
 // with a type which would alter the hub's values, and returns their names. The log must have
 // been cut, and InstallCapture must follow.
-func (d *DB) Retype(s *schema.Node) (names []string, err error) {
+func (d *DB) Retype(s *schema.NodeSchema) (names []string, err error) {
 	r := d.newSchemaChange(s, s, true)
 	for _, t := range s.Tables {
 		local, _, err := d.LocalTable(t)

@@ -49,7 +49,7 @@ func (r *schemaChange) replaceView(view schema.View, objects *catalog) error {
 }
 
 // viewNamed returns a schema's view of that name, or nil.
-func viewNamed(s *schema.Node, name string) *schema.View {
+func viewNamed(s *schema.NodeSchema, name string) *schema.View {
 	if i := schema.Find(s.Views, name, func(v schema.View) string { return v.Name }); i >= 0 {
 		return &s.Views[i]
 	}

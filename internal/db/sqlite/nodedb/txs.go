@@ -130,7 +130,7 @@ func (d *DB) SetTxState(number txfile.TxNumber, s store.TxState) error {
 
 // Append makes a transaction in state TxReport out of the changes that write adds,
 // if it adds any.
-func (d *DB) Append(s *schema.Node, base txfile.Cycle, write func(add func(txfile.Change) error) error) error {
+func (d *DB) Append(s *schema.NodeSchema, base txfile.Cycle, write func(add func(txfile.Change) error) error) error {
 	w, err := d.newTxWriter(s, base, store.TxReport)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (d *DB) Append(s *schema.Node, base txfile.Cycle, write func(add func(txfil
 }
 
 // AppendOne makes a transaction of one change, which is not in the tables, and returns its number.
-func (d *DB) AppendOne(s *schema.Node, base txfile.Cycle, c txfile.Change) (txfile.TxNumber, error) {
+func (d *DB) AppendOne(s *schema.NodeSchema, base txfile.Cycle, c txfile.Change) (txfile.TxNumber, error) {
 	if err := d.Append(s, base, func(add func(txfile.Change) error) error { return add(c) }); err != nil {
 		return 0, err
 	}

@@ -28,7 +28,7 @@ type txWriter struct {
 	previewed []store.Tx
 }
 
-func (d *DB) newTxWriter(s *schema.Node, base txfile.Cycle, state store.TxState) (*txWriter, error) {
+func (d *DB) newTxWriter(s *schema.NodeSchema, base txfile.Cycle, state store.TxState) (*txWriter, error) {
 	last, err := d.LastTx()
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 
 // Upgrade implements store.Setup. It must leave the tables that Install would make.
 // The next InstallCapture renews the triggers.
-func (d *DB) Upgrade(format int, s *schema.Node, cycle txfile.Cycle) error {
+func (d *DB) Upgrade(format int, s *schema.NodeSchema, cycle txfile.Cycle) error {
 	if format != 2 {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (d *DB) Upgrade(format int, s *schema.Node, cycle txfile.Cycle) error {
 
 // numberUndoRecord gives the entries of an undo record of format 1 the numbers of their transactions,
 // which it tells by the rows that they insert. The record follows the redone transactions in order.
-func (d *DB) numberUndoRecord(s *schema.Node) error {
+func (d *DB) numberUndoRecord(s *schema.NodeSchema) error {
 	inserters, err := d.redoneInserts(s)
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (d *DB) numberUndoRecord(s *schema.Node) error {
 
 // redoneInserts returns, for each row, the redone transactions that insert it or
 // give it another key, in order.
-func (d *DB) redoneInserts(s *schema.Node) (map[schema.Row][]txfile.TxNumber, error) {
+func (d *DB) redoneInserts(s *schema.NodeSchema) (map[schema.Row][]txfile.TxNumber, error) {
 	txs, err := d.Txs(0)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (d *DB) redoneInserts(s *schema.Node) (map[schema.Row][]txfile.TxNumber, er
 }
 
 // makesRow reports whether a change inserts a row, or gives it another key.
-func makesRow(s *schema.Node, c txfile.Change) bool {
+func makesRow(s *schema.NodeSchema, c txfile.Change) bool {
 	t := s.Table(c.Table)
 	return t != nil && len(c.Key) == len(t.Key) && t.Writes(c, t.Key)
 }

@@ -17,7 +17,7 @@ import (
 
 // DefaultTarget returns sqlite.Common, or a later version if the nodes' present schema needs one:
 // their applications can evidently read that schema.
-func DefaultTarget(node *schema.Node) sqlite.Version {
+func DefaultTarget(node *schema.NodeSchema) sqlite.Version {
 	target := sqlite.Common
 	for _, t := range node.Tables {
 		target = max(target, tableNeeds(t))
