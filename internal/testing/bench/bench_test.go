@@ -21,7 +21,8 @@ func TestTinyRun(t *testing.T) {
 		scratch := t.TempDir()
 		t.Setenv("TMPDIR", scratch)
 		var out strings.Builder
-		err := run(t.Context(), append([]string{"-satchel", satchel, "-reps", "2", "-scale", "0.002"}, args...), &out, t.Output())
+		args = append([]string{"-satchel", satchel, "-reps", "2", "-scale", "0.002"}, args...)
+		err := run(t.Context(), args, &out, t.Output())
 		if errors.Is(err, errNoPeer) && os.Getenv("SATCHEL_TEST_ALL") == "" {
 			t.Skip(err)
 		} else if err != nil {
@@ -37,7 +38,9 @@ func TestTinyRun(t *testing.T) {
 	t.Run("alone", func(t *testing.T) { measure(t, 3, "idle", "capture", "large") })
 	t.Run("beside the peer", func(t *testing.T) { measure(t, 5, "upload", "cycle", "extract") })
 	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios), "-wide", "-interfaces", "command") })
-	t.Run("every interface", func(t *testing.T) { measure(t, 2, "-wide", "-interfaces", "api,http", "rejects", "migrate") })
+	t.Run("every interface", func(t *testing.T) {
+		measure(t, 2, "-wide", "-interfaces", "api,http", "rejects", "migrate")
+	})
 	t.Run("postgres", func(t *testing.T) {
 		measure(t, 1, "-wide", "-interfaces", "api", "-engines", "postgres", "-postgres", pgtest.Start(t), "keys")
 	})

@@ -48,7 +48,8 @@ func costOfCommand(cmd *exec.Cmd) (c cost, err error) {
 		case <-sample.C:
 			c.peakMiB = max(c.peakMiB, peakMiB(cmd.Process.Pid))
 		case err := <-done:
-			c.wall, c.cpu = time.Since(start), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+			c.wall = time.Since(start)
+			c.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 			return c, err
 		}
 	}
@@ -58,7 +59,8 @@ func costOfCommand(cmd *exec.Cmd) (c cost, err error) {
 func costWithin(pid int, work func()) cost {
 	const resetPeak = "5"
 	_ = os.WriteFile(proc(pid, "clear_refs"), []byte(resetPeak), 0) // there may be no /proc
-	before, start := cpuTime(pid), time.Now()
+	before := cpuTime(pid)
+	start := time.Now()
 	work()
 	return cost{time.Since(start), cpuTime(pid) - before, peakMiB(pid)}
 }

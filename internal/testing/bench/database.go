@@ -20,7 +20,7 @@ func insert(table string, values ...any) statement {
 	return statement{"INSERT INTO " + table + " VALUES (?" + strings.Repeat(", ?", len(values)-1) + ")", values}
 }
 
-// script spells statements with their values in place.
+// script returns the SQL of statements, with their values in place.
 func script(statements ...statement) string {
 	var text strings.Builder
 	for _, s := range statements {
@@ -45,8 +45,8 @@ func literal(v any) string {
 	return fmt.Sprint(v)
 }
 
-// database is the hub's or a node's, as an application sees it. Each call is a
-// connection of its own, so that none is open while Satchel is measured.
+// database is the hub's or a node's database, as an application sees it. Each call
+// opens a connection of its own, so that none is open while Satchel is measured.
 type database struct {
 	f               *fleet
 	driver, address string
@@ -62,17 +62,19 @@ func (d database) unchecked() database {
 	return d
 }
 
+// use runs work on a new connection, unless the fleet has already failed.
 func (d database) use(work func(*sql.DB) error) {
 	if d.f.err != nil {
 		return
 	}
 	db, err := sql.Open(d.driver, d.address)
-	if err == nil {
-		defer db.Close()
-		db.SetMaxOpenConns(1)
-		err = work(db)
+	if err != nil {
+		d.f.fail(err)
+		return
 	}
-	d.f.fail(err)
+	defer db.Close()
+	db.SetMaxOpenConns(1)
+	d.f.fail(work(db))
 }
 
 // write runs scripts as one transaction.
@@ -120,13 +122,25 @@ func newApplication(db *sql.DB) *application {
 
 func (a *application) run(statements ...statement) {
 	for _, s := range statements {
-		if a.err == nil && a.prepared[s.sql] == nil {
-			a.prepared[s.sql], a.err = a.db.Prepare(s.sql)
+		if a.err != nil {
+			return
 		}
-		if a.err == nil {
-			_, a.err = a.prepared[s.sql].Exec(s.values...)
-		}
+		a.err = a.exec(s)
 	}
+}
+
+func (a *application) exec(s statement) error {
+	prepared := a.prepared[s.sql]
+	if prepared == nil {
+		var err error
+		prepared, err = a.db.Prepare(s.sql)
+		if err != nil {
+			return err
+		}
+		a.prepared[s.sql] = prepared
+	}
+	_, err := prepared.Exec(s.values...)
+	return err
 }
 
 // scan reads a query's one row.
@@ -148,28 +162,32 @@ func (d database) digest(query string) (count int, sum uint64) {
 		}
 		defer rows.Close()
 		columns, err := rows.Columns()
+		if err != nil {
+			return err
+		}
 		cells := make([]any, len(columns))
 		for i := range cells {
 			cells[i] = new(sql.RawBytes)
 		}
-		for err == nil && rows.Next() {
-			err = rows.Scan(cells...)
+		for rows.Next() {
+			if err := rows.Scan(cells...); err != nil {
+				return err
+			}
 			hash := fnv.New64a()
 			for _, cell := range cells {
 				hash.Write(*cell.(*sql.RawBytes))
 				hash.Write([]byte{0})
 			}
-			count, sum = count+1, sum+hash.Sum64()
-		}
-		if err != nil {
-			return err
+			count++
+			sum += hash.Sum64()
 		}
 		return rows.Err()
 	})
 	return count, sum
 }
 
-// fill spells an insert of count rows, whose columns are expressions over i, from 1.
+// fill returns an insert of count rows, whose columns are expressions over i, from 1.
 func fill(table string, count int, columns string) string {
-	return fmt.Sprintf("INSERT INTO %s WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) SELECT %s FROM n", table, count, columns)
+	const numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)"
+	return fmt.Sprintf("INSERT INTO %s "+numbers+" SELECT %s FROM n", table, count, columns)
 }

@@ -31,6 +31,7 @@ var allFigures = []figure{
 	{name: "large", measure: large, perEngine: true},
 }
 
+// figures prints the table of the named figures, or of all.
 func (b *bench) figures(names []string) error {
 	figures, err := choose(allFigures, names, func(f figure) string { return f.name })
 	if err != nil {
@@ -62,12 +63,13 @@ func (b *bench) figures(names []string) error {
 
 func (f *fleet) report(what, ours, yardstick, ratio string) {
 	if f.err == nil {
-		f.row(what, f.engine.title, ours, yardstick, ratio)
+		f.bench.row(what, f.engine.title, ours, yardstick, ratio)
 	}
 }
 
 func (f *fleet) compare(what string, ours time.Duration, yardstick string, theirs time.Duration) {
-	f.report(what, seconds(ours), seconds(theirs)+": "+yardstick, fmt.Sprintf("%.2f", ours.Seconds()/theirs.Seconds()))
+	ratio := fmt.Sprintf("%.2f", ours.Seconds()/theirs.Seconds())
+	f.report(what, seconds(ours), seconds(theirs)+": "+yardstick, ratio)
 }
 
 func (f *fleet) reportPeak(what string, spent cost) {
@@ -79,9 +81,10 @@ func median(times []time.Duration) time.Duration {
 	return times[len(times)/2]
 }
 
+// upload measures the bytes that a rep sends for a day's work.
 func upload(f *fleet) {
-	reps := min(f.reps, 20)
-	start := f.wholesale(reps, staff(reps)...)
+	reps := min(f.bench.reps, 20)
+	start := f.wholesale(reps, nodeNames(reps)...)
 	stick := f.path("stick")
 	f.fail(os.Mkdir(stick, 0o700))
 	var days []string
@@ -100,44 +103,50 @@ func upload(f *fleet) {
 	f.command(&done, "hub", "cycle", "--via", stick)
 	f.expect("transactions applied", done.Transactions-done.Rejects, reps*visitsPerDay)
 	theirs := f.peer(start, days, true).Compressed
-	f.report("`upload`: a rep's day, with all framing", fmt.Sprintf("%d bytes", ours/reps),
-		fmt.Sprintf("%d bytes: one net changeset under zstd -19", theirs/reps), fmt.Sprintf("%.2f", float64(ours)/float64(theirs)))
+	f.report("`upload`: a rep's day, with all framing",
+		fmt.Sprintf("%d bytes", ours/reps),
+		fmt.Sprintf("%d bytes: one net changeset under zstd -19", theirs/reps),
+		fmt.Sprintf("%.2f", float64(ours)/float64(theirs)))
 }
 
+// cycle measures how long the hub takes to apply and distribute a day's work of the whole fleet.
 func cycle(f *fleet) {
-	start := f.wholesale(f.reps, staff(f.reps)...)
+	start := f.wholesale(f.bench.reps, nodeNames(f.bench.reps)...)
 	var visits []string
 	changes := 0
-	for route := 1; route <= f.reps; route++ {
+	for route := 1; route <= f.bench.reps; route++ {
 		for _, visit := range f.work(route) {
-			visits, changes = append(visits, script(visit...)), changes+len(visit)
+			visits = append(visits, script(visit...))
+			changes += len(visit)
 		}
 		f.sync(rep(route))
 	}
-	f.hub.write(officeDay(newDice(f.seed, -1), f.reps))
+	f.hub.write(officeDay(newDice(f.bench.seed, -1), f.bench.reps))
 	var done office.Cycle
 	flush()
 	apply := f.command(&done, "hub", "cycle", "--only", "apply")
 	flush()
 	both := apply.then(f.command(nil, "hub", "cycle", "--only", "distribute"))
 	f.expect("transactions applied", done.Transactions-done.Rejects, len(visits))
-	for _, node := range []string{rep(1), rep(f.reps), supervisor(f.reps)} {
+	for _, node := range []string{rep(1), rep(f.bench.reps), supervisor(f.bench.reps)} {
 		f.sync(node)
 		f.expectSubset(node)
 	}
 	flush()
 	peer := f.peer(start, visits, false)
 	f.expect("changes that the peer applied", peer.Changes, changes)
-	f.compare(fmt.Sprintf("`cycle`: apply %d changes from %d reps", changes, f.reps), apply.wall, "the peer applies the same transactions", peer.Apply)
+	what := fmt.Sprintf("`cycle`: apply %d changes from %d reps", changes, f.bench.reps)
+	f.compare(what, apply.wall, "the peer applies the same transactions", peer.Apply)
 	f.compare("`cycle`: apply and distribute", both.wall, "the same", peer.Apply)
 	f.reportPeak("`cycle`: the hub's peak memory", both)
 }
 
+// idle measures how a cycle with one change grows with the size of the fleet.
 func idle(f *fleet) {
-	tenth := max(1, f.reps/10)
-	f.wholesale(f.reps, staff(f.reps)...)
-	f.fail(f.withFleet(f.engine, func(small *fleet) {
-		small.wholesale(tenth, staff(tenth)...)
+	tenth := max(1, f.bench.reps/10)
+	f.wholesale(f.bench.reps, nodeNames(f.bench.reps)...)
+	f.fail(f.bench.withFleet(f.engine, func(small *fleet) {
+		small.wholesale(tenth, nodeNames(tenth)...)
 		flush()
 		times := map[*fleet][]time.Duration{}
 		for turn := range 11 {
@@ -149,20 +158,25 @@ func idle(f *fleet) {
 		f.sync(rep(1))
 		f.expectSubset(rep(1))
 		f.fail(small.err)
-		f.compare(fmt.Sprintf("`idle`: a cycle with one change, %d reps", f.reps), median(times[f]), fmt.Sprintf("the same with %d", tenth), median(times[small]))
+		what := fmt.Sprintf("`idle`: a cycle with one change, %d reps", f.bench.reps)
+		f.compare(what, median(times[f]), fmt.Sprintf("the same with %d", tenth), median(times[small]))
 	}))
 }
 
+// extract measures how long it takes to make a node that holds every route.
 func extract(f *fleet) {
-	rows := history(f.seed, f.sized(100))
-	f.found(slices.Concat([]string{wholesaleSchema}, rows, []string{"INSERT INTO posting SELECT 'director', id FROM route"}), wholesaleRules)
+	rows := history(f.bench.seed, f.bench.sized(100))
+	const postDirector = "INSERT INTO posting SELECT 'director', id FROM route"
+	f.create(slices.Concat([]string{wholesaleSchema}, rows, []string{postDirector}), wholesaleRules)
 	flush()
 	ours := f.command(nil, "node", "add", "director")
 	f.expectSubset("director")
 	peer := f.peer([]string{wholesaleSchema}, []string{strings.Join(rows, "")}, false)
-	f.compare(fmt.Sprintf("`extract`: a new node of %d rows", peer.Changes), ours.wall, "the peer applies them as one changeset", peer.Apply)
+	what := fmt.Sprintf("`extract`: a new node of %d rows", peer.Changes)
+	f.compare(what, ours.wall, "the peer applies them as one changeset", peer.Apply)
 }
 
+// capture measures what a node's triggers cost its application.
 func capture(f *fleet) {
 	const turns = 7
 	f.wholesale(1, rep(1))
@@ -171,12 +185,14 @@ func capture(f *fleet) {
 		return err
 	})
 	var drop string
-	f.node("plain").scan(`SELECT group_concat('DROP TRIGGER "' || name || '"', ';') FROM sqlite_schema WHERE type = 'trigger'`, &drop)
+	f.node("plain").scan(`SELECT group_concat('DROP TRIGGER "' || name || '"', ';')`+
+		" FROM sqlite_schema WHERE type = 'trigger'", &drop)
 	f.node("plain").write(drop)
-	k, count := f.keysOf(rep(1), "visit", "shelf", "purchase"), f.sized(2000)
+	k := f.keysOf(rep(1), "visit", "shelf", "purchase")
+	count := f.bench.sized(2000)
 	times := map[string][]time.Duration{}
 	for turn := range turns {
-		visits := day(newDice(f.seed, turn), k, 1, count)
+		visits := day(newDice(f.bench.seed, turn), k, 1, count)
 		for _, name := range []string{rep(1), "plain"} {
 			flush()
 			f.node(name).use(func(db *sql.DB) error {
@@ -195,20 +211,25 @@ func capture(f *fleet) {
 	}
 	f.sync(rep(1))
 	f.command(nil, "hub", "cycle")
-	f.expect("visits at the hub", f.hub.number("SELECT count(*) FROM visit"), f.node("plain").number("SELECT count(*) FROM visit"))
+	const countVisits = "SELECT count(*) FROM visit"
+	f.expect("visits at the hub", f.hub.number(countVisits), f.node("plain").number(countVisits))
 	if f.err == nil {
-		f.compare(fmt.Sprintf("`capture`: an application commits %d visits", count), median(times[rep(1)]), "the same without Satchel", median(times["plain"]))
+		what := fmt.Sprintf("`capture`: an application commits %d visits", count)
+		f.compare(what, median(times[rep(1)]), "the same without Satchel", median(times["plain"]))
 	}
 }
 
+// large measures the peak memory for one very large transaction.
 func large(f *fleet) {
-	megabytes := f.sized(500)
-	f.found([]string{"CREATE TABLE photo (id INTEGER PRIMARY KEY, content " + f.engine.blob + ")"}, "tables: {photo: {send: all}}", "ana", "ben")
+	megabytes := f.bench.sized(500)
+	schema := "CREATE TABLE photo (id INTEGER PRIMARY KEY, content " + f.engine.blob + ")"
+	f.create([]string{schema}, "tables: {photo: {send: all}}", "ana", "ben")
 	f.node("ana").write(fill("photo", megabytes, "i, randomblob(1000000)"))
 	spent := f.sync("ana").then(f.command(nil, "hub", "cycle")).then(f.sync("ben"))
 	_, sent := f.node("ana").digest("SELECT * FROM photo")
 	if count, arrived := f.node("ben").digest("SELECT * FROM photo"); count != megabytes || arrived != sent {
 		f.fail(errors.New("the photos did not arrive as they were sent"))
 	}
-	f.reportPeak(fmt.Sprintf("`large`: peak memory, one transaction of %d MB from node to hub to node", megabytes), spent)
+	what := fmt.Sprintf("`large`: peak memory, one transaction of %d MB from node to hub to node", megabytes)
+	f.reportPeak(what, spent)
 }

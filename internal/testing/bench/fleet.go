@@ -15,6 +15,7 @@ import (
 	"strings"
 )
 
+// engine is a kind of hub database: its name in flags, its title in tables, and its types for blobs and UUIDs.
 type engine struct{ name, title, blob, uuid string }
 
 var (
@@ -25,7 +26,7 @@ var (
 // fleet is a hub and its nodes, in a folder of their own. After its first error
 // every method does nothing, so a measurement reads as a list of steps.
 type fleet struct {
-	*bench
+	bench  *bench
 	engine engine
 	dir    string
 	hub    database
@@ -60,7 +61,7 @@ func (b *bench) withFleet(e engine, use func(*fleet)) (err error) {
 
 // makeSchema puts the hub in a new schema of the PostgreSQL database.
 func (f *fleet) makeSchema() {
-	address, err := url.Parse(f.postgres)
+	address, err := url.Parse(f.bench.postgres)
 	if err != nil || !strings.HasPrefix(address.Scheme, "postgres") {
 		f.fail(errors.New("-postgres takes a postgres:// URL"))
 		return
@@ -71,13 +72,16 @@ func (f *fleet) makeSchema() {
 	address.RawQuery = query.Encode()
 	f.address = address.String()
 	f.hub = database{f, "pgx", f.address}
-	f.hub.scan("SELECT split_part(current_setting('server_version'), ' ', 1) || ' (fsync ' || current_setting('fsync') || ')'", &f.postgresVersion)
+	const version = "SELECT split_part(current_setting('server_version'), ' ', 1)" +
+		" || ' (fsync ' || current_setting('fsync') || ')'"
+	f.hub.scan(version, &f.bench.postgresVersion)
 	f.hub.write("CREATE SCHEMA " + schema)
 	if f.err == nil {
 		f.cleanups = append(f.cleanups, func() { f.hub.write("DROP SCHEMA " + schema + " CASCADE") })
 	}
 }
 
+// fail records err, unless the fleet has already failed.
 func (f *fleet) fail(err error) {
 	if f.err == nil {
 		f.err = err
@@ -123,8 +127,8 @@ func (f *fleet) configure(scripts []string, rules string) {
 	f.save("satchel.yaml", fmt.Sprintf("database: %q\ncycles: \"0 0 29 2 *\"\n%s", f.address, rules))
 }
 
-// found makes the hub out of scripts and rules, and adds nodes.
-func (f *fleet) found(scripts []string, rules string, nodes ...string) {
+// create makes the hub out of scripts and rules, and adds nodes.
+func (f *fleet) create(scripts []string, rules string, nodes ...string) {
 	f.configure(scripts, rules)
 	f.command(nil, "hub", "setup")
 	if len(nodes) > 0 {
@@ -136,14 +140,16 @@ func (f *fleet) found(scripts []string, rules string, nodes ...string) {
 func (f *fleet) analyze() {
 	if f.engine == onPostgres {
 		f.hub.write(`DO $$ DECLARE t text; BEGIN
-			FOR t IN SELECT tablename FROM pg_tables WHERE schemaname = current_schema() LOOP EXECUTE format('ANALYZE %I', t); END LOOP;
+			FOR t IN SELECT tablename FROM pg_tables WHERE schemaname = current_schema()
+			LOOP EXECUTE format('ANALYZE %I', t); END LOOP;
 		END $$`)
 	}
 }
 
 func (f *fleet) prepare(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, f.satchel, args...)
-	cmd.Dir, cmd.Env = f.dir, append(os.Environ(), "SATCHEL_CONFIG="+f.path("satchel.yaml"))
+	cmd := exec.CommandContext(ctx, f.bench.satchel, args...)
+	cmd.Dir = f.dir
+	cmd.Env = append(os.Environ(), "SATCHEL_CONFIG="+f.path("satchel.yaml"))
 	return cmd
 }
 
@@ -155,19 +161,27 @@ func (f *fleet) command(result any, args ...string) cost {
 	if result != nil {
 		args = append(slices.Clip(args), "--json")
 	}
-	var output, complaint bytes.Buffer
-	cmd := f.prepare(f.ctx, args...)
-	cmd.Stdout, cmd.Stderr = &output, &complaint
-	spent, err := costOfCommand(cmd)
-	if err == nil && result != nil {
-		err = json.Unmarshal(output.Bytes(), result)
+	var stdout, stderr bytes.Buffer
+	cmd := f.prepare(f.bench.ctx, args...)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	fail := func(err error) {
+		f.fail(fmt.Errorf("satchel %.100s: %w\n%.2000s", strings.Join(args, " "), err, &stderr))
 	}
+	spent, err := costOfCommand(cmd)
 	if err != nil {
-		f.fail(fmt.Errorf("satchel %.100s: %w\n%.2000s", strings.Join(args, " "), err, &complaint))
+		fail(err)
+		return spent
+	}
+	if result != nil {
+		if err := json.Unmarshal(stdout.Bytes(), result); err != nil {
+			fail(err)
+		}
 	}
 	return spent
 }
 
+// sync runs `satchel sync` at each node, and returns the total cost.
 func (f *fleet) sync(nodes ...string) (spent cost) {
 	for _, name := range nodes {
 		spent = spent.then(f.command(nil, "sync", name+".db"))

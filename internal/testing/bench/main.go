@@ -1,8 +1,11 @@
-// Command bench measures Satchel, and prints the tables of docs/performance.md.
-// Run it from anywhere in the module:
+// Command bench measures Satchel, and prints the results as a Markdown table.
+// docs/performance.md describes the method. Run it from anywhere in the module:
 //
 //	go run ./internal/testing/bench [FLAGS] [FIGURE…]
 //	go run ./internal/testing/bench -wide [FLAGS] [SCENARIO…]
+//
+// A figure compares Satchel with a yardstick: read figures.go first. A scenario
+// times one feature at two sizes: wide.go lists them. Both work on a fleet (fleet.go).
 package main
 
 import (
@@ -59,7 +62,8 @@ func run(ctx context.Context, args []string, out, log io.Writer) (err error) {
 	flags.IntVar(&b.reps, "reps", 200, "the size of the fleet")
 	flags.Uint64Var(&b.seed, "seed", 1, "the workload's seed")
 	flags.Float64Var(&b.scale, "scale", 1, "multiply every size but the fleet's by this")
-	flags.StringVar(&b.postgres, "postgres", "", "also measure hubs in the PostgreSQL database at this `URL`, each in a schema that is dropped afterwards")
+	flags.StringVar(&b.postgres, "postgres", "",
+		"also measure hubs in the PostgreSQL database at this `URL`, each in a schema that is dropped afterwards")
 	flags.StringVar(&b.engines, "engines", "sqlite,postgres", "the hubs to measure")
 	flags.StringVar(&b.interfaces, "interfaces", "command,api,http", "with -wide, the interfaces to go through")
 	flags.StringVar(&b.satchel, "satchel", "", "measure this `PROGRAM`, and build none")
@@ -93,7 +97,8 @@ func run(ctx context.Context, args []string, out, log io.Writer) (err error) {
 // build compiles one of the module's commands, and returns the program's path.
 func (b *bench) build(pkg string) (string, error) {
 	program := filepath.Join(b.root, path.Base(pkg)+".exe")
-	if output, err := exec.CommandContext(b.ctx, "go", "build", "-o", program, module+pkg).CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(b.ctx, "go", "build", "-o", program, module+pkg).CombinedOutput()
+	if err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, output)
 	}
 	return program, nil
@@ -102,16 +107,20 @@ func (b *bench) build(pkg string) (string, error) {
 // sized applies -scale.
 func (b *bench) sized(n int) int { return max(1, int(float64(n)*b.scale)) }
 
-// hubs returns the engines that are wanted and at hand.
+// hubs returns the engines that are both asked for and available.
 func (b *bench) hubs() ([]engine, error) {
-	engines, err := choose([]engine{onSQLite, onPostgres}, strings.Split(b.engines, ","), func(e engine) string { return e.name })
+	all := []engine{onSQLite, onPostgres}
+	engines, err := choose(all, strings.Split(b.engines, ","), func(e engine) string { return e.name })
+	if err != nil {
+		return nil, err
+	}
 	if b.postgres == "" {
 		engines = slices.DeleteFunc(engines, func(e engine) bool { return e == onPostgres })
 	}
-	if err == nil && len(engines) == 0 {
-		err = errors.New("-engines postgres needs -postgres URL")
+	if len(engines) == 0 {
+		return nil, errors.New("-engines postgres needs -postgres URL")
 	}
-	return engines, err
+	return engines, nil
 }
 
 // choose returns the named ones of all, or with no names, all.

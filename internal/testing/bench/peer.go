@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	errNoPeer = errors.New("the peer needs the system's libsqlite3.so.0, with the session extension, and libzstd.so.1")
-	unlinked  = regexp.MustCompile(`cannot find -l|library .*not found|undefined reference`)
+	errNoPeer   = errors.New("the peer needs the system's libsqlite3.so.0, with the session extension, and libzstd.so.1")
+	linkFailure = regexp.MustCompile(`cannot find -l|library .*not found|undefined reference`)
 )
 
 // peerReport is what testdata/peer prints.
@@ -29,7 +29,7 @@ type peerReport struct {
 // buildPeer builds the peer, and returns errNoPeer if its libraries are absent.
 func (b *bench) buildPeer() (err error) {
 	b.peerPath, err = b.build("internal/testing/bench/testdata/peer")
-	if err != nil && unlinked.MatchString(err.Error()) {
+	if err != nil && linkFailure.MatchString(err.Error()) {
 		return errNoPeer
 	}
 	return err
@@ -45,14 +45,15 @@ func (f *fleet) peer(start, scripts []string, compress bool) (report peerReport)
 	if f.err != nil {
 		return report
 	}
-	var complaint bytes.Buffer
-	cmd := exec.CommandContext(f.ctx, f.peerPath)
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(job), &complaint
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(f.bench.ctx, f.bench.peerPath)
+	cmd.Stdin = bytes.NewReader(job)
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		f.fail(fmt.Errorf("the peer: %w: %s", err, &complaint))
+		f.fail(fmt.Errorf("the peer: %w: %s", err, &stderr))
 	}
 	f.fail(json.Unmarshal(output, &report))
-	f.peerVersion = report.Version
+	f.bench.peerVersion = report.Version
 	return report
 }

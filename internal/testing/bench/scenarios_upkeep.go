@@ -5,8 +5,8 @@ import (
 	"os"
 )
 
-// garble changes one note in a hundred behind Satchel's back, and counts them.
-func (f *fleet) garble(node string) int {
+// corruptNotes changes one note in a hundred behind Satchel's back, and counts them.
+func (f *fleet) corruptNotes(node string) int {
 	var drop, restore string
 	f.node(node).scan(`SELECT group_concat('DROP TRIGGER "' || name || '"', ';'), group_concat(sql, ';')
 		FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = 'note'`, &drop, &restore)
@@ -16,12 +16,12 @@ func (f *fleet) garble(node string) int {
 	return f.node(node).number("SELECT count(*) FROM note WHERE body = 'Garbled'")
 }
 
-func verify(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
-	garbled := t.garble("ana")
+func verify(f *fleet, t *trial, rows int) {
+	f.accounts(max(1, rows/4), "ana")
+	garbled := f.corruptNotes("ana")
 	t.repair("ana")
 	found := -1
-	for round := 0; round < 8 && found < 0 && t.err == nil; round++ {
+	for round := 0; round < 8 && found < 0 && f.err == nil; round++ {
 		t.cycle()
 		for _, node := range t.status().Nodes {
 			if node.Verify != nil && !node.Verify.Finished.IsZero() {
@@ -30,70 +30,72 @@ func verify(t *trial, rows int) {
 		}
 		t.sync("ana")
 	}
-	t.expect("differences", found, garbled)
-	t.expectAll("ana", "account", "note")
+	f.expect("differences", found, garbled)
+	f.expectAll("ana", "account", "note")
 }
 
-func migrate(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
+func migrate(f *fleet, t *trial, rows int) {
+	f.accounts(max(1, rows/4), "ana")
 	t.migrate(`ALTER TABLE note ADD COLUMN length INTEGER; UPDATE note SET length = length(body);
 		ALTER TABLE account RENAME COLUMN rating TO grade`)
 	t.cycle()
 	t.sync("ana")
-	t.expectAll("ana", "account", "note")
+	f.expectAll("ana", "account", "note")
 }
 
-func refresh(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
-	t.garble("ana")
+func refresh(f *fleet, t *trial, rows int) {
+	f.accounts(max(1, rows/4), "ana")
+	f.corruptNotes("ana")
 	t.refresh("ana")
 	t.cycle()
 	t.sync("ana")
-	t.expectAll("ana", "account", "note")
+	f.expectAll("ana", "account", "note")
 }
 
-func idleSyncs(t *trial, rows int) {
-	t.accounts(max(1, rows/4), "ana")
-	t.fleet.sync("ana")
+func idleSyncs(f *fleet, t *trial, rows int) {
+	f.accounts(max(1, rows/4), "ana")
+	f.sync("ana")
 	for range 10 {
 		t.sync("ana")
 	}
-	t.expectAll("ana", "account")
+	f.expectAll("ana", "account")
 }
 
 // absent has a node come back, with work, after that many cycles.
-func absent(t *trial, cycles int) {
-	t.accounts(cycles, "ana")
-	t.node("ana").write("DELETE FROM note WHERE id % 3 = 0")
+func absent(f *fleet, t *trial, cycles int) {
+	f.accounts(cycles, "ana")
+	f.node("ana").write("DELETE FROM note WHERE id % 3 = 0")
 	for i := 1; i <= cycles; i++ {
-		t.hub.write(script(rate(i, 1)))
-		t.command(nil, "hub", "cycle")
+		f.hub.write(script(rate(i, 1)))
+		f.command(nil, "hub", "cycle")
 	}
 	t.sync("ana")
-	t.expect("rejects", t.cycle().Rejects, 0)
+	f.expect("rejects", t.cycle().Rejects, 0)
 	t.sync("ana")
-	t.expectAll("ana", "account", "note")
+	f.expectAll("ana", "account", "note")
 }
 
 // restored has a node come back from a backup, whose work the hub has, and write more.
-func restored(t *trial, count int) {
-	t.accounts(100, "ana")
+func restored(f *fleet, t *trial, count int) {
+	f.accounts(100, "ana")
 	write := func(first int) {
-		t.node("ana").transact(count, func(i int) []statement { return []statement{insert("note", newKey(first+i), i%100+1, "Called")} })
+		f.node("ana").transact(count, func(i int) []statement {
+			return []statement{insert("note", newKey(first+i), i%100+1, "Called")}
+		})
 	}
 	write(0)
-	backup, err := os.ReadFile(t.path("ana.db"))
-	t.fail(err)
-	t.fleet.sync("ana")
-	t.command(nil, "hub", "cycle")
-	t.fleet.sync("ana")
-	t.save("ana.db", string(backup))
+	backup, err := os.ReadFile(f.path("ana.db"))
+	f.fail(err)
+	f.sync("ana")
+	f.command(nil, "hub", "cycle")
+	f.sync("ana")
+	f.save("ana.db", string(backup))
 	write(count)
 	for range 3 {
 		t.sync("ana")
-		t.expect("rejects", t.cycle().Rejects, 0)
+		f.expect("rejects", t.cycle().Rejects, 0)
 	}
 	t.sync("ana")
-	t.expect("notes", t.hub.number("SELECT count(*) FROM note WHERE body = 'Called'"), 2*count)
-	t.expectAll("ana", "note")
+	f.expect("notes", f.hub.number("SELECT count(*) FROM note WHERE body = 'Called'"), 2*count)
+	f.expectAll("ana", "note")
 }

@@ -53,8 +53,8 @@ func rep(route int) string { return fmt.Sprint("rep", route) }
 
 func supervisor(route int) string { return fmt.Sprint("supervisor", (route-1)/teamSize+1) }
 
-// staff names the nodes of a fleet.
-func staff(reps int) (names []string) {
+// nodeNames names the nodes of a fleet.
+func nodeNames(reps int) (names []string) {
 	for route := 1; route <= reps; route++ {
 		names = append(names, rep(route))
 		if route%teamSize == 1 {
@@ -64,7 +64,7 @@ func staff(reps int) (names []string) {
 	return names
 }
 
-// dice make up values. The same seed and stream give the same ones.
+// dice generates random values. The same seed and stream give the same ones.
 type dice struct {
 	*rand.Rand
 	rank *rand.Zipf
@@ -93,7 +93,8 @@ func (d dice) words(least, most int) string {
 }
 
 func (d dice) uuid() string {
-	return fmt.Sprintf("%08x-%04x-4%03x-a%03x-%012x", d.Uint32(), d.IntN(1<<16), d.IntN(1<<12), d.IntN(1<<12), d.Int64N(1<<48))
+	return fmt.Sprintf("%08x-%04x-4%03x-a%03x-%012x",
+		d.Uint32(), d.IntN(1<<16), d.IntN(1<<12), d.IntN(1<<12), d.Int64N(1<<48))
 }
 
 // keys has the next key of each table.
@@ -111,16 +112,24 @@ func (d dice) visit(k keys, route, shop int, at time.Time, shelves int, ordered 
 	if d.IntN(5) < 3 {
 		remark = d.words(2, 15)
 	}
-	id, when := k.take("visit"), at.Format(time.DateTime)
-	rows = append(rows, insert("visit", id, shop, rep(route), when, d.between(3, 50),
-		d.oneOf("routine", "promotion", "delivery query", "collect payment", "new range"), degrees(42+route%13), degrees(route%29), remark))
+	id := k.take("visit")
+	when := at.Format(time.DateTime)
+	stayed := d.between(3, 50)
+	purpose := d.oneOf("routine", "promotion", "delivery query", "collect payment", "new range")
+	north := degrees(42 + route%13)
+	east := degrees(route % 29)
+	rows = append(rows, insert("visit", id, shop, rep(route), when, stayed, purpose, north, east, remark))
 	for range shelves {
-		rows = append(rows, insert("shelf", k.take("shelf"), id, d.between(1, articles), d.IntN(8), d.oneOf("full", "low", "sold out", nil)))
+		article := d.between(1, articles)
+		facings := d.IntN(8)
+		stock := d.oneOf("full", "low", "sold out", nil)
+		rows = append(rows, insert("shelf", k.take("shelf"), id, article, facings, stock))
 	}
 	if ordered {
 		cases := d.between(1, 30)
 		amount = cases * d.between(150, 9000)
-		rows = append(rows, insert("purchase", k.take("purchase"), shop, d.between(1, articles), cases, amount, when, "placed"))
+		article := d.between(1, articles)
+		rows = append(rows, insert("purchase", k.take("purchase"), shop, article, cases, amount, when, "placed"))
 	}
 	return rows, amount
 }
@@ -128,17 +137,25 @@ func (d dice) visit(k keys, route, shop int, at time.Time, shelves int, ordered 
 // history returns scripts for the rows that the hub starts with: the catalogue,
 // and about 1,900 rows for each rep.
 func history(seed uint64, reps int) []string {
-	d, k := newDice(seed, 0), keys{"visit": 1, "shelf": 1, "purchase": 1}
+	d := newDice(seed, 0)
+	k := keys{"visit": 1, "shelf": 1, "purchase": 1}
 	var rows []statement
 	for id := 1; id <= articles; id++ {
-		rows = append(rows, insert("article", id, fmt.Sprintf("50%011d", id*7919), d.words(2, 4), d.between(150, 9000), d.between(5, 40)))
+		barcode := fmt.Sprintf("50%011d", id*7919)
+		rows = append(rows, insert("article", id, barcode, d.words(2, 4), d.between(150, 9000), d.between(5, 40)))
 	}
 	scripts := []string{bulk(rows)}
 	for route := 1; route <= reps; route++ {
-		rows = []statement{insert("route", route, fmt.Sprint("Route ", route)), insert("posting", rep(route), route), insert("posting", supervisor(route), route)}
+		rows = []statement{
+			insert("route", route, fmt.Sprint("Route ", route)),
+			insert("posting", rep(route), route),
+			insert("posting", supervisor(route), route),
+		}
 		for shop := (route-1)*shopsPerRoute + 1; shop <= route*shopsPerRoute; shop++ {
-			rows = append(rows, insert("shop", shop, route, d.words(1, 3), fmt.Sprint(d.between(1, 200), " ", d.words(1, 2)),
-				fmt.Sprintf("%03d%02d", route%1000, d.IntN(20)), 1_000_000_000, 0, nil))
+			title := d.words(1, 3)
+			street := fmt.Sprint(d.between(1, 200), " ", d.words(1, 2))
+			postcode := fmt.Sprintf("%03d%02d", route%1000, d.IntN(20))
+			rows = append(rows, insert("shop", shop, route, title, street, postcode, 1_000_000_000, 0, nil))
 			for month := range 5 {
 				at := time.Date(2029, time.Month(2*month+1), d.between(1, 28), 8, 0, d.IntN(9*3600), 0, time.UTC)
 				visit, _ := d.visit(k, route, shop, at, 2, month%2 == 0)
@@ -150,7 +167,7 @@ func history(seed uint64, reps int) []string {
 	return scripts
 }
 
-// bulk spells inserts as one statement for each table, in order of first use.
+// bulk joins inserts into one statement for each table, in order of first use.
 func bulk(inserts []statement) string {
 	var heads []string
 	tuples := map[string][]string{}
@@ -175,8 +192,9 @@ func day(d dice, k keys, route, visits int) (transactions [][]statement) {
 		at = at.Add(time.Duration(d.between(240, 1300)) * time.Second)
 		shop := (route-1)*shopsPerRoute + d.between(1, shopsPerRoute)
 		rows, amount := d.visit(k, route, shop, at, 3, d.IntN(10) < 3)
-		transactions = append(transactions, append(rows,
-			statement{"UPDATE shop SET owed = owed + ?, seen = ? WHERE id = ?", []any{amount, at.Format(time.DateTime), shop}}))
+		const charge = "UPDATE shop SET owed = owed + ?, seen = ? WHERE id = ?"
+		rows = append(rows, statement{charge, []any{amount, at.Format(time.DateTime), shop}})
+		transactions = append(transactions, rows)
 	}
 	return transactions
 }
@@ -185,18 +203,22 @@ func day(d dice, k keys, route, visits int) (transactions [][]statement) {
 func officeDay(d dice, reps int) string {
 	var changes []statement
 	for range articles / 10 {
-		changes = append(changes, statement{"UPDATE article SET price = ? WHERE id = ?", []any{d.between(150, 9000), d.between(1, articles)}})
+		price := d.between(150, 9000)
+		article := d.between(1, articles)
+		changes = append(changes, statement{"UPDATE article SET price = ? WHERE id = ?", []any{price, article}})
 	}
 	for range reps {
-		changes = append(changes, statement{"UPDATE shop SET route = ? WHERE id = ?", []any{d.between(1, reps), d.between(1, reps*shopsPerRoute)}})
+		route := d.between(1, reps)
+		shop := d.between(1, reps*shopsPerRoute)
+		changes = append(changes, statement{"UPDATE shop SET route = ? WHERE id = ?", []any{route, shop}})
 	}
 	return script(changes...)
 }
 
-// wholesale founds the workload's hub, and returns the scripts that filled it.
+// wholesale creates the workload's hub, and returns the scripts that filled it.
 func (f *fleet) wholesale(reps int, nodes ...string) []string {
-	scripts := append([]string{wholesaleSchema}, history(f.seed, reps)...)
-	f.found(scripts, wholesaleRules, nodes...)
+	scripts := append([]string{wholesaleSchema}, history(f.bench.seed, reps)...)
+	f.create(scripts, wholesaleRules, nodes...)
 	return scripts
 }
 
@@ -211,7 +233,8 @@ func (f *fleet) keysOf(node string, tables ...string) keys {
 
 // work has a rep make a day's visits, and returns them.
 func (f *fleet) work(route int) [][]statement {
-	visits := day(newDice(f.seed, route), f.keysOf(rep(route), "visit", "shelf", "purchase"), route, visitsPerDay)
+	k := f.keysOf(rep(route), "visit", "shelf", "purchase")
+	visits := day(newDice(f.bench.seed, route), k, route, visitsPerDay)
 	f.node(rep(route)).transact(len(visits), func(i int) []statement { return visits[i-1] })
 	return visits
 }
@@ -222,6 +245,7 @@ func (f *fleet) expectSubset(node string) {
 	f.expectRows(node, "article", "SELECT id, barcode, title, price FROM article")
 	f.expectRows(node, "shop", "SELECT * FROM shop WHERE id IN ("+shops+")")
 	f.expectRows(node, "visit", "SELECT * FROM visit WHERE shop IN ("+shops+")")
-	f.expectRows(node, "shelf", "SELECT * FROM shelf WHERE visit IN (SELECT id FROM visit WHERE shop IN ("+shops+"))")
+	visits := "SELECT id FROM visit WHERE shop IN (" + shops + ")"
+	f.expectRows(node, "shelf", "SELECT * FROM shelf WHERE visit IN ("+visits+")")
 	f.expectRows(node, "purchase", "SELECT * FROM purchase WHERE shop IN ("+shops+")")
 }

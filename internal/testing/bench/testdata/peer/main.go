@@ -76,13 +76,15 @@ func main() {
 	}
 	db.exec("ROLLBACK")
 
-	before, start := C.sqlite3_total_changes(db.handle), time.Now()
+	before := C.sqlite3_total_changes(db.handle)
+	start := time.Now()
 	db.exec("BEGIN")
 	for _, c := range changesets {
 		db.check(C.sqlite3changeset_apply(db.handle, c.size, c.data, nil, C.onConflict, nil))
 	}
 	db.exec("COMMIT")
-	r.Apply, r.Changes = time.Since(start), int(C.sqlite3_total_changes(db.handle)-before)
+	r.Apply = time.Since(start)
+	r.Changes = int(C.sqlite3_total_changes(db.handle) - before)
 	if err := json.NewEncoder(os.Stdout).Encode(r); err != nil {
 		log.Fatal(err)
 	}
@@ -118,7 +120,7 @@ func (db *database) record(script string) (c changeset) {
 	return c
 }
 
-// compressed returns its size under zstd -19.
+// compressed returns the changeset's size under zstd -19.
 func (c changeset) compressed() int {
 	room := C.ZSTD_compressBound(C.size_t(c.size))
 	to := C.malloc(room)

@@ -23,12 +23,15 @@ var (
 	byCommand = way{"command", "Command"}
 	byAPI     = way{"api", "Go API"}
 	byHTTP    = way{"http", "HTTP"}
+
+	allWays = []way{byCommand, byAPI, byHTTP}
 )
 
 // trial is one scenario at one size. Its steps go through one interface, and
 // their costs add up. What the scenario does with the fleet itself is not counted.
 type trial struct {
-	*fleet
+	ctx   context.Context
+	fleet *fleet
 	way   way
 	label string
 	spent cost
@@ -45,7 +48,7 @@ type trial struct {
 // step does one thing: the command with args, or the call that does the same.
 // Either leaves its answer in result.
 func (t *trial) step(result any, args []string, call func() error) {
-	if t.err != nil {
+	if t.fleet.err != nil {
 		return
 	}
 	var spent cost
@@ -53,35 +56,37 @@ func (t *trial) step(result any, args []string, call func() error) {
 	case t.way == byAPI:
 		debug.FreeOSMemory()
 		stop := t.startProfile()
-		spent = costWithin(os.Getpid(), func() { t.fail(call()) })
+		spent = costWithin(os.Getpid(), func() { t.fleet.fail(call()) })
 		stop()
 	case t.way == byHTTP && args[0] == "sync":
 		t.serve()
-		served := costWithin(t.server, func() { spent = t.command(result, append(args, "--via", t.url)...) })
+		args := append(args, "--via", t.url)
+		served := costWithin(t.server, func() { spent = t.fleet.command(result, args...) })
 		served.wall = 0
 		spent = spent.then(served)
 	default:
-		spent = t.command(result, args...)
+		spent = t.fleet.command(result, args...)
 	}
-	t.spent, t.steps = t.spent.then(spent), t.steps+1
-	if t.verbose {
-		fmt.Fprintf(t.log, "%s-%d  %-24.24s %s\n", t.label, t.steps, strings.Join(args, " "), spent)
+	t.spent = t.spent.then(spent)
+	t.steps++
+	if t.fleet.bench.verbose {
+		fmt.Fprintf(t.fleet.bench.log, "%s-%d  %-24.24s %s\n", t.label, t.steps, strings.Join(args, " "), spent)
 	}
 }
 
 func (t *trial) startProfile() (stop func()) {
-	if t.profile == "" {
+	if t.fleet.bench.profile == "" {
 		return func() {}
 	}
-	file, err := os.Create(filepath.Join(t.profile, fmt.Sprintf("%s-%d.pprof", t.label, t.steps+1)))
+	file, err := os.Create(filepath.Join(t.fleet.bench.profile, fmt.Sprintf("%s-%d.pprof", t.label, t.steps+1)))
 	if err != nil {
-		t.fail(err)
+		t.fleet.fail(err)
 		return func() {}
 	}
-	t.fail(pprof.StartCPUProfile(file))
+	t.fleet.fail(pprof.StartCPUProfile(file))
 	return func() {
 		pprof.StopCPUProfile()
-		t.fail(file.Close())
+		t.fleet.fail(file.Close())
 	}
 }
 
@@ -92,18 +97,18 @@ func (t *trial) serve() {
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		t.fail(err)
+		t.fleet.fail(err)
 		return
 	}
 	address := listener.Addr().String()
-	t.fail(listener.Close())
+	t.fleet.fail(listener.Close())
 	ctx, stop := context.WithCancel(t.ctx)
-	defer func() { t.cleanups = append(t.cleanups, stop) }()
-	var complaint strings.Builder
-	cmd := t.prepare(ctx, "hub", "serve", "--listen", address, "--console", "off")
-	cmd.Stderr = &complaint
-	t.fail(cmd.Start())
-	if t.err != nil {
+	defer func() { t.fleet.cleanups = append(t.fleet.cleanups, stop) }()
+	var stderr strings.Builder
+	cmd := t.fleet.prepare(ctx, "hub", "serve", "--listen", address, "--console", "off")
+	cmd.Stderr = &stderr
+	t.fleet.fail(cmd.Start())
+	if t.fleet.err != nil {
 		return
 	}
 	ended := make(chan struct{})
@@ -111,16 +116,17 @@ func (t *trial) serve() {
 		err = cmd.Wait()
 		close(ended)
 	}()
-	t.cleanups = append(t.cleanups, func() { <-ended })
-	t.server, t.url = cmd.Process.Pid, "http://"+address
+	t.fleet.cleanups = append(t.fleet.cleanups, func() { <-ended })
+	t.server = cmd.Process.Pid
+	t.url = "http://" + address
 	for {
 		select {
 		case <-ended:
-			t.fail(fmt.Errorf("satchel hub serve has ended (%w): %s", err, &complaint))
+			t.fleet.fail(fmt.Errorf("satchel hub serve has ended (%w): %s", err, &stderr))
 			return
 		case <-time.After(10 * time.Millisecond):
 			if conn, err := net.Dial("tcp", address); err == nil {
-				t.fail(conn.Close())
+				t.fleet.fail(conn.Close())
 				return
 			}
 		}
@@ -131,11 +137,11 @@ func (t *trial) serve() {
 func (t *trial) atHub(result any, args []string, call func(*office.Hub) error) {
 	t.step(result, args, func() (err error) {
 		if t.openHub == nil {
-			t.openHub, err = office.Open(t.ctx, t.path("satchel.yaml"), office.Options{})
+			t.openHub, err = office.Open(t.ctx, t.fleet.path("satchel.yaml"), office.Options{})
 			if err != nil {
 				return err
 			}
-			t.cleanups = append(t.cleanups, func() { t.fail(t.openHub.Close()) })
+			t.fleet.cleanups = append(t.fleet.cleanups, func() { t.fleet.fail(t.openHub.Close()) })
 		}
 		return call(t.openHub)
 	})
@@ -146,12 +152,12 @@ func (t *trial) sync(nodes ...string) {
 		t.step(nil, []string{"sync", name + ".db"}, func() (err error) {
 			node := t.openNodes[name]
 			if node == nil {
-				node, err = client.Open(t.path(name+".db"), client.Options{})
+				node, err = client.Open(t.fleet.path(name+".db"), client.Options{})
 				if err != nil {
 					return err
 				}
 				t.openNodes[name] = node
-				t.cleanups = append(t.cleanups, func() { t.fail(node.Close()) })
+				t.fleet.cleanups = append(t.fleet.cleanups, func() { t.fleet.fail(node.Close()) })
 			}
 			_, err = node.Sync(t.ctx, client.SyncOptions{})
 			return err
@@ -169,7 +175,7 @@ func (t *trial) cycle() (done office.Cycle) {
 
 func (t *trial) addNodes(names []string) {
 	t.atHub(nil, append([]string{"node", "add"}, names...), func(h *office.Hub) error {
-		_, err := h.Nodes.Add(t.ctx, t.dir, nil, names...)
+		_, err := h.Nodes.Add(t.ctx, t.fleet.dir, nil, names...)
 		return err
 	})
 }
@@ -192,9 +198,11 @@ func (t *trial) rejects() (found []rejects.Reject) {
 
 // retry retries every reject of a kind. In a conflict the node's values win.
 func (t *trial) retry(kind rejects.Kind) {
-	args, order := []string{"rejects", "retry", "--kind", string(kind), "--with-held"}, office.Order{WithHeld: true}
+	args := []string{"rejects", "retry", "--kind", string(kind), "--with-held"}
+	order := office.Order{WithHeld: true}
 	if kind == rejects.Conflict {
-		args, order.Correction.Prefer = append(args, "--prefer", "node"), rejects.PreferNode
+		args = append(args, "--prefer", "node")
+		order.Correction.Prefer = rejects.PreferNode
 	}
 	t.atHub(nil, args, func(h *office.Hub) error {
 		_, err := h.Rejects.Settle(t.ctx, rejects.Filter{Kind: kind}, order)
@@ -221,7 +229,7 @@ func (t *trial) setup() {
 }
 
 func (t *trial) migrate(script string) {
-	t.save("migration.sql", script)
+	t.fleet.save("migration.sql", script)
 	t.atHub(nil, []string{"hub", "migrate", "migration.sql"}, func(h *office.Hub) error {
 		_, err := h.Setup(t.ctx, office.SetupOptions{Migration: script})
 		return err
