@@ -12,7 +12,9 @@ import (
 )
 
 var (
-	errNoPeer   = errors.New("the peer needs the system's libsqlite3.so.0, with the session extension, and libzstd.so.1")
+	errNoPeer = errors.New("the peer needs the system's libsqlite3.so.0, with the session extension, and libzstd.so.1")
+
+	// linkFailure matches what a linker prints when it lacks a library.
 	linkFailure = regexp.MustCompile(`cannot find -l|library .*not found|undefined reference`)
 )
 

@@ -32,57 +32,61 @@ func (db *DB) Script(sql string) {
 	}
 }
 
-// Try is Script, and returns its error.
+// Try runs SQL as it stands, and returns the error instead of ending the test.
 func (db *DB) Try(sql string) error {
-	return db.use(func(c *sqlite.Conn) error { return c.Script(sql) }, func(c *pgx.Conn) error {
+	inSQLite := func(c *sqlite.Conn) error { return c.Script(sql) }
+	inPostgres := func(c *pgx.Conn) error {
 		_, err := c.Exec(db.t.Context(), sql)
 		return err
-	})
+	}
+	return db.use(inSQLite, inPostgres)
 }
 
 // Lines returns the rows of a query, each with | between its values.
 func (db *DB) Lines(sql string) (lines []string) {
 	db.t.Helper()
-	add := func(row []any) {
-		parts := make([]string, len(row))
-		for i, v := range row {
-			switch v := v.(type) {
-			case nil:
-				parts[i] = "NULL"
-			case []byte:
-				parts[i] = fmt.Sprintf("x'%x'", v)
-			default:
-				parts[i] = fmt.Sprint(v)
-			}
-		}
-		lines = append(lines, strings.Join(parts, "|"))
-	}
-	err := db.use(func(c *sqlite.Conn) error {
+	inSQLite := func(c *sqlite.Conn) error {
 		return c.Query(sql, func(row []any) error {
-			add(row)
+			lines = append(lines, formatRow(row))
 			return nil
 		})
-	}, func(c *pgx.Conn) error {
+	}
+	inPostgres := func(c *pgx.Conn) error {
 		rows, err := c.Query(db.t.Context(), sql)
-		for err == nil && rows.Next() {
-			var row []any
-			row, err = rows.Values()
-			if err == nil {
-				add(row)
-			}
-		}
 		if err != nil {
 			return err
 		}
+		for rows.Next() {
+			row, err := rows.Values()
+			if err != nil {
+				return err
+			}
+			lines = append(lines, formatRow(row))
+		}
 		return rows.Err()
-	})
-	if err != nil {
+	}
+	if err := db.use(inSQLite, inPostgres); err != nil {
 		db.t.Fatalf("%v\n%s", err, sql)
 	}
 	return lines
 }
 
-// Text is Lines, joined by newlines.
+func formatRow(row []any) string {
+	parts := make([]string, len(row))
+	for i, v := range row {
+		switch v := v.(type) {
+		case nil:
+			parts[i] = "NULL"
+		case []byte:
+			parts[i] = fmt.Sprintf("x'%x'", v)
+		default:
+			parts[i] = fmt.Sprint(v)
+		}
+	}
+	return strings.Join(parts, "|")
+}
+
+// Text returns the Lines of a query, joined by newlines.
 func (db *DB) Text(sql string) string {
 	db.t.Helper()
 	return strings.Join(db.Lines(sql), "\n")
@@ -96,6 +100,7 @@ func (db *DB) Expect(sql string, want ...string) {
 	}
 }
 
+// use opens a connection, and calls the function for the database's engine.
 func (db *DB) use(inSQLite func(*sqlite.Conn) error, inPostgres func(*pgx.Conn) error) error {
 	if strings.HasPrefix(db.Address, "postgres") {
 		c, err := pgx.Connect(db.t.Context(), db.Address)

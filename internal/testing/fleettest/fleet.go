@@ -1,8 +1,10 @@
 // Package fleettest builds a hub and its nodes for a test, on either engine, and
-// writes to their databases as applications do.
+// writes to their databases as applications do. Read fleet.go first; shop.go has a
+// ready-made fleet that most tests start from.
 package fleettest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -98,7 +100,7 @@ func (f *Fleet) warn(err error) {
 	f.warnings = append(f.warnings, err.Error())
 }
 
-// Warnings returns those of the hub and the nodes since it was last called.
+// Warnings returns the warnings that the hub and the nodes have given since it was last called.
 func (f *Fleet) Warnings() []string {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -124,7 +126,7 @@ func (f *Fleet) Pass(d time.Duration) {
 // Config is the path of satchel.yaml.
 func (f *Fleet) Config() string { return filepath.Join(f.Dir, "satchel.yaml") }
 
-// Mailbox is the path of the hub's.
+// Mailbox is the path of the hub's mailbox.
 func (f *Fleet) Mailbox() string { return filepath.Join(f.Dir, "mailbox") }
 
 // Load writes satchel.yaml and opens the hub anew, without setting it up.
@@ -177,8 +179,8 @@ func (f *Fleet) Open(name string) *node.Node {
 	return n
 }
 
-// Sync runs the three phases at the named nodes, or at all. One that is told that it is
-// paused or revoked is no failure.
+// Sync runs the three phases at the named nodes, or at all. It is no failure if a
+// node is told that it is paused or revoked.
 func (f *Fleet) Sync(names ...string) {
 	f.T.Helper()
 	if len(names) == 0 {
@@ -194,30 +196,41 @@ func (f *Fleet) Sync(names ...string) {
 // SyncVia runs the three phases at a node, through a folder.
 func (f *Fleet) SyncVia(name, folder string) error {
 	f.T.Helper()
-	n, ctx := f.Open(name), f.T.Context()
-	box, err := mailbox.Folder(folder)
-	for again := true; again && err == nil; {
-		var misfit error
-		_, err = n.PreComms(ctx)
-		if errors.Is(err, node.ErrSchema) {
-			misfit, err = err, nil
-		}
-		if err == nil {
-			_, err = n.Comms(ctx, comms.ViaMailbox(box), nil)
-		}
-		var applied node.Applied
-		if err == nil {
-			applied, err = n.PostComms(ctx)
-		}
-		if err == nil && !applied.CaughtUp {
-			err = misfit
-		}
-		again = applied.Urgent
-	}
-	return errors.Join(err, n.Close())
+	n := f.Open(name)
+	syncErr := syncNode(f.T.Context(), n, folder)
+	closeErr := n.Close()
+	return errors.Join(syncErr, closeErr)
 }
 
-// Cycle runs one.
+// syncNode runs the three phases, and repeats them while the node has something urgent to send.
+func syncNode(ctx context.Context, n *node.Node, folder string) error {
+	box, err := mailbox.Folder(folder)
+	if err != nil {
+		return err
+	}
+	for {
+		// A schema that does not fit is an error only if the hub's files do not resolve it.
+		_, schemaErr := n.PreComms(ctx)
+		if schemaErr != nil && !errors.Is(schemaErr, node.ErrSchema) {
+			return schemaErr
+		}
+		if _, err := n.Comms(ctx, comms.ViaMailbox(box), nil); err != nil {
+			return err
+		}
+		applied, err := n.PostComms(ctx)
+		if err != nil {
+			return err
+		}
+		if schemaErr != nil && !applied.CaughtUp {
+			return schemaErr
+		}
+		if !applied.Urgent {
+			return nil
+		}
+	}
+}
+
+// Cycle runs one cycle at the hub.
 func (f *Fleet) Cycle() office.Cycle {
 	f.T.Helper()
 	cycle, err := f.Hub.Cycle(f.T.Context(), office.CycleOptions{})
@@ -236,7 +249,7 @@ func (f *Fleet) Settle(rounds int) {
 	}
 }
 
-// Rejects returns the open and the held.
+// Rejects returns the open and the held rejects.
 func (f *Fleet) Rejects() []rejects.Reject {
 	f.T.Helper()
 	found, err := f.Hub.Rejects.List(f.T.Context(), rejects.Filter{})
@@ -268,13 +281,16 @@ func (f *Fleet) Same(name, table, hubQuery string) {
 	slices.Sort(want)
 	slices.Sort(got)
 	if !slices.Equal(got, want) {
-		without := func(a, b []string) []string {
-			a = slices.DeleteFunc(slices.Clone(a), func(line string) bool {
-				_, found := slices.BinarySearch(b, line)
-				return found
-			})
-			return a[:min(len(a), 5)]
-		}
-		f.T.Fatalf("%s has %d rows of %s, want %d; it lacks %q, and has extra %q", name, len(got), table, len(want), without(want, got), without(got, want))
+		f.T.Fatalf("%s has %d rows of %s, want %d; it lacks %q, and has extra %q",
+			name, len(got), table, len(want), firstMissing(want, got), firstMissing(got, want))
 	}
+}
+
+// firstMissing returns the first five of lines that sorted lacks.
+func firstMissing(lines, sorted []string) []string {
+	missing := slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
+		_, found := slices.BinarySearch(sorted, line)
+		return found
+	})
+	return missing[:min(len(missing), 5)]
 }

@@ -28,7 +28,11 @@ func (f *Fleet) Serve(options office.ServeOptions) (url string, stop func()) {
 	f.Must(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
-	go func() { ended <- errors.Join(h.Serve(ctx, options), h.Close()) }()
+	go func() {
+		serveErr := h.Serve(ctx, options)
+		closeErr := h.Close()
+		ended <- errors.Join(serveErr, closeErr)
+	}()
 	stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-ended; err != nil {
@@ -51,7 +55,7 @@ func (f *Fleet) Client(name string) *client.Node {
 	return n
 }
 
-// Ticket returns one for a new node, valid for an hour.
+// Ticket returns a ticket for a new node, valid for an hour.
 func (f *Fleet) Ticket(name string) string {
 	f.T.Helper()
 	tickets, err := f.Hub.Nodes.IssueTickets(f.T.Context(), time.Hour, nil, name)
@@ -62,7 +66,7 @@ func (f *Fleet) Ticket(name string) string {
 // Patience is how long a test waits for what must happen before it gives up.
 const Patience = 30 * time.Second
 
-// Await waits until done reports true. what names that in the failure.
+// Await waits until done reports true. If it gives up, the failure quotes what.
 func (f *Fleet) Await(what string, done func() bool) {
 	f.T.Helper()
 	for began := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
@@ -83,8 +87,11 @@ func Certificates(dir string) error {
 			return err
 		}
 		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
-			IsCA: name == "ca", BasicConstraintsValid: true,
+			Subject:               pkix.Name{CommonName: name},
+			NotAfter:              time.Now().Add(time.Hour),
+			IPAddresses:           []net.IP{{127, 0, 0, 1}},
+			IsCA:                  name == "ca",
+			BasicConstraintsValid: true,
 		}
 		if template.IsCA {
 			authority, signer = template, private
@@ -94,12 +101,19 @@ func Certificates(dir string) error {
 			return err
 		}
 		key, err := x509.MarshalPKCS8PrivateKey(private)
-		err = errors.Join(err,
-			os.WriteFile(filepath.Join(dir, name+".pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600),
-			os.WriteFile(filepath.Join(dir, name+".key"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 		if err != nil {
+			return err
+		}
+		if err := writePEM(filepath.Join(dir, name+".pem"), "CERTIFICATE", certificate); err != nil {
+			return err
+		}
+		if err := writePEM(filepath.Join(dir, name+".key"), "PRIVATE KEY", key); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func writePEM(path, kind string, content []byte) error {
+	return os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}), 0o600)
 }

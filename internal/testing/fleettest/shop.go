@@ -6,13 +6,16 @@ import "testing"
 // shops 10N+1 and 10N+2; each shop has visit 10×shop with line 100×shop.
 const ShopSchema = `
 CREATE TABLE region (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-CREATE TABLE route (driver TEXT NOT NULL, region_id INTEGER NOT NULL REFERENCES region (id), PRIMARY KEY (driver, region_id));
+CREATE TABLE route (
+  driver TEXT NOT NULL, region_id INTEGER NOT NULL REFERENCES region (id), PRIMARY KEY (driver, region_id));
 CREATE TABLE item (id INTEGER PRIMARY KEY, name TEXT NOT NULL, price INTEGER NOT NULL CHECK (price > 0), cost INTEGER);
 CREATE TABLE shop (
   id INTEGER PRIMARY KEY, region_id INTEGER NOT NULL REFERENCES region (id), name TEXT NOT NULL, town TEXT, phone TEXT,
   credit INTEGER NOT NULL DEFAULT 1000, owed INTEGER NOT NULL DEFAULT 0, seen TEXT, CHECK (owed <= credit));
 CREATE INDEX shop_region ON shop (region_id);
-CREATE TABLE cover (driver TEXT NOT NULL, shop_id INTEGER NOT NULL REFERENCES shop (id) ON DELETE CASCADE, PRIMARY KEY (driver, shop_id));
+CREATE TABLE cover (
+  driver TEXT NOT NULL, shop_id INTEGER NOT NULL REFERENCES shop (id) ON DELETE CASCADE,
+  PRIMARY KEY (driver, shop_id));
 CREATE TABLE visit (id INTEGER PRIMARY KEY, shop_id INTEGER NOT NULL REFERENCES shop (id) ON DELETE CASCADE, note TEXT);
 CREATE INDEX visit_shop ON visit (shop_id);
 CREATE TABLE line (
@@ -22,7 +25,8 @@ CREATE INDEX line_visit ON line (visit_id);
 INSERT INTO region VALUES (1, 'north'), (2, 'south'), (3, 'east');
 INSERT INTO route VALUES ('a', 1), ('b', 2), ('c', 3);
 INSERT INTO item VALUES (1, 'bread', 3, 1), (2, 'milk', 2, 1), (3, 'eggs', 5, 2);
-INSERT INTO shop (id, region_id, name, town) SELECT 10 * r.id + i.id, r.id, 'shop ' || (10 * r.id + i.id), 'town' FROM region r, item i WHERE i.id < 3;
+INSERT INTO shop (id, region_id, name, town)
+  SELECT 10 * r.id + i.id, r.id, 'shop ' || (10 * r.id + i.id), 'town' FROM region r, item i WHERE i.id < 3;
 INSERT INTO visit SELECT 10 * id, id, 'first' FROM shop;
 INSERT INTO line SELECT 10 * id, id, 1, 1 FROM visit`
 

@@ -3,7 +3,6 @@
 package pgtest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -23,11 +22,17 @@ func serverAccount(dir string) (account, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w as root: %w", errAbsent, err)
 	}
-	uid, uidErr := strconv.Atoi(postgres.Uid)
-	gid, gidErr := strconv.Atoi(postgres.Gid)
-	if err := errors.Join(uidErr, gidErr); err != nil {
+	uid, err := strconv.Atoi(postgres.Uid)
+	if err != nil {
+		return nil, err
+	}
+	gid, err := strconv.Atoi(postgres.Gid)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chown(dir, uid, gid); err != nil {
 		return nil, err
 	}
 	credential := &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	return &syscall.SysProcAttr{Setpgid: true, Credential: credential}, os.Chown(dir, uid, gid)
+	return &syscall.SysProcAttr{Setpgid: true, Credential: credential}, nil
 }

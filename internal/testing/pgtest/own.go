@@ -1,20 +1,19 @@
 package pgtest
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 )
 
-// Server is one that a test has to itself, and can crash.
+// Server is a PostgreSQL server that a test has to itself, and can crash.
 type Server struct {
-	t testing.TB
-	*server
+	t      testing.TB
+	server *server
 }
 
-// Database is the name of the one that StartOwn makes.
+// Database is the name of the database that StartOwn makes.
 const Database = "hub"
 
 // StartOwn starts a server with an empty Database, which lasts as long as the test.
@@ -25,7 +24,7 @@ func StartOwn(t testing.TB) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	own := keep(t, s)
+	own := stopAfterTest(t, s)
 	own.Exec("CREATE DATABASE " + Database + " OWNER " + Owner)
 	// A copy of the server gets its files, and not its command line.
 	for _, setting := range []string{"max_connections = 200", "unix_socket_directories = '/tmp'", "fsync = off"} {
@@ -38,25 +37,28 @@ func StartOwn(t testing.TB) *Server {
 func Vacant(t testing.TB) *Server {
 	t.Helper()
 	s := &server{pgctl: running(t).pgctl}
-	var noDir, noPort error
-	s.dir, noDir = os.MkdirTemp("", "satchel-postgres-")
-	s.port, noPort = freePort()
-	if err := errors.Join(noDir, noPort); err != nil {
+	var err error
+	s.dir, err = os.MkdirTemp("", "satchel-postgres-")
+	if err != nil {
 		t.Fatal(err)
 	}
-	if err := s.guard(); err != nil {
+	s.port, err = freePort()
+	if err != nil {
 		t.Fatal(err)
 	}
-	return keep(t, s)
+	if err := s.startReaper(); err != nil {
+		t.Fatal(err)
+	}
+	return stopAfterTest(t, s)
 }
 
-func keep(t testing.TB, s *server) *Server {
+func stopAfterTest(t testing.TB, s *server) *Server {
 	t.Cleanup(func() { _ = s.run("stop", "-m", "immediate") }) // it may have been crashed
 	return &Server{t, s}
 }
 
-// URL returns that of the Database, for a role.
-func (s *Server) URL(role string) string { return s.url(role, Database) }
+// URL returns the URL of the Database, for a role.
+func (s *Server) URL(role string) string { return s.server.url(role, Database) }
 
 func (s *Server) must(err error) {
 	s.t.Helper()
@@ -68,31 +70,33 @@ func (s *Server) must(err error) {
 // Exec runs SQL as the superuser.
 func (s *Server) Exec(sql string) {
 	s.t.Helper()
-	s.must(s.exec(sql))
+	s.must(s.server.exec(sql))
 }
 
 // Crash stops the server at once.
 func (s *Server) Crash() {
 	s.t.Helper()
-	s.must(s.run("stop", "-m", "immediate"))
+	s.must(s.server.run("stop", "-m", "immediate"))
 }
 
-// Start starts it again.
+// Start starts the server again.
 func (s *Server) Start() {
 	s.t.Helper()
-	s.must(s.control("start"))
+	s.must(s.server.control("start"))
 }
 
 // Shell runs a script as the server's account. It finds PostgreSQL's programs, the
 // server's PGDATA, PGHOST and PGPORT, and any further variables, written as NAME=VALUE.
 func (s *Server) Shell(script string, env ...string) {
 	s.t.Helper()
-	cmd := s.command("sh", "-ec", script)
+	cmd := s.server.command("sh", "-ec", script)
 	cmd.Env = append(env,
-		"PATH="+filepath.Dir(s.pgctl)+string(filepath.ListSeparator)+os.Getenv("PATH"),
-		"PGDATA="+filepath.Join(s.dir, "data"), "PGHOST=127.0.0.1", fmt.Sprint("PGPORT=", s.port))
+		"PATH="+filepath.Dir(s.server.pgctl)+string(filepath.ListSeparator)+os.Getenv("PATH"),
+		"PGDATA="+filepath.Join(s.server.dir, "data"),
+		"PGHOST=127.0.0.1",
+		fmt.Sprint("PGPORT=", s.server.port))
 	if output, err := cmd.CombinedOutput(); err != nil {
-		logs, _ := s.command("sh", "-c", "cat *.log").Output() // there may be none
+		logs, _ := s.server.command("sh", "-c", "cat *.log").Output() // there may be none
 		s.t.Fatalf("%s: %v\n%s%s", script, err, output, logs)
 	}
 }

@@ -4,6 +4,8 @@
 //
 // $SATCHEL_TEST_POSTGRES names the folder of the programs to use, for another
 // version than the one installed.
+//
+// Read pgtest.go first. own.go has servers that one test has to itself.
 package pgtest
 
 import (
@@ -72,6 +74,7 @@ func Restart(t testing.TB) {
 	}
 }
 
+// running returns the shared server, which it starts on first use.
 func running(t testing.TB) *server {
 	t.Helper()
 	s, err := shared()
@@ -93,7 +96,7 @@ type server struct {
 }
 
 func launch() (*server, error) {
-	pgctl, err := findControl()
+	pgctl, err := findPgCtl()
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +105,7 @@ func launch() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.guard(); err != nil {
+	if err := s.startReaper(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(s.dir))
 	}
 	if err := s.run("initdb", "-o", "-A trust -U postgres -E UTF8 --locale=C --no-sync"); err != nil {
@@ -121,12 +124,15 @@ func launch() (*server, error) {
 	return nil, err
 }
 
-// findControl returns the path of pg_ctl. A chosen version goes first on PATH, so
+// findPgCtl returns the path of pg_ctl. A chosen version goes first on PATH, so
 // that the code under test finds its pg_dump.
-func findControl() (string, error) {
+func findPgCtl() (string, error) {
 	if folder := os.Getenv("SATCHEL_TEST_POSTGRES"); folder != "" {
 		path := folder + string(filepath.ListSeparator) + os.Getenv("PATH")
-		return filepath.Join(folder, "pg_ctl"), os.Setenv("PATH", path)
+		if err := os.Setenv("PATH", path); err != nil {
+			return "", err
+		}
+		return filepath.Join(folder, "pg_ctl"), nil
 	}
 	pgctl, err := pgbin.Find("pg_ctl")
 	if err != nil {
@@ -135,12 +141,14 @@ func findControl() (string, error) {
 	return pgctl, nil
 }
 
-func (s *server) guard() (err error) {
+// startReaper chooses the server's account, and starts the process that cleans up after it.
+func (s *server) startReaper() (err error) {
 	s.account, err = serverAccount(s.dir)
 	if err != nil {
 		return err
 	}
-	s.reaper = s.command("sh", "-c", `read -r _; "$0" -D "$1/data" -m immediate stop; cd /; rm -rf "$1"`, s.pgctl, s.dir)
+	const script = `read -r _; "$0" -D "$1/data" -m immediate stop; cd /; rm -rf "$1"`
+	s.reaper = s.command("sh", "-c", script, s.pgctl, s.dir)
 	if _, err := s.reaper.StdinPipe(); err != nil {
 		return err
 	}
@@ -158,12 +166,14 @@ func freePort() (int, error) {
 
 func (s *server) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.SysProcAttr = s.dir, s.account
+	cmd.Dir = s.dir
+	cmd.SysProcAttr = s.account
 	return cmd
 }
 
 func (s *server) run(args ...string) error {
-	if output, err := s.command(s.pgctl, append([]string{"-D", "data"}, args...)...).CombinedOutput(); err != nil {
+	cmd := s.command(s.pgctl, append([]string{"-D", "data"}, args...)...)
+	if output, err := cmd.CombinedOutput(); err != nil {
 		log, _ := os.ReadFile(filepath.Join(s.dir, "log")) // there may be none yet
 		return fmt.Errorf("pg_ctl %s: %w\n%s%s", args[0], err, output, log)
 	}

@@ -1,5 +1,6 @@
-// Package storedtest holds the types that are stored or sent as JSON to the names
+// Package storedtest checks that the types that are stored or sent as JSON keep the names
 // and types that format 1 gave their fields. Go's own names may change freely.
+// Read Check, in storedtest.go, first.
 package storedtest
 
 import (
@@ -76,7 +77,7 @@ type comparison struct {
 	gone string
 }
 
-// compare returns the faults of the type is, which a field has in place of was.
+// compare returns the incompatibilities between a field's old type, was, and its present type, is.
 func (c comparison) compare(field, was, is string) (faults []string) {
 	wasWrapping, wasBase := split(was)
 	isWrapping, isBase := split(is)
@@ -110,7 +111,7 @@ type Usage struct {
 	used    map[string]bool
 }
 
-// NewUsage returns one that has seen no document.
+// NewUsage returns a Usage that has seen no document.
 func NewUsage() *Usage { return &Usage{structs: parse(format1), used: map[string]bool{}} }
 
 // Add takes in a document of type kind, as json.Unmarshal decodes it into an any.

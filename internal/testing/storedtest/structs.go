@@ -16,7 +16,7 @@ type structs map[string]map[string]string
 // embedded starts the name of a field whose own fields count as its owner's.
 const embedded = "+"
 
-// field is one of the struct owner.
+// field is a field of the struct called owner. kind is its type.
 type field struct{ owner, name, kind string }
 
 func (f field) String() string { return f.owner + "." + f.name }
@@ -37,7 +37,7 @@ func parse(text string) structs {
 	return s
 }
 
-// fields returns those of a struct, and of the structs embedded in it.
+// fields returns the fields of a struct, and of the structs embedded in it.
 func (s structs) fields(owner string) (all []field) {
 	for _, name := range slices.Sorted(maps.Keys(s[owner])) {
 		if kind := s[owner][name]; strings.HasPrefix(name, embedded) {
