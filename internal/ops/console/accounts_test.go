@@ -47,7 +47,7 @@ func TestTheLinkMakesTheFirstAdminWhoMakesTheOthers(t *testing.T) {
 		s, other := serve(f), serve(f)
 		link, unused := s.newLink(), other.newLink()
 		ana.open(s, link, "Who is this?")
-		ana.look("first-account")
+		ana.checkLayout("first-account")
 		ben.open(s, link, "You are not signed in")
 		ana.signInWith("ana", "too short", "at least 12 characters")
 		ana.signInWith("ana", "correct horse battery", "Sign out")
@@ -59,24 +59,24 @@ func TestTheLinkMakesTheFirstAdminWhoMakesTheOthers(t *testing.T) {
 		ana.open(s, "/operators", "(you)")
 		ana.do(enter("#add [name=name]", "ben"), enter("#add [name=role]", "operator"))
 		ana.load(press("[value=add]"), "The password of ben")
-		ana.look("password")
+		ana.checkLayout("password")
 		password := read(ana, chromedp.Evaluate[string](`document.querySelector(".secret").innerText`))
 		ben.open(other, "/nodes/a", "Password")
 		ben.signInWith("ben", "correct horse battery", "The name or the password is wrong")
-		ben.look("signin")
+		ben.checkLayout("signin")
 		ben.signInWith("Ben", password, "Where it stands")
 		ben.load(press("[value=pause]"), "Paused a")
 
 		ana.open(s, "/operators", "ben")
-		ana.look("operators")
+		ana.checkLayout("operators")
 		ana.do(enter(`[aria-label="Role of ben"]`, "viewer"))
 		ana.load(press("[value=role]"), "ben has the role viewer")
 		ben.load(press("[value=resume]"), "Your session has ended, so nothing was done")
 		ana.open(s, "/audit?operator=ben", "node pause")
 		ana.open(s, "/audit", "operator set")
-		ana.look("audit")
+		ana.checkLayout("audit")
 		ana.open(s, "/account", "Your role is admin")
-		ana.look("account")
+		ana.checkLayout("account")
 		expectAudit(f, "(link): operator add ana: role admin (not done)", "(link): operator add ana: role admin",
 			"ana: sign in by password", "ana: operator add ben: role operator", "ben: sign in by password (not done)",
 			"ben: sign in by password", "ben: node pause a", "ana: operator set ben: role viewer")
@@ -102,7 +102,7 @@ func TestEachRoleDoesOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
 	s := serve(f)
-	viewer, operator := s.stranger().as("vic", office.RoleViewer), s.stranger().as("oli", office.RoleOperator)
+	viewer, operator := s.newClient().as("vic", office.RoleViewer), s.newClient().as("oli", office.RoleOperator)
 	if r := viewer.get("/nodes/a").has("Where it stands"); strings.Contains(r.words(), "Pause") {
 		t.Error("a viewer is offered a pause")
 	}
@@ -119,7 +119,7 @@ func TestEachRoleDoesOnlyItsOwn(t *testing.T) {
 		r.is(http.StatusForbidden).has("That takes the role admin")
 	}
 	operator.post("/nodes/a", "do", "revoke").is(http.StatusBadRequest)
-	admin := s.stranger().as("ada", office.RoleAdmin)
+	admin := s.newClient().as("ada", office.RoleAdmin)
 	admin.post("/operators", "do", "remove", "name", "ADA").has("Another admin must")
 	expectAudit(f)
 }
@@ -130,7 +130,7 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 	f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, fleettest.ShopRules)
 	f.Must(f.Hub.Accounts.Add(t.Context(), "ana", office.RoleViewer, old))
 	s := serve(f)
-	other := s.stranger().as("ana", office.RoleViewer)
+	other := s.newClient().as("ana", office.RoleViewer)
 	r := s.post("/signin", "name", "ana", "password", old, "next", s.url+"/cycles")
 	if r.Request.URL.String() != s.url+"/" {
 		t.Errorf("signing in follows a whole address, to %s", r.Request.URL)
@@ -139,7 +139,7 @@ func TestChangingAPasswordEndsTheOtherSessions(t *testing.T) {
 	s.post("/account", "password", old, "new", fresh, "again", fresh).has("Your password is changed", "Sign out")
 	other.get("/").is(http.StatusUnauthorized)
 	for range attemptsAtOnce {
-		s.attempts.allow("ANA")
+		s.passwordLimiter.allow("ANA")
 	}
 	other.post("/signin", "name", "ana", "password", fresh).is(http.StatusTooManyRequests)
 }

@@ -23,8 +23,8 @@ func largeFleet(b *testing.B, engine fleettest.Engine) *fleettest.Fleet {
 	for i, n := range nodes[:10] {
 		var script strings.Builder
 		for id := range 1000 {
-			fmt.Fprintf(&script, "BEGIN; %s; INSERT INTO t VALUES (%d, 0, 'r%d'); COMMIT;", labelled("sale"),
-				1000*(i+1)+id, i)
+			const sale = "BEGIN; %s; INSERT INTO t VALUES (%d, 0, 'r%d'); COMMIT;"
+			fmt.Fprintf(&script, sale, labelled("sale"), 1000*(i+1)+id, i)
 		}
 		f.Node(n.Name).Script(script.String())
 		f.Sync(n.Name)

@@ -39,8 +39,11 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 	if path == "" {
 		return nil, errNoChromium
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path),
+		chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
@@ -145,11 +148,11 @@ func (b browser) signIn(s *site) {
 // signInAs gives the browser a session, and opens the first page.
 func (b browser) signInAs(s *site, name string, role office.Role) {
 	b.Helper()
-	b.holdSession(s, name, role)
+	b.setSession(s, name, role)
 	b.open(s, "/", "Sign out")
 }
 
-func (b browser) holdSession(s *site, name string, role office.Role) {
+func (b browser) setSession(s *site, name string, role office.Role) {
 	b.Helper()
 	cookie := s.sessionFor(name, role)
 	b.do(chromedp.Navigate("about:blank"))
@@ -159,29 +162,35 @@ func (b browser) holdSession(s *site, name string, role office.Role) {
 	}
 }
 
-// look checks a page wide and narrow. With $SATCHEL_SCREENSHOTS it saves pictures in that folder.
-func (b browser) look(name string) {
+// layoutFaults is a script that says what is wrong with a page's layout.
+const layoutFaults = `[
+	document.documentElement.scrollWidth > innerWidth && "it scrolls sideways",
+	getComputedStyle(document.body).margin != "0px" && "it has no style",
+	...[...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
+		.map(e => !e.labels.length && !e.ariaLabel && e.name + " has no label"),
+].filter(Boolean).join("; ")`
+
+// checkLayout checks a page wide and narrow. With $SATCHEL_SCREENSHOTS it saves pictures in that folder.
+func (b browser) checkLayout(name string) {
 	b.Helper()
 	for _, screen := range []struct {
 		width  int64
 		scheme string
 	}{{375, "dark"}, {1200, "light"}} {
 		b.do(chromedp.EmulateViewport(screen.width, 700))
-		if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}); err != nil {
+		media := emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
+		}
+		if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
 			b.Fatal(err)
 		}
-		if faults := read(b, chromedp.Evaluate[string](`[
-			document.documentElement.scrollWidth > innerWidth && "it scrolls sideways",
-			getComputedStyle(document.body).margin != "0px" && "it has no style",
-			...[...document.querySelectorAll("input:not([type=hidden]), select, `+
-			`textarea")].map(e => !e.labels.length && !e.ariaLabel && e.name + " has no label"),
-		].filter(Boolean).join("; ")`)); faults != "" {
+		if faults := read(b, chromedp.Evaluate[string](layoutFaults)); faults != "" {
 			b.Errorf("%s at %d pixels: %s", name, screen.width, faults)
 		}
 		if dir := os.Getenv("SATCHEL_SCREENSHOTS"); dir != "" {
-			if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, screen.width)),
-				read(b, chromedp.FullScreenshot(100)), 0o666); err != nil {
+			path := filepath.Join(dir, fmt.Sprintf("%s-%d.png", name, screen.width))
+			picture := read(b, chromedp.FullScreenshot(100))
+			if err := os.WriteFile(path, picture, 0o666); err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -190,27 +199,31 @@ func (b browser) look(name string) {
 
 func TestInABrowser(t *testing.T) {
 	t.Run("a corrected reject reaches another node", func(t *testing.T) {
-		b, f := newTab(t), monday(t)
+		b, f := newTab(t), weekOldFleet(t)
 		s := serve(f)
 		b.signIn(s)
-		b.look("fleet")
+		b.checkLayout("fleet")
 		for _, page := range [][3]string{
-			{"node", "/nodes/van-01", "Where it stands"}, {"rejects", "/rejects", "By cause"},
+			{"node", "/nodes/van-01", "Where it stands"},
+			{"rejects", "/rejects", "By cause"},
 			{"held", "/rejects/2", "waits behind"},
-			{"cycles", "/cycles", "Time taken"}, {"lists", "/lists", "van-07"}, {"conflicts", "/conflicts", "owed"},
-			{"explain", "/explain?table=line&key=1100", "van-04"}, {"missing", "/nodes/van-1", "did you mean"},
+			{"cycles", "/cycles", "Time taken"},
+			{"lists", "/lists", "van-07"},
+			{"conflicts", "/conflicts", "owed"},
+			{"explain", "/explain?table=line&key=1100", "van-04"},
+			{"missing", "/nodes/van-1", "did you mean"},
 			{"reject", "/rejects/1", "555 0100"},
 		} {
 			b.load(chromedp.Navigate(s.url+page[1]), page[2])
-			b.look(page[0])
+			b.checkLayout(page[0])
 		}
 		phone := chromedp.CSS(`[aria-label="Value for phone"]`)
 		b.do(chromedp.SendKeys(phone, kb.End+kb.Backspace+kb.Backspace+"42"))
 		b.load(chromedp.SendKeys(phone, kb.Enter), "1 would be applied, 1 would be released")
-		b.look("trial")
+		b.checkLayout("trial")
 		f.HQ.Expect("SELECT phone FROM shop WHERE id = 11", "555 0100")
 		b.load(press("[name=confirm]"), "set phone to '555 0142' in change 1")
-		b.look("applied")
+		b.checkLayout("applied")
 		f.Settle(1)
 		f.Node("van-04").Expect("SELECT phone, town, quantity FROM shop, line WHERE shop.id = 11 AND line.id = 701",
 			"555 0142|Millbrook|12")
@@ -219,7 +232,7 @@ func TestInABrowser(t *testing.T) {
 		b.do(press(`[name=id][value="4"]`), press(`[name=id][value="6"]`),
 			chromedp.SetValue(chromedp.CSS("select[name=how]"), "discard"))
 		b.load(press("[value=ticked]"), "2 would be discarded")
-		b.look("selection")
+		b.checkLayout("selection")
 		b.load(press("[value=confirm]"), "2 discarded")
 		f.Expect("van-02 open collision", "van-04 open constraint")
 	})
@@ -227,25 +240,25 @@ func TestInABrowser(t *testing.T) {
 	t.Run("values that were not edited stay exact", func(t *testing.T) {
 		f := fleettest.New(t, fleettest.SQLite,
 			`CREATE TABLE odd (id INTEGER PRIMARY KEY, n INTEGER, crlf TEXT, cr TEXT, lead TEXT, raw TEXT, nul TEXT,
-			unset TEXT, blank TEXT, huge TEXT, bytes BLOB, real, digits, markup TEXT, to_null TEXT, to_empty TEXT,
-				edited TEXT)`,
+				unset TEXT, blank TEXT, huge TEXT, bytes BLOB, real, digits, markup TEXT,
+				to_null TEXT, to_empty TEXT, edited TEXT)`,
 			"tables: {odd: {send: all, check: n > 0}}")
 		const untouched = `SELECT hex(crlf), hex(cr), hex(lead), hex(raw), hex(nul), quote(unset), quote(blank),
-			length(huge),
-			quote(bytes), quote(real), quote(digits), markup FROM odd`
+			length(huge), quote(bytes), quote(real), quote(digits), markup FROM odd`
 		node := f.Add("a")
 		node.Write(labelled("<script>document.title = 1</script>"+strings.Repeat("wide", 100)),
-			`INSERT INTO odd VALUES (1, -1, 'a' || char(13, 10) || 'b',
-			'a' || char(13) || 'b', char(10) || ' a ', CAST(x'61ff62' AS TEXT), CAST(x'610062' AS TEXT), NULL,
-				'', hex(zeroblob(500000)), x'00ff',
-			0.1 + 0.2, '007', '</textarea>"><img src=x>&amp; `+
-				`as long as it takes to need a box', 'x', NULL, 'a' || char(13, 10) || 'b')`)
+			`INSERT INTO odd VALUES (1, -1,
+				'a' || char(13, 10) || 'b', 'a' || char(13) || 'b', char(10) || ' a ',
+				CAST(x'61ff62' AS TEXT), CAST(x'610062' AS TEXT),
+				NULL, '', hex(zeroblob(500000)), x'00ff', 0.1 + 0.2, '007',
+				'</textarea>"><img src=x>&amp; as long as it takes to need a box',
+				'x', NULL, 'a' || char(13, 10) || 'b')`)
 		want := node.Text(untouched)
 		f.Settle(1)
 		b, s := newTab(t), serve(f)
 		b.signIn(s)
 		b.load(chromedp.Navigate(s.url+"/rejects/1"), "<script>")
-		b.look("odd")
+		b.checkLayout("odd")
 		b.do(chromedp.SetValue(chromedp.CSS(`[aria-label="Value for n"]`), "5"),
 			chromedp.SetValue(chromedp.CSS(`[aria-label="Value for edited"]`), "a\nb\nc"),
 			chromedp.SetValue(chromedp.CSS(`[aria-label="Or for to_null, use"]`), "null"),
@@ -258,7 +271,8 @@ func TestInABrowser(t *testing.T) {
 		detail, err := f.Hub.Rejects.Detail(t.Context(), 1, 0, 0)
 		f.Must(err)
 		if event := detail.History[0]; event.By != "operator" || len(event.Correction.Set) != 4 {
-			t.Errorf("the history has %q by %s, want 4 edits by operator", describe(event.Correction), event.By)
+			edits := describeCorrection(event.Correction)
+			t.Errorf("the history has %q by %s, want 4 edits by operator", edits, event.By)
 		}
 	})
 }

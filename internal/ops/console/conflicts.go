@@ -10,10 +10,9 @@ import (
 	"github.com/satchel/satchel/rejects"
 )
 
-func init() { route("GET /conflicts", (*visit).conflicts) }
-
 type conflictRow struct {
 	office.Conflict
+	// Row is the row's key as text.
 	Row string
 }
 
@@ -21,14 +20,21 @@ func (c *conflictRow) entry() entry {
 	return entry{node: c.Node, table: c.Table, key: c.Row, column: c.Column, kind: c.Rule}
 }
 
-func (v *visit) conflicts() error {
-	since := time.Now().AddDate(0, 0, -7)
-	if days, err := strconv.ParseUint(v.query("days"), 10, 16); err == nil {
-		since = time.Now().AddDate(0, 0, -int(days))
-	} else if v.query("days") == "all" {
-		since = time.Time{}
+// conflictsSince returns the time from which the query asks for conflicts. The default is a week ago.
+func (req *request) conflictsSince() time.Time {
+	if req.query("days") == "all" {
+		return time.Time{}
 	}
-	all, err := v.hub.Rejects.ConflictsOf(v.r.Context(), since, v.query("node"), "")
+	days, err := strconv.ParseUint(req.query("days"), 10, 16)
+	if err != nil {
+		days = 7
+	}
+	return time.Now().AddDate(0, 0, -int(days))
+}
+
+// showConflicts shows the conflict log, newest first.
+func (req *request) showConflicts() error {
+	all, err := req.hub.Rejects.ConflictsOf(req.ctx, req.conflictsSince(), req.query("node"), "")
 	if err != nil {
 		return err
 	}
@@ -38,14 +44,14 @@ func (v *visit) conflicts() error {
 		for i, part := range c.Key {
 			key[i] = part.Value
 		}
-		rows = append(rows, conflictRow{c, rejects.KeyText(key)})
+		rows = append(rows, conflictRow{Conflict: c, Row: rejects.KeyText(key)})
 	}
-	rows, err = searched(v, rows, (*conflictRow).entry)
+	rows, err = filterBySearch(req, rows, (*conflictRow).entry)
 	if err != nil {
 		return err
 	}
-	if v.query("lost") != "" {
+	if req.query("lost") != "" {
 		rows = slices.DeleteFunc(rows, func(c conflictRow) bool { return len(c.Lost) == 0 })
 	}
-	return v.render(http.StatusOK, "conflicts", "Conflict log", pageOf(v, "page", perPage, rows))
+	return req.render(http.StatusOK, "conflicts", "Conflict log", pageOf(req, "page", perPage, rows))
 }

@@ -1,20 +1,21 @@
 // Package console is the operator's web console. Its pages are rendered here,
 // run no script and fetch nothing from outside, and it changes the hub only
 // through the methods that the commands call.
+//
+// Read routes.go first: it lists every page and form with its handler. request.go has what
+// happens around each handler. A handler fills a struct such as fleetPage, and render.go runs
+// the template of that name in pages/ on it. templates_test.go checks the fields that templates name.
 package console
 
 import (
 	"cmp"
-	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 )
@@ -24,9 +25,9 @@ var files embed.FS
 
 // Options adjust a Console.
 type Options struct {
-	// URL is where browsers reach it: a scheme and a host, with no path.
+	// URL is where browsers reach the console: a scheme and a host, with no path.
 	URL string
-	// Overdue is as monitor.Check takes it.
+	// Overdue is how long a node may be silent, as for monitor.Check.
 	Overdue time.Duration
 	// Patience is how long a page waits for a database that answers nothing. The default is 5 seconds.
 	Patience time.Duration
@@ -34,93 +35,74 @@ type Options struct {
 	Provider Provider
 }
 
-// Console is an http.Handler.
+// Console is the http.Handler that serves the console of one hub.
 type Console struct {
-	hub      *office.Hub
-	overdue  time.Duration
-	patience time.Duration
-	base     *url.URL
-	link     link
-	attempts attempts
-	// provider is nil unless there is one.
-	provider *provider
+	hub     *office.Hub
+	overdue time.Duration
+	// databaseTimeout is Options.Patience.
+	databaseTimeout time.Duration
+	// base is Options.URL.
+	base            *url.URL
+	firstLink       firstLink
+	passwordLimiter passwordLimiter
+	// provider is nil unless operators can sign in by OpenID Connect.
+	provider *providerClient
 	handler  http.Handler
 }
 
 // New returns the console of a hub.
 func New(h *office.Hub, options Options) (*Console, error) {
 	base, err := url.Parse(strings.TrimSuffix(options.URL, "/"))
-	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" ||
-		*base != (url.URL{Scheme: base.Scheme, Host: base.Host}) {
+	if err != nil || !isOrigin(base) {
 		return nil, fmt.Errorf("%q cannot be the console's URL; give a scheme and a host with no path, "+
 			"such as https://satchel.example.com", options.URL)
 	}
-	c := &Console{hub: h, overdue: options.Overdue, patience: cmp.Or(options.Patience, 5*time.Second), base: base}
-	c.provider, err = newProvider(options.Provider, base)
+	provider, err := newProviderClient(options.Provider, base)
 	if err != nil {
 		return nil, err
 	}
+	c := &Console{
+		hub:             h,
+		overdue:         options.Overdue,
+		databaseTimeout: cmp.Or(options.Patience, 5*time.Second),
+		base:            base,
+		provider:        provider,
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
-	for _, e := range endpoints {
-		mux.HandleFunc(e.pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, e) })
+	for _, route := range routes {
+		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, route) })
 	}
 	c.handler = OnlyAt(base.Hostname(), http.NewCrossOriginProtection().Handler(mux))
 	return c, nil
 }
 
-// endpoint is a page or a form, and the least role that may use it.
-type endpoint struct {
-	pattern string
-	role    office.Role
-	page    func(*visit) error
-}
-
-// anyone is the role of an endpoint that needs no session.
-const anyone office.Role = ""
-
-// endpoints has those that the files of this package have added from init.
-var endpoints []endpoint
-
-// route adds an endpoint: for operators if it is a POST, and otherwise for viewers.
-func route(pattern string, page func(*visit) error) {
-	role := office.RoleViewer
-	if strings.HasPrefix(pattern, http.MethodPost) {
-		role = office.RoleOperator
+// isOrigin reports whether a URL has the scheme http or https, a host, and nothing else.
+func isOrigin(u *url.URL) bool {
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return false
 	}
-	routeFor(role, pattern, page)
+	return u.Host != "" && *u == url.URL{Scheme: u.Scheme, Host: u.Host}
 }
 
-func routeFor(role office.Role, pattern string, page func(*visit) error) {
-	endpoints = append(endpoints, endpoint{pattern, role, page})
+// securityHeaders are on every response.
+var securityHeaders = map[string]string{
+	"Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+	"X-Frame-Options":              "DENY",
+	"X-Content-Type-Options":       "nosniff",
+	"Cross-Origin-Opener-Policy":   "same-origin",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	// With no-referrer, browsers would hide the Origin of the console's own forms.
+	"Referrer-Policy": "same-origin",
+	"Cache-Control":   "no-store",
 }
-
-func init() {
-	route("/", func(*visit) error { return problem{http.StatusNotFound, "There is no such page."} })
-}
-
-const (
-	// maxForm bounds a request's body. It has room for the ids of a million rejects.
-	maxForm = 10 << 20
-	// maxNote bounds what goes into the history of each of them.
-	maxNote = 500
-)
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	for name, value := range map[string]string{
-		"Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; " +
-			"form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-		"X-Frame-Options":              "DENY",
-		"X-Content-Type-Options":       "nosniff",
-		"Cross-Origin-Opener-Policy":   "same-origin",
-		"Cross-Origin-Resource-Policy": "same-origin",
-		// With no-referrer, browsers would hide the Origin of the console's own forms.
-		"Referrer-Policy": "same-origin",
-		"Cache-Control":   "no-store",
-	} {
+	for name, value := range securityHeaders {
 		w.Header().Set(name, value)
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
 	c.handler.ServeHTTP(w, r)
 }
 
@@ -137,120 +119,4 @@ func OnlyAt(name string, next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// visit is one request.
-type visit struct {
-	*Console
-	w http.ResponseWriter
-	r *http.Request
-	// session is the zero value without one.
-	session session
-	// acting is set once it has begun to change the hub.
-	acting bool
-}
-
-// problem is an error that a page can explain, with its status.
-type problem struct {
-	status int
-	text   string
-}
-
-func (p problem) Error() string { return p.text }
-
-func badForm(format string, args ...any) error {
-	return problem{http.StatusBadRequest, fmt.Sprintf(format, args...)}
-}
-
-// slowPage is how long a page that only reads may take, whatever it waits for.
-const slowPage = 30 * time.Second
-
-var errSlow = problem{http.StatusServiceUnavailable,
-	"The hub's database or its mailbox has kept this page waiting for 30 seconds. Load it again in a while."}
-
-// serve answers a request, and gives up once the database has gone silent.
-func (c *Console) serve(w http.ResponseWriter, r *http.Request, e endpoint) {
-	ctx, stop := c.hub.WhileReachable(r.Context(), c.patience)
-	defer stop()
-	if r.Method != http.MethodPost {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, slowPage, errSlow)
-		defer cancel()
-	}
-	v := &visit{Console: c, w: w, r: r.WithContext(ctx)}
-	err := v.admit(e.role)
-	if err == nil {
-		err = e.page(v)
-	} else if errors.Is(err, errOtherSession) && e.pattern == settlingOne {
-		err = v.returnTyped()
-	}
-	if err != nil {
-		v.fail(err)
-	}
-}
-
-var errOtherSession = problem{http.StatusForbidden,
-	"That form is not from this session, so nothing was done. Go back, and load the page again."}
-
-// admit finds the request's session, and checks that it has a role. What a session posts must carry its token.
-func (v *visit) admit(role office.Role) error {
-	if err := v.findSession(); err != nil {
-		return err
-	}
-	if role != anyone && v.session.name == "" {
-		return errSignedOut
-	}
-	if role != anyone {
-		if err := v.need(role); err != nil {
-			return err
-		}
-	}
-	if v.r.Method != http.MethodPost {
-		return nil
-	}
-	if err := v.readForm(); err != nil {
-		return err
-	}
-	if v.session.id != "" && !sameSecret(v.posted("token"), v.session.token) {
-		return errOtherSession
-	}
-	return nil
-}
-
-// need fails unless the session has a role.
-func (v *visit) need(role office.Role) error {
-	if v.session.role.Includes(role) {
-		return nil
-	}
-	return problem{http.StatusForbidden,
-		fmt.Sprintf("That takes the role %s, and yours is %s, so nothing was done.", role, v.session.role)}
-}
-
-func (v *visit) readForm() error {
-	err := v.r.ParseForm()
-	if err == nil {
-		err = v.r.ParseMultipartForm(maxForm)
-	}
-	switch {
-	case errors.As(err, new(*http.MaxBytesError)):
-		return problem{http.StatusRequestEntityTooLarge,
-			"The form is over 10 MiB, so nothing was done. `satchel rejects edit` takes larger values."}
-	case err != nil && !errors.Is(err, http.ErrNotMultipart):
-		return badForm("The form cannot be read (%v), so nothing was done.", err)
-	case utf8.RuneCountInString(v.posted("note")) > maxNote:
-		return badForm("A note can have %d characters, so nothing was done.", maxNote)
-	}
-	return nil
-}
-
-func (v *visit) query(name string) string  { return strings.TrimSpace(v.r.URL.Query().Get(name)) }
-func (v *visit) posted(name string) string { return v.r.PostForm.Get(name) }
-
-// redirect sends the browser to a page, which shows the notice once.
-func (v *visit) redirect(path, notice string) error {
-	if notice != "" {
-		v.leaveNotice(notice)
-	}
-	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
-	return nil
 }

@@ -46,7 +46,7 @@ func checkHolders(b browser, s *site, f *fleettest.Fleet) {
 	f.Settle(2)
 	b.do(enter("[name=cycle]", fmt.Sprint(covered)))
 	b.load(press("main button"), fmt.Sprint("visit 110 was held by a, b as of cycle ", covered))
-	b.look("held-earlier")
+	b.checkLayout("held-earlier")
 }
 
 func checkRulesDiffer(b browser, s *site, f *fleettest.Fleet) {
@@ -94,7 +94,7 @@ func checkTook(b browser, s *site, f *fleettest.Fleet) {
 // checkRepairStays presses Verify on a page from before a colleague asked for a repair.
 func checkRepairStays(b browser, s *site, f *fleettest.Fleet) {
 	b.open(s, "/nodes/b", "Verify")
-	s.stranger().as("ben", office.RoleOperator).post("/nodes/b", "do", "repair").has("repairing")
+	s.newClient().as("ben", office.RoleOperator).post("/nodes/b", "do", "repair").has("repairing")
 	b.load(press("[value=verify]"), "a repair is under way")
 	f.Settle(3)
 	b.open(s, "/nodes/b", "0 rows differed")
@@ -129,7 +129,7 @@ func checkRevoked(b browser, s *site, f *fleettest.Fleet) {
 	f.Must(f.Hub.Nodes.Revoke(b.Context(), "a"))
 	b.open(s, "/nodes/a", status.Nodes[0].LastContact.Local().Format(time.DateTime))
 	b.has("revoked")
-	b.look("revoked")
+	b.checkLayout("revoked")
 }
 
 func TestAKeyIsLookedUpAsARejectPrintsIt(t *testing.T) {

@@ -27,9 +27,9 @@ func (s *site) newLink() string {
 }
 
 func TestEveryPageNeedsALogin(t *testing.T) {
-	f := monday(t)
+	f := weekOldFleet(t)
 	s := serve(f)
-	shut := func() {
+	expectSignedOut := func() {
 		t.Helper()
 		for _, path := range pages {
 			s.get(path).is(http.StatusUnauthorized)
@@ -39,10 +39,10 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 	}
 	link := s.newLink()
 	key := strings.TrimPrefix(link, "/signin?key=")
-	shut()
+	expectSignedOut()
 	s.get("/signin?key=").is(http.StatusUnauthorized)
 	s.get("/signin?key=" + key[1:]).is(http.StatusUnauthorized)
-	shut()
+	expectSignedOut()
 
 	if r := s.get(link).has("Who is this?"); strings.Contains(r.Request.URL.String()+r.body, key) {
 		t.Error("the key is in the page or its address")
@@ -54,8 +54,8 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 	s.post("/signin", "name", " Zoë  <b> ").has("Zoë <b> Sign out")
 	for _, path := range pages {
 		r := s.get(path).is(http.StatusOK)
-		if policy := r.Header.Get("Content-Security-Policy"); !strings.Contains(policy, "default-src 'none'") ||
-			!strings.Contains(policy, "frame-ancestors 'none'") {
+		policy := r.Header.Get("Content-Security-Policy")
+		if !strings.Contains(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") {
 			t.Errorf("%s has the policy %q", path, policy)
 		}
 	}
@@ -63,13 +63,13 @@ func TestEveryPageNeedsALogin(t *testing.T) {
 	kept := s.client.Jar.Cookies(base)
 	s.post("/signout")
 	s.client.Jar.SetCookies(base, kept)
-	shut()
+	expectSignedOut()
 
 	s.get(link).is(http.StatusUnauthorized)
 	s.get(s.newLink()).has("Who is this?")
 	s.post("/signin", "name", "operator").has("Sign out")
 	f.Pass(office.SessionLasts)
-	shut()
+	expectSignedOut()
 }
 
 func TestOnlyTheConsolesOwnFormsChangeTheHub(t *testing.T) {
@@ -96,12 +96,13 @@ func TestBehindAProxy(t *testing.T) {
 	s := serveWith(f, f.Config(), Options{URL: "https://satchel.example/"})
 	response := httptest.NewRecorder()
 	s.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "https://satchel.example"+s.newLink(), nil))
-	if cookies := response.Result().Cookies(); len(cookies) != 1 || !cookies[0].Secure || !cookies[0].HttpOnly ||
-		cookies[0].SameSite != http.SameSiteLaxMode {
+	cookies := response.Result().Cookies()
+	if len(cookies) != 1 || !cookies[0].Secure || !cookies[0].HttpOnly || cookies[0].SameSite != http.SameSiteLaxMode {
 		t.Errorf("the cookies are %v", cookies)
 	}
-	for _, bad := range []string{"", "satchel.example", "https://satchel.example/console", "ftp://satchel.example",
-		"https://me@satchel.example"} {
+	for _, bad := range []string{
+		"", "satchel.example", "https://satchel.example/console", "ftp://satchel.example", "https://me@satchel.example",
+	} {
 		if _, err := New(nil, Options{URL: bad}); err == nil {
 			t.Errorf("%q is taken for the console's URL", bad)
 		}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,43 +9,32 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
-func init() {
-	routeFor(office.RoleAdmin, "GET /operators", func(v *visit) error { return v.renderOperators(nil) })
-	routeFor(office.RoleAdmin, "POST /operators", (*visit).manageOperator)
-	route("GET /account", func(v *visit) error { return v.renderAccount(nil) })
-	routeFor(office.RoleViewer, "POST /account", (*visit).changeOwnPassword)
-}
-
-// refused returns the status and the text with which a page shows a form's failure, if there is one.
-func refused(failure error) (status int, text string) {
-	if failure == nil {
-		return http.StatusOK, ""
-	}
-	return min(statusOf(failure), http.StatusUnprocessableEntity), failure.Error()
-}
-
 type operatorsPage struct {
 	Operators []office.Operator
 	Roles     []office.Role
-	// Self is the account of whoever looks, which they cannot change here.
-	Self     string
+	// Self is the account of the session, which cannot be changed here.
+	Self string
+	// Provider is set if operators can sign in by OpenID Connect.
 	Provider bool
 	Error    string
 }
 
-func (v *visit) renderOperators(failure error) error {
-	operators, err := v.hub.Accounts.List(v.r.Context())
+func (req *request) showOperators() error { return req.renderOperators(nil) }
+
+// renderOperators lists the accounts, with the failure of a form, which may be nil.
+func (req *request) renderOperators(failure error) error {
+	operators, err := req.hub.Accounts.List(req.ctx)
 	if err != nil {
 		return err
 	}
-	page := operatorsPage{Operators: operators, Self: v.session.name, Provider: v.provider != nil}
+	page := operatorsPage{Operators: operators, Self: req.session.name, Provider: req.console.provider != nil}
 	page.Roles = []office.Role{office.RoleViewer, office.RoleOperator, office.RoleAdmin}
-	if v.session.guest {
+	if req.session.guest {
 		page.Roles = []office.Role{office.RoleAdmin}
 	}
 	var status int
-	status, page.Error = refused(failure)
-	return v.render(status, "operators", "Operators", page)
+	status, page.Error = formFailure(failure)
+	return req.render(status, "operators", "Operators", page)
 }
 
 // passwordPage shows a password that was just made, once.
@@ -54,86 +42,53 @@ type passwordPage struct {
 	Name, Password string
 }
 
-func (v *visit) manageOperator() error {
-	name, order, password := strings.TrimSpace(v.posted("name")), v.posted("do"), ""
-	if order == "password" || order == "add" && v.posted("provider") == "" {
+// manageOperator adds, changes or removes an account. It makes up any new password, and shows that once.
+func (req *request) manageOperator() error {
+	name := strings.TrimSpace(req.posted("name"))
+	action := req.posted("do")
+	password := ""
+	if action == "password" || action == "add" && req.posted("provider") == "" {
 		password = rand.Text()
 	}
-	if err := v.orderAccount(order, name, office.Role(v.posted("role")), password); err != nil {
-		return v.renderOperators(err)
+	if err := req.changeAccount(action, name, office.Role(req.posted("role")), password); err != nil {
+		return req.renderOperators(err)
 	}
 	if password != "" {
-		return v.render(http.StatusOK, "password", "Password", passwordPage{name, password})
+		return req.render(http.StatusOK, "password", "Password", passwordPage{Name: name, Password: password})
 	}
-	if order == "remove" {
-		return v.redirect("/operators", name+" is removed, and signed out.")
+	if action == "remove" {
+		return req.redirect("/operators", name+" is removed, and signed out.")
 	}
-	return v.redirect("/operators", fmt.Sprintf("%s has the role %s.", name, v.posted("role")))
+	return req.redirect("/operators", fmt.Sprintf("%s has the role %s.", name, req.posted("role")))
 }
 
-// orderAccount leaves admins their own accounts, so that none locks themselves out.
-func (v *visit) orderAccount(order, name string, role office.Role, password string) error {
-	ctx := v.r.Context()
+// changeAccount carries out an action of the form. Admins cannot change or remove their own
+// accounts, so that none locks themselves out.
+func (req *request) changeAccount(action, name string, role office.Role, password string) error {
 	change := func(what string, change office.OperatorChange) error {
-		return v.auditedPlainly("operator set", name+": "+what, func() error {
-			return v.hub.Accounts.Change(ctx, name, change)
+		return req.audited("operator set", name+": "+what, func() error {
+			return req.hub.Accounts.Change(req.ctx, name, change)
 		})
 	}
 	switch {
-	case order == "add" && v.session.guest && role != office.RoleAdmin:
+	case action == "add" && req.session.guest && role != office.RoleAdmin:
 		return badForm("The first account must be an admin's, since it ends your session.")
-	case order == "add":
-		return v.addOperator(name, role, password)
-	case strings.EqualFold(name, v.session.name):
+	case action == "add":
+		return req.addOperator(name, role, password)
+	case strings.EqualFold(name, req.session.name):
 		return badForm("Another admin must change or remove your own account.")
-	case order == "role":
+	case action == "role":
 		return change("role "+string(role), office.OperatorChange{Role: role})
-	case order == "password":
+	case action == "password":
 		return change("a new password", office.OperatorChange{Password: &password})
-	case order == "remove":
-		return v.auditedPlainly("operator remove", name, func() error { return v.hub.Accounts.Remove(ctx, name) })
+	case action == "remove":
+		return req.audited("operator remove", name, func() error { return req.hub.Accounts.Remove(req.ctx, name) })
 	}
 	return badForm("An account can be added, changed or removed.")
 }
 
-func (v *visit) addOperator(name string, role office.Role, password string) error {
-	return v.auditedPlainly("operator add", fmt.Sprintf("%s: role %s", name, role), func() error {
-		return v.hub.Accounts.Add(v.r.Context(), name, role, password)
+func (req *request) addOperator(name string, role office.Role, password string) error {
+	return req.audited("operator add", fmt.Sprintf("%s: role %s", name, role), func() error {
+		return req.hub.Accounts.Add(req.ctx, name, role, password)
 	})
-}
-
-type accountPage struct {
-	Name  string
-	Role  office.Role
-	Guest bool
-	Error string
-}
-
-func (v *visit) renderAccount(failure error) error {
-	status, text := refused(failure)
-	return v.render(status, "account", "Your account", accountPage{v.session.name, v.session.role, v.session.guest, text})
-}
-
-func (v *visit) changeOwnPassword() error {
-	ctx, name, password := v.r.Context(), v.session.name, v.posted("new")
-	if password == "" || password != v.posted("again") {
-		return v.renderAccount(badForm("Give the new password twice, the same."))
-	}
-	_, err := v.checkPassword(name, v.posted("password"))
-	if errors.Is(err, office.ErrRefused) {
-		err = badForm("That is not your present password.")
-	}
-	if err == nil {
-		err = v.auditedPlainly("operator set", name+": a new password", func() error {
-			return v.hub.Accounts.Change(ctx, name, office.OperatorChange{Password: &password})
-		})
-	}
-	if err != nil {
-		return v.renderAccount(err)
-	}
-	begun, err := v.hub.Accounts.SignInByPassword(ctx, name, password)
-	if err := v.enter(begun, err, "by password"); err != nil {
-		return err
-	}
-	return v.redirect("/account", "Your password is changed, and your other sessions have ended.")
 }

@@ -79,8 +79,8 @@ func TestAnOutageIsToldAndThenPasses(t *testing.T) {
 	f.Setup(fleettest.ShopRules)
 	f.Add("a")
 	s := serveWith(f, f.Config(), Options{Patience: time.Second})
-	reading.holdSession(s, "ana", office.RoleViewer)
-	acting.holdSession(s, "ben", office.RoleOperator)
+	reading.setSession(s, "ana", office.RoleViewer)
+	acting.setSession(s, "ben", office.RoleOperator)
 	acting.open(s, "/nodes/a", "")
 	acting.reloadUntil(f, "Where it stands")
 	for _, outage := range []struct {
@@ -95,7 +95,7 @@ func TestAnOutageIsToldAndThenPasses(t *testing.T) {
 			defer outage.end()
 			reading.open(s, "/rejects", "The hub's database does not answer")
 			reading.lacks("127.0.0.1") // a driver's error would have it
-			reading.look("outage")
+			reading.checkLayout("outage")
 			acting.load(press("[value="+outage.do+"]"), "Nothing was done")
 		}()
 		reading.reloadUntil(f, "No reject is open")

@@ -25,7 +25,7 @@ const (
 )
 
 func TestTheFleetPutsTheLongestSilenceFirst(t *testing.T) {
-	f := monday(t)
+	f := weekOldFleet(t)
 	s := signedIn(f)
 	s.get("/").has("2 nodes have not called in", "5 rejects are open, and 1 held").
 		lists(nodeCell, "van-07", "van-06", "van-01", "van-02", "van-03", "van-04", "van-05")
@@ -57,7 +57,7 @@ func (s *site) confirm(trial reply, pairs ...string) reply {
 
 func TestASelectionIsTriedAndThenSettled(t *testing.T) {
 	t.Parallel()
-	f := monday(t)
+	f := weekOldFleet(t)
 	s := signedIn(f)
 	settle := func(pairs ...string) reply {
 		return s.confirm(s.post("/rejects", append(pairs, "do", "ticked")...), "do", "confirm")
@@ -87,7 +87,7 @@ func TestASelectionIsTriedAndThenSettled(t *testing.T) {
 
 func TestOneRejectKeepsWhatWasTypedUntilItWorks(t *testing.T) {
 	t.Parallel()
-	f := monday(t)
+	f := weekOldFleet(t)
 	s := signedIn(f)
 	field := func(column, text, use string, more ...string) []string {
 		id := "1." + digest([]byte(column))
@@ -105,8 +105,8 @@ func TestOneRejectKeepsWhatWasTypedUntilItWorks(t *testing.T) {
 		"555 0199|Mill Stores|0")
 	s.get("/conflicts?lost=on&q=phone").has("555 0100 lost", "555 0199")
 	s.get("/conflicts?q=name").has("It left this column alone")
-	if viewer := s.stranger().as("vera",
-		office.RoleViewer); len(viewer.get("/rejects/3").all(`name="(try|text\..*?)"`)) > 0 {
+	viewer := s.newClient().as("vera", office.RoleViewer)
+	if len(viewer.get("/rejects/3").all(`name="(try|text\..*?)"`)) > 0 {
 		t.Error("a viewer is offered a form")
 	}
 }
@@ -169,15 +169,18 @@ func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
 		f.HQ.Write("INSERT INTO cover VALUES ('b', 11)")
 		covered := f.Cycle().Number
 		s := signedIn(f)
-		s.get("/explain?table=visit&key=110").has("visit 110 goes to a, b",
-			"{list: covers, by: id} with id = 11 gives it to b")
+		s.get("/explain?table=visit&key=110").
+			has("visit 110 goes to a, b", "{list: covers, by: id} with id = 11 gives it to b")
 		f.HQ.Write("DELETE FROM cover")
 		f.Cycle()
 		s.get("/lists?list=covers").has("No entry matches")
 		s.get(fmt.Sprint("/lists?list=covers&cycle=", covered)).has("covers b 11")
-		for _, path := range []string{"/lists?cycle=99", "/lists?cycle=x", "/rejects/x", "/rejects/99",
-			"/rejects?node=%ff%00", "/nodes/%00", "/nothing",
-			"/explain?table=visit&key=%ff", "/explain?table=none&key=1", "/cycles?download=0"} {
+		for _, path := range []string{
+			"/lists?cycle=99", "/lists?cycle=x",
+			"/rejects/x", "/rejects/99", "/rejects?node=%ff%00",
+			"/explain?table=visit&key=%ff", "/explain?table=none&key=1",
+			"/nodes/%00", "/nothing", "/cycles?download=0",
+		} {
 			if r := s.get(path); r.StatusCode/100 != 4 || len(r.all(`role="(alert)"`)) != 1 {
 				t.Errorf("%s gives %d: %s", path, r.StatusCode, r.words())
 			}
@@ -188,8 +191,11 @@ func TestListsAreShownAsEachCycleFrozeThem(t *testing.T) {
 func TestChartsGiveEachCycleABar(t *testing.T) {
 	start := time.Unix(0, 0)
 	c := newCharts()[0]
-	c.draw([]office.Cycle{{At: start.Add(time.Hour), Changes: 1}, {At: start.Add(time.Second), Changes: 100},
-		{At: start, Changes: 200, Rows: 700}})
+	c.draw([]office.Cycle{
+		{At: start.Add(time.Hour), Changes: 1},
+		{At: start.Add(time.Second), Changes: 100},
+		{At: start, Changes: 200, Rows: 700},
+	})
 	var got []string
 	for _, b := range c.Bars {
 		got = append(got, fmt.Sprint(b.Class, " ", b.X, b.Y, b.Height))
@@ -201,7 +207,7 @@ func TestChartsGiveEachCycleABar(t *testing.T) {
 }
 
 func TestLongListsHavePages(t *testing.T) {
-	s := signedIn(crowd(t, 60, 120))
+	s := signedIn(crowdedFleet(t, 60, 120))
 	s.get("/").has("1–50 of 60").lists(`name="page" value="(.*?)">Next`, "2")
 	if got := s.get("/?page=2").has("51–60 of 60").all(nodeCell); len(got) != 10 {
 		t.Errorf("the last page has %q", got)
@@ -210,12 +216,12 @@ func TestLongListsHavePages(t *testing.T) {
 	s.post("/rejects", "do", "all", "how", "discard").has("120 would be discarded", "And 20 more")
 }
 
-// crowd returns a fleet whose nodes have all called, and whose first ten have made some rejects.
-func crowd(t testing.TB, nodes, rejects int) *fleettest.Fleet {
-	return crowdOn(t, fleettest.SQLite, nodes, rejects)
+// crowdedFleet returns a fleet whose nodes have all called, and whose first ten have made some rejects.
+func crowdedFleet(t testing.TB, nodes, rejects int) *fleettest.Fleet {
+	return crowdedFleetOn(t, fleettest.SQLite, nodes, rejects)
 }
 
-func crowdOn(t testing.TB, engine fleettest.Engine, nodes, rejects int) *fleettest.Fleet {
+func crowdedFleetOn(t testing.TB, engine fleettest.Engine, nodes, rejects int) *fleettest.Fleet {
 	f := fleettest.New(t, engine, "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER)",
 		"tables: {t: {send: all, check: n > 0}}")
 	for i := range nodes {
@@ -237,7 +243,9 @@ func crowdOn(t testing.TB, engine fleettest.Engine, nodes, rejects int) *fleette
 
 func BenchmarkRejectPages(b *testing.B) {
 	for _, engine := range []fleettest.Engine{fleettest.SQLite, fleettest.Postgres} {
-		b.Run(string(engine), func(b *testing.B) { benchmarkRejectPages(b, signedIn(crowdOn(b, engine, 10, 10_000))) })
+		b.Run(string(engine), func(b *testing.B) {
+			benchmarkRejectPages(b, signedIn(crowdedFleetOn(b, engine, 10, 10_000)))
+		})
 	}
 }
 

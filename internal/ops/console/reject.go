@@ -9,66 +9,59 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
-	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
 )
 
 // A reject's page is one form, and every button on it posts all of that, the pager's too. A
 // change that has been corrected stays in the form on the other pages.
 
-func init() {
-	route("GET /rejects/{id}", (*visit).reject)
-	route(settlingOne, (*visit).settleOne)
-}
-
-const (
-	settlingOne    = "POST /rejects/{id}"
-	changesPerPage = 20
-)
+const changesPerPage = 20
 
 type rejectPage struct {
 	office.RejectDetail
-	// Actionable is set if the visitor can settle it, and Editable if they can also correct its values.
+	// Actionable is set if the operator can settle the reject, and Editable if they can also correct it.
 	Actionable, Editable bool
 	// Rows are the changes of this page and the one that failed. Elsewhere has those of other
 	// pages that are corrected or at fault.
 	Rows, Elsewhere []changeForm
 	Pager           pager
-	Waiting         paged[rejects.Reject]
+	// Waiting has the rejects that are held behind this one.
+	Waiting paged[rejects.Reject]
 	// Next is another open reject, or 0.
 	Next int64
-	// Result is that of the form that was just posted, if one was, and How the words of its order.
-	Result *result
+	// Result is the result of the order that was just posted, or nil. How has the words that confirm that order.
+	Result *orderResult
 	How    string
 }
 
-// loadReject returns the page, with the changes that the form has corrected and those that have faults.
-func (v *visit) loadReject(faults map[int][]string) (*rejectPage, error) {
-	ctx := v.r.Context()
-	id, err := strconv.ParseInt(v.r.PathValue("id"), 10, 64)
+// loadReject returns the page of the reject that the path names. Beside one page of its changes, that
+// has the changes which the posted form corrects, and those which have faults.
+func (req *request) loadReject(faults map[int][]string) (*rejectPage, error) {
+	id, err := strconv.ParseInt(req.r.PathValue("id"), 10, 64)
 	if err != nil {
-		return nil, problem{http.StatusNotFound, "A reject's id is a number."}
+		return nil, pageError{http.StatusNotFound, "A reject's id is a number."}
 	}
-	found, err := v.hub.Rejects.List(ctx, rejects.Filter{IDs: []int64{id}})
+	found, err := req.hub.Rejects.List(req.ctx, rejects.Filter{IDs: []int64{id}})
 	if err != nil {
 		return nil, err
 	}
-	page := &rejectPage{Pager: v.pager("page", found[0].Changes, changesPerPage)}
-	numbers := correctedChanges(v.r.PostForm)
+	page := &rejectPage{Pager: req.readPager("page", found[0].Changes, changesPerPage)}
+	numbers := correctedChanges(req.r.PostForm)
 	for number := range faults {
 		numbers = append(numbers, number)
 	}
-	page.RejectDetail, err = v.hub.Rejects.Detail(ctx, id, page.Pager.First-1, changesPerPage, numbers...)
+	page.RejectDetail, err = req.hub.Rejects.Detail(req.ctx, id, page.Pager.First-1, changesPerPage, numbers...)
 	if err != nil {
 		return nil, err
 	}
-	page.Waiting = pageOf(v, "held", perPage, page.Behind)
-	page.Actionable = !page.State.Closed() && v.session.role.Includes(office.RoleOperator)
+	page.Waiting = pageOf(req, "held", perPage, page.Behind)
+	page.Actionable = !page.State.Closed() && req.session.role.Includes(office.RoleOperator)
 	page.Editable = page.Actionable && page.Site == rejects.AtHub
 	for _, change := range page.Shown {
-		form := newChangeForm(change, v.r.PostForm)
+		form := newChangeForm(change, req.r.PostForm)
 		form.Faults = faults[change.Number]
-		if change.Failed || page.Pager.First <= change.Number && change.Number <= page.Pager.Last {
+		onPage := page.Pager.First <= change.Number && change.Number <= page.Pager.Last
+		if change.Failed || onPage {
 			page.Rows = append(page.Rows, form)
 		} else {
 			page.Elsewhere = append(page.Elsewhere, form)
@@ -77,8 +70,9 @@ func (v *visit) loadReject(faults map[int][]string) (*rejectPage, error) {
 	return page, nil
 }
 
-func (v *visit) renderReject(status int, page *rejectPage) error {
-	health, err := v.hub.Health(v.r.Context())
+// renderReject shows a reject's page, with a link to the next open reject.
+func (req *request) renderReject(status int, page *rejectPage) error {
+	health, err := req.hub.Health(req.ctx)
 	if err != nil {
 		return err
 	}
@@ -87,96 +81,99 @@ func (v *visit) renderReject(status int, page *rejectPage) error {
 		at, _ := slices.BinarySearch(others, page.ID)
 		page.Next = others[at%len(others)]
 	}
-	v.keepForBack()
-	return v.render(status, "reject", fmt.Sprint("Reject ", page.ID), page)
+	req.allowBrowserCache()
+	return req.render(status, "reject", fmt.Sprint("Reject ", page.ID), page)
 }
 
-func (v *visit) reject() error {
-	page, err := v.loadReject(nil)
+func (req *request) showReject() error {
+	page, err := req.loadReject(nil)
 	if err != nil {
 		return err
 	}
-	return v.renderReject(http.StatusOK, page)
+	return req.renderReject(http.StatusOK, page)
 }
 
-// returnTyped gives back, for this session, a form from an earlier one. It tries and settles nothing.
-func (v *visit) returnTyped() error {
-	page, err := v.loadReject(nil)
+// giveFormBack shows a form of an earlier session again, with the token of this one. It tries and settles nothing.
+func (req *request) giveFormBack() error {
+	page, err := req.loadReject(nil)
 	if err != nil {
 		return err
 	}
-	const text = "That form is not from this session, so nothing was done. Here it is as it was sent: check it, and go on."
-	page.Result = &result{Error: text}
-	return v.renderReject(http.StatusForbidden, page)
+	const text = "That form is not from this session, so nothing was done. " +
+		"Here it is as it was sent: check it, and go on."
+	page.Result = &orderResult{Error: text}
+	return req.renderReject(http.StatusForbidden, page)
 }
 
-// settleOne tries a reject as its form corrects it, or confirms that trial. Unless that
-// closes it, the page comes back with all that was typed.
-func (v *visit) settleOne() error {
-	page, err := v.loadReject(nil)
+// settleReject tries a reject as its form corrects it, or confirms that trial. Unless that
+// closes the reject, the page comes back with all that was typed.
+func (req *request) settleReject() error {
+	page, err := req.loadReject(nil)
 	if err != nil {
 		return err
 	}
-	words := strings.Fields(cmp.Or(v.posted("confirm"), v.posted("try")))
-	if len(words) == 0 {
-		return v.renderReject(http.StatusOK, page)
+	words := strings.Fields(cmp.Or(req.posted("confirm"), req.posted("try")))
+	if len(words) == 0 { // a button of a pager
+		return req.renderReject(http.StatusOK, page)
 	}
-	order := v.orderOf(words)
-	if !order.Discard {
-		v.tickRemedy(order, slices.Contains(words, "skip"), page.Failed)
-		order.WithHeld = v.posted("held") != ""
-		order.Correction, err = readCorrection(slices.Concat(page.Rows, page.Elsewhere), v.r.PostForm)
-	}
-	var outcome *result
+	order, err := req.orderForReject(page, words)
+	var result *orderResult
 	switch ids := []int64{page.ID}; {
 	case err != nil:
-		outcome = &result{Error: err.Error()}
-	case v.posted("confirm") != "":
-		outcome = v.confirm(ids, order)
+		result = &orderResult{Error: err.Error()}
+	case req.posted("confirm") != "":
+		result = req.confirmOrder(ids, order)
 	default:
-		outcome = v.try(ids, order)
+		result = req.tryOrder(ids, order)
 	}
-	if outcome.Done() {
-		return v.redirect(v.r.URL.EscapedPath(), outcome.Summary())
+	if result.Done() {
+		return req.redirect(req.r.URL.EscapedPath(), result.Summary())
 	}
-	page, err = v.loadReject(faultsOf(page.ID, outcome))
+	page, err = req.loadReject(faultsOf(page.ID, result))
 	if err != nil {
 		return err
 	}
-	page.Result, page.How = outcome, confirmingWords(order)
-	return v.renderReject(outcome.status(), page)
+	page.Result = result
+	page.How = confirmingWords(order)
+	return req.renderReject(result.status(), page)
 }
 
-// tickRemedy adds a remedy to the posted form, beside all that was typed into it.
-func (v *visit) tickRemedy(remedy office.Order, skips bool, failed int) {
-	form, c := v.r.PostForm, remedy.Correction
-	if c.Prefer != "" {
-		form.Set("prefer", string(c.Prefer))
+// orderForReject returns the order that a button's words and the rest of the form give.
+// It returns the order even beside an error, so that the page can offer it again.
+func (req *request) orderForReject(page *rejectPage, words []string) (office.Order, error) {
+	order := req.orderFromWords(words)
+	if order.Discard {
+		return order, nil
 	}
-	for box, ticked := range map[string]bool{
-		"renumber": c.Renumber, "approve": c.Approve, "held": remedy.WithHeld, fmt.Sprint("skip.", failed): skips,
-	} {
-		if ticked {
-			form.Set(box, "on")
-		}
+	req.tickRemedy(order)
+	if slices.Contains(words, "skip") {
+		req.r.PostForm.Set(fmt.Sprint("skip.", page.Failed), "on")
 	}
+	order.WithHeld = req.posted("held") != ""
+	var err error
+	order.Correction, err = readCorrection(slices.Concat(page.Rows, page.Elsewhere), req.r.PostForm)
+	return order, err
 }
 
-// confirmingWords returns those for the part of an order that the form does not hold.
-func confirmingWords(order office.Order) string {
-	switch {
-	case order.Discard && order.WithHeld:
-		return "discard held"
-	case order.Discard:
-		return "discard"
-	case order.Split:
-		return "split"
+// tickRemedy ticks the boxes of the posted form that a remedy stands for, beside all that was typed into it.
+func (req *request) tickRemedy(remedy office.Order) {
+	form := req.r.PostForm
+	if side := remedy.Correction.Prefer; side != "" {
+		form.Set("prefer", string(side))
 	}
-	return "retry"
+	if remedy.Correction.Renumber {
+		form.Set("renumber", "on")
+	}
+	if remedy.Correction.Approve {
+		form.Set("approve", "on")
+	}
+	if remedy.WithHeld {
+		form.Set("held", "on")
+	}
 }
 
 // faultsOf returns what a result says is wrong with a reject, by the number of the change.
-func faultsOf(id int64, r *result) map[int][]string {
+func faultsOf(id int64, r *orderResult) map[int][]string {
 	faults := map[int][]string{}
 	for _, row := range r.Rows {
 		if row.Reject.ID != id || !row.Failed() {
@@ -188,40 +185,4 @@ func faultsOf(id int64, r *result) map[int][]string {
 		}
 	}
 	return faults
-}
-
-// describe says what a correction does, a phrase for each part.
-func describe(c *rejects.Correction) (parts []string) {
-	if c == nil {
-		return nil
-	}
-	target := func(t rejects.Target) string {
-		if t.Change != 0 {
-			return fmt.Sprint("change ", t.Change)
-		}
-		if t.Key != nil {
-			return t.Table + " " + *t.Key
-		}
-		return t.Table
-	}
-	for _, edit := range c.Set {
-		shown := value.Show(edit.Value.Value)
-		if edit.AsTyped {
-			shown = fmt.Sprintf("“%s”", edit.Value.Value) // its type is yet to be known
-		}
-		parts = append(parts, fmt.Sprintf("set %s to %s in %s", edit.Column, shown, target(edit.Target)))
-	}
-	for _, skip := range c.Skip {
-		parts = append(parts, "skip "+target(skip))
-	}
-	if c.Prefer != "" {
-		parts = append(parts, "prefer the "+string(c.Prefer))
-	}
-	if c.Renumber {
-		parts = append(parts, "renumber")
-	}
-	if c.Approve {
-		parts = append(parts, "approve")
-	}
-	return parts
 }

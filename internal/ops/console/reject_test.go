@@ -18,24 +18,25 @@ import (
 // desk is a fleet with two operators, each at a browser and a server of their own.
 type desk struct {
 	*fleettest.Fleet
-	ana, ben   browser
-	hers, his  *site
-	takesShots bool
+	ana, ben     browser
+	hers, his    *site
+	checksLayout bool
 }
 
 func atDesk(t *testing.T, fleet func() *fleettest.Fleet) desk {
 	d := desk{ana: newTab(t), ben: newTab(t), Fleet: fleet()}
-	d.hers, d.his, d.takesShots = serve(d.Fleet), serve(d.Fleet), d.Engine == fleettest.SQLite
-	d.ana.holdSession(d.hers, "ana", office.RoleOperator)
-	d.ben.holdSession(d.his, "ben", office.RoleOperator)
+	d.hers, d.his = serve(d.Fleet), serve(d.Fleet)
+	d.checksLayout = d.Engine == fleettest.SQLite
+	d.ana.setSession(d.hers, "ana", office.RoleOperator)
+	d.ben.setSession(d.his, "ben", office.RoleOperator)
 	return d
 }
 
-// look checks a page's layout, which is the same on both engines.
-func (d desk) look(b browser, name string) {
+// checkLayout checks a page's layout, which is the same on both engines.
+func (d desk) checkLayout(b browser, name string) {
 	b.Helper()
-	if d.takesShots {
-		b.look(name)
+	if d.checksLayout {
+		b.checkLayout(name)
 	}
 }
 
@@ -83,9 +84,8 @@ func pressAfterBack(selector string) step {
 
 func (b browser) lists(want ...string) {
 	b.Helper()
-	got := read(b,
-		chromedp.Evaluate[[]string](
-			`[...document.querySelectorAll("tbody tr > .lead:has(a), .whole")].map(e => e.innerText)`))
+	const leadingCells = `[...document.querySelectorAll("tbody tr > .lead:has(a), .whole")].map(e => e.innerText)`
+	got := read(b, chromedp.Evaluate[[]string](leadingCells))
 	if !slices.Equal(got, want) {
 		b.Fatalf("the page lists %q, want %q", got, want)
 	}
@@ -123,7 +123,7 @@ func TestWhatATrialShowsIsDoneAndLogged(t *testing.T) {
 		d.ben.open(d.his, "/conflicts?q=shop+11+town", "Bath lost\nYork lost\nWells")
 		d.ben.open(d.his, "/conflicts?q=shop+12+town", "Rye\nYork lost\nRye")
 		d.ben.open(d.his, "/conflicts", "owed")
-		d.look(d.ben, "conflicts-lost")
+		d.checkLayout(d.ben, "conflicts-lost")
 
 		d.ana.open(d.hers, "/rejects/3", "a stranger")
 		d.ana.lacks("without that change") // the line needs its visit
@@ -131,13 +131,13 @@ func TestWhatATrialShowsIsDoneAndLogged(t *testing.T) {
 		d.ana.load(press("[name=confirm]"), "1 applied")
 		d.ana.has("now " + d.HQ.Text("SELECT id FROM visit WHERE note = 'our own'"))
 		d.ana.lacks("a stranger")
-		d.look(d.ana, "renumbered")
+		d.checkLayout(d.ana, "renumbered")
 	})
 }
 
 func TestNothingThatWasTypedIsDropped(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		d := atDesk(t, func() *fleettest.Fleet { return crowdOn(t, engine, 10, 60) })
+		d := atDesk(t, func() *fleettest.Fleet { return crowdedFleetOn(t, engine, 10, 60) })
 		d.HQ.Write("INSERT INTO t VALUES (1002, 1)")
 		var inserts []string
 		for change := 1; change <= 25; change++ {
@@ -159,7 +159,7 @@ func TestNothingThatWasTypedIsDropped(t *testing.T) {
 		ana.retype(valueField(23, "n"), "88")
 		ana.load(press("[name=try][value=renumber]"), "1 would be applied")
 		ana.has("n is 77 (set)", "n is 88 (set)", "Leave out the insert of t 1005")
-		d.look(ana, "two-pages")
+		d.checkLayout(ana, "two-pages")
 		ana.back("#change-23")
 		ana.holds(valueField(23, "n"), "88")
 		ana.load(pressAfterBack("[name=try][value=renumber]"), "1 would be applied")
@@ -168,7 +168,7 @@ func TestNothingThatWasTypedIsDropped(t *testing.T) {
 		ben.do(press(`[name=id][value="2"]`), enter("select[name=how]", "discard"))
 		ben.load(press("button.next"), "1 reject ticked on other pages")
 		ben.do(press(`[name=id][value="55"]`))
-		d.look(ben, "ticked")
+		d.checkLayout(ben, "ticked")
 		ben.load(press("[value=ticked]"), "2 would be discarded")
 		ben.retype("[name=note]", "twice")
 		ben.load(press("button.back"), "51–61 of 61")
@@ -206,7 +206,7 @@ func TestAConfirmationAsksAgainAboutWhatHasChanged(t *testing.T) {
 		ana.load(press("[value=confirm]"), "1 reject changed after the trial")
 		ana.has("The rest: 1 applied, 1 closed already", "discarded by ben", "town 'Leeds' → 'Bath'",
 			"The earlier trial showed: update shop 11: town 'York' → 'Bath'")
-		d.look(ana, "changed")
+		d.checkLayout(ana, "changed")
 		d.HQ.Expect("SELECT town FROM shop WHERE id < 22 ORDER BY id", "Leeds", "York", "Bath")
 		ana.load(press("[value=confirm]"), "1 applied")
 		ana.open(d.hers, "/rejects/1", "she was there")
@@ -244,10 +244,18 @@ func TestRejectsAndConflictsAreFoundExactly(t *testing.T) {
 			d.Cycle()
 		}
 		for query, want := range map[string]string{
-			"shop 3": "#2", "van1": "#1 #2 #3", "region=r1": "#1 #2 #3", "region=r10 shop": "#4", "#3": "#3",
-			"id=1 id=4":      "#1 #4",
-			"bin ('a b', 3)": "#5", `key="a b,3"`: "#5", "van": "", "tow": "", `"order 3" key=30`: "#3",
-			"van10 town": "#4",
+			"shop 3":           "#2",
+			"van1":             "#1 #2 #3",
+			"region=r1":        "#1 #2 #3",
+			"region=r10 shop":  "#4",
+			"#3":               "#3",
+			"id=1 id=4":        "#1 #4",
+			"bin ('a b', 3)":   "#5",
+			`key="a b,3"`:      "#5",
+			"van":              "",
+			"tow":              "",
+			`"order 3" key=30`: "#3",
+			"van10 town":       "#4",
 		} {
 			d.ben.open(d.his, "/rejects?q="+url.QueryEscape(query), "Rejects")
 			d.ben.lists(strings.Fields(want)...)
@@ -289,7 +297,7 @@ func TestTypedValuesGoByTheColumnsType(t *testing.T) {
 
 		d.ben.open(d.his, "/rejects/2", "fails the table's check")
 		d.ben.load(press("#trial"), "part 3: it fails the table's check")
-		d.look(d.ben, "faults")
+		d.checkLayout(d.ben, "faults")
 		d.ben.do(press(`[name="skip.1"]`), press(`[name="skip.2"]`))
 		d.ben.load(press("#trial"), "1 would be discarded")
 		d.ben.load(press("[name=confirm]"), "1 discarded")
@@ -300,9 +308,9 @@ func TestTypedValuesGoByTheColumnsType(t *testing.T) {
 
 func TestWhatWasTypedOutlastsTheSessionAndTheReject(t *testing.T) {
 	t.Parallel()
-	b, f := newTab(t), monday(t)
+	b, f := newTab(t), weekOldFleet(t)
 	s := serve(f)
-	b.holdSession(s, "ana", office.RoleOperator)
+	b.setSession(s, "ana", office.RoleOperator)
 	b.open(s, "/rejects/1", "Morning round")
 	b.retype(valueField(1, "phone"), "555 0123")
 	b.retype("[name=note]", "she rang")

@@ -1,74 +1,17 @@
 package console
 
 import (
-	"cmp"
-	"context"
-	"crypto/rand"
 	"errors"
-	"hash/maphash"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"time"
-	"unicode/utf8"
-
-	"golang.org/x/time/rate"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
-	"github.com/satchel/satchel/internal/model/value"
 )
 
-func init() {
-	routeFor(anyone, "GET /signin", (*visit).signInPage)
-	routeFor(anyone, "POST /signin", (*visit).signIn)
-	routeFor(office.RoleViewer, "POST /signout", (*visit).signOut)
-}
-
-var errSignedOut = problem{http.StatusUnauthorized, "You are not signed in."}
-
-// link is the address that lets in the first person at a hub with no account.
-type link struct {
-	mutex sync.Mutex
-	// key is its secret. It is empty until Link has made one, and once that is used.
-	key string
-}
-
-// Link returns the console's address. While the hub has no account, that is a new link
-// which signs in the first to open it: keep it out of logs.
-func (c *Console) Link(ctx context.Context) (string, error) {
-	operators, err := c.hub.Accounts.List(ctx)
-	if err != nil || len(operators) > 0 {
-		return c.base.String(), err
-	}
-	c.link.mutex.Lock()
-	defer c.link.mutex.Unlock()
-	c.link.key = rand.Text()
-	return c.base.String() + "/signin?key=" + c.link.key, nil
-}
-
-// redeem makes a guest of whoever has the link's key, once.
-func (v *visit) redeem(key string) error {
-	v.link.mutex.Lock()
-	defer v.link.mutex.Unlock()
-	if v.link.key == "" || !sameSecret(key, v.link.key) {
-		return nil
-	}
-	begun, err := v.hub.Accounts.SignInAsGuest(v.r.Context(), "")
-	if errors.Is(err, office.ErrRefused) {
-		v.link.key = ""
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	v.link.key = ""
-	return v.adopt(begun)
-}
-
 type signInPage struct {
-	// Guest is set for one who has opened the link, and Accounts if the hub has any.
+	// Guest is set for someone who has opened the first link, and Accounts if the hub has any.
 	Guest, Accounts bool
 	// Provider names the identity provider, if there is one.
 	Provider string
@@ -79,190 +22,146 @@ type signInPage struct {
 	Error  string
 }
 
-// signInPage never renders under an address that holds the link's key, so that the key
+// showSignIn never renders under an address that holds the link's key, so that the key
 // stays out of the address bar and of any Referer.
-func (v *visit) signInPage() error {
-	if v.r.URL.RawQuery != "" {
-		if v.session.id == "" {
-			if err := v.redeem(v.query("key")); err != nil {
+func (req *request) showSignIn() error {
+	if req.r.URL.RawQuery != "" {
+		if req.session.secret == "" {
+			if err := req.redeemLink(req.query("key")); err != nil {
 				return err
 			}
 		}
-		return v.redirect("/signin", "")
+		return req.redirect("/signin", "")
 	}
 	switch {
-	case v.session.name != "":
-		return v.redirect("/", "")
-	case v.session.guest:
-		return v.renderSignIn(http.StatusOK, "/", "")
+	case req.session.name != "":
+		return req.redirect("/", "")
+	case req.session.guest:
+		return req.renderSignIn(http.StatusOK, "/", "")
 	}
-	return v.renderSignIn(http.StatusUnauthorized, "/", "")
+	return req.renderSignIn(http.StatusUnauthorized, "/", "")
 }
 
 // askToSignIn answers a request that needs a session, and has none.
-func (v *visit) askToSignIn() error {
+func (req *request) askToSignIn() error {
 	const ended = "Your session has ended, so nothing was done."
-	if v.r.Pattern == settlingOne {
-		return v.renderSignIn(http.StatusUnauthorized, "/",
+	if req.r.Pattern == settleRejectPattern {
+		return req.renderSignIn(http.StatusUnauthorized, "/",
 			ended+" Signing in opens a new tab. Then reload this page, and you have your form back as you typed it.")
 	}
-	if v.r.Method == http.MethodPost {
-		return v.renderSignIn(http.StatusUnauthorized, "/", ended)
+	if req.r.Method == http.MethodPost {
+		return req.renderSignIn(http.StatusUnauthorized, "/", ended)
 	}
-	return v.renderSignIn(http.StatusUnauthorized, v.r.URL.RequestURI(), "")
+	return req.renderSignIn(http.StatusUnauthorized, req.r.URL.RequestURI(), "")
 }
 
-func (v *visit) renderSignIn(status int, next, failure string) error {
-	operators, err := v.hub.Accounts.List(v.r.Context())
+func (req *request) renderSignIn(status int, next, failure string) error {
+	operators, err := req.hub.Accounts.List(req.ctx)
 	if err != nil {
 		return err
 	}
-	page := signInPage{Guest: v.session.guest, Accounts: len(operators) > 0, Next: ownPath(next), Error: failure}
-	page.NewTab = v.r.Pattern == settlingOne
-	if v.provider != nil {
-		page.Provider = v.provider.host
+	page := signInPage{
+		Guest:    req.session.guest,
+		Accounts: len(operators) > 0,
+		Next:     localPath(next),
+		NewTab:   req.r.Pattern == settleRejectPattern,
+		Error:    failure,
 	}
-	return v.render(status, "signin", "Sign in", page)
+	if req.console.provider != nil {
+		page.Provider = req.console.provider.host
+	}
+	return req.render(status, "signin", "Sign in", page)
 }
 
 // plainPath matches no address that a browser would take for another site's, even once it is cleaned.
 var plainPath = regexp.MustCompile(`^(/[\w%@+-][\w%@+.-]*)*/?(\?[[:graph:]]*)?$`)
 
-// ownPath returns a path if it is one of the console's, and otherwise that of its first page.
-func ownPath(path string) string {
-	const most = 2000
-	if !strings.HasPrefix(path, "/") || len(path) > most || !plainPath.MatchString(path) {
+// localPath returns path if it stays within the console, and otherwise "/".
+func localPath(path string) string {
+	const maxBytes = 2000
+	if !strings.HasPrefix(path, "/") || len(path) > maxBytes || !plainPath.MatchString(path) {
 		return "/"
 	}
 	return path
 }
 
-func (v *visit) signIn() error {
-	name := strings.Join(strings.Fields(v.posted("name")), " ")
+// signIn takes the posted form: a guest's name, or an operator's name and password.
+func (req *request) signIn() error {
+	name := strings.Join(strings.Fields(req.posted("name")), " ")
 	var err error
 	switch {
-	case v.session.name != "":
-	case v.session.guest:
-		err = v.nameGuest(name, v.posted("password"))
+	case req.session.name != "": // signed in already
+	case req.session.guest:
+		err = req.nameGuest(name, req.posted("password"))
 	default:
-		err = v.signInByPassword(name, v.posted("password"))
+		err = req.signInByPassword(name, req.posted("password"))
 	}
-	if p, explained := errors.AsType[problem](err); explained {
-		return v.renderSignIn(p.status, v.posted("next"), p.text)
-	}
-	if err != nil {
-		return err
-	}
-	return v.redirect(ownPath(v.posted("next")), "")
+	return req.answerSignIn(req.posted("next"), err)
 }
 
-// nameGuest takes the name of the one who opened the link. With a password, it makes the first account.
-func (v *visit) nameGuest(name, password string) error {
-	const maxName = 60
-	if name == "" || utf8.RuneCountInString(name) > maxName || value.Printable(name) != name {
-		return badForm("Give a name of 1 to %d printable characters.", maxName)
+// answerSignIn goes on to the next page if signing in has worked, and otherwise shows the form again.
+func (req *request) answerSignIn(next string, failure error) error {
+	if explained, ok := errors.AsType[pageError](failure); ok {
+		return req.renderSignIn(explained.status, next, explained.text)
 	}
-	if password == "" {
-		begun, err := v.hub.Accounts.SignInAsGuest(v.r.Context(), name)
-		return v.enter(begun, err, "by the link")
+	if failure != nil {
+		return failure
 	}
-	if err := v.addOperator(name, office.RoleAdmin, password); err != nil {
-		return badForm("%s.", sentence(err.Error()))
-	}
-	return v.signInByPassword(name, password)
-}
-
-func (v *visit) signInByPassword(name, password string) error {
-	begun, err := v.checkPassword(name, password)
-	return v.enter(begun, err, "by password")
-}
-
-// checkPassword begins a session if the password is right, unless too many have been tried.
-func (v *visit) checkPassword(name, password string) (office.Session, error) {
-	if !v.attempts.allow(name) {
-		return office.Session{}, problem{http.StatusTooManyRequests,
-			"Too many passwords have been tried for that name. Wait a minute, and try again."}
-	}
-	// Hashing is slow by design, and must leave the other processors to the hub.
-	v.attempts.hashing.Lock()
-	begun, err := v.hub.Accounts.SignInByPassword(v.r.Context(), name, password)
-	v.attempts.hashing.Unlock()
-	return begun, v.auditRefusal(name, "by password", err)
+	return req.redirect(localPath(next), "")
 }
 
 // noAccount stands in the audit log for a name that is no account's, and so may be a password in the wrong field.
 const noAccount = "(no account)"
 
-// auditRefusal records the failure of a sign-in if it is a refusal, and returns it. Names
-// without an account share one limit, so that strangers cannot fill the log.
-func (v *visit) auditRefusal(name, how string, failure error) error {
+// auditRefusal records a failed sign-in if the hub refused it. It returns the failure, or its own error.
+// Names without an account share one rate limit, so that strangers cannot fill the log.
+func (req *request) auditRefusal(name, how string, failure error) error {
 	if !errors.Is(failure, office.ErrRefused) {
 		return failure
 	}
-	operators, err := v.hub.Accounts.List(v.r.Context())
+	operators, err := req.hub.Accounts.List(req.ctx)
 	if err != nil {
 		return err
 	}
-	entry := v.auditEntry(session{name: noAccount}, "sign in", how)
-	entry.Outcome, entry.Failed = failure.Error(), true
+	entry := req.auditEntry(session{name: noAccount}, "sign in", how)
+	entry.Outcome = failure.Error()
+	entry.Failed = true
 	at := slices.IndexFunc(operators, func(o office.Operator) bool { return strings.EqualFold(o.Name, name) })
 	if at >= 0 {
 		entry.Operator = operators[at].Name
-	} else if !v.attempts.allow(noAccount) {
+	} else if !req.console.passwordLimiter.allow(noAccount) {
 		return failure
 	}
-	return cmp.Or(v.hub.Audit(v.r.Context(), &entry), failure)
-}
-
-// enter takes the outcome of signing in, and records a success.
-func (v *visit) enter(begun office.Session, failure error, how string) error {
-	if errors.Is(failure, office.ErrRefused) {
-		return problem{http.StatusUnauthorized, sentence(failure.Error()) + "."}
-	}
-	if failure != nil {
-		return failure
-	}
-	entry := v.auditEntry(sessionOf(begun), "sign in", how)
-	entry.Outcome = done
-	if err := v.hub.Audit(v.r.Context(), &entry); err != nil {
+	if err := req.hub.Audit(req.ctx, &entry); err != nil {
 		return err
 	}
-	return v.adopt(begun)
+	return failure
 }
 
-func (v *visit) signOut() error {
-	err := v.auditedPlainly("sign out", "", func() error { return v.hub.Accounts.SignOut(v.r.Context(), v.session.id) })
+// explainRefusal turns the hub's refusal of a sign-in into a pageError. It returns any other error as it is.
+func explainRefusal(err error) error {
+	if errors.Is(err, office.ErrRefused) {
+		return pageError{http.StatusUnauthorized, capitalise(err.Error()) + "."}
+	}
+	return err
+}
+
+// finishSignIn records a sign-in in the audit log, and gives the browser its session.
+func (req *request) finishSignIn(begun office.Session, how string) error {
+	entry := req.auditEntry(sessionOf(begun), "sign in", how)
+	entry.Outcome = outcomeDone
+	if err := req.hub.Audit(req.ctx, &entry); err != nil {
+		return err
+	}
+	return req.switchSession(begun)
+}
+
+func (req *request) signOut() error {
+	err := req.audited("sign out", "", func() error { return req.hub.Accounts.SignOut(req.ctx, req.session.secret) })
 	if err != nil {
 		return err
 	}
-	v.dropCookie(sessionCookie)
-	v.w.Header().Set("Clear-Site-Data", `"cache"`) // the browser may keep pages of rejects, for Back
-	return v.redirect("/signin", "")
-}
-
-// attempts slows the guessing of passwords. Names share a fixed number of limiters, so
-// that made-up names take no memory, and look like real ones.
-type attempts struct {
-	hashing sync.Mutex
-
-	mutex    sync.Mutex
-	limiters [4096]*rate.Limiter
-}
-
-const (
-	attemptsAtOnce = 10
-	attemptEvery   = 15 * time.Second
-)
-
-var attemptSeed = maphash.MakeSeed()
-
-// allow counts an attempt under a name, and reports whether it may be made.
-func (a *attempts) allow(name string) bool {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	at := maphash.String(attemptSeed, strings.ToLower(name)) % uint64(len(a.limiters))
-	if a.limiters[at] == nil {
-		a.limiters[at] = rate.NewLimiter(rate.Every(attemptEvery), attemptsAtOnce)
-	}
-	return a.limiters[at].Allow()
+	req.dropCookie(sessionCookie)
+	req.w.Header().Set("Clear-Site-Data", `"cache"`) // the browser may keep pages of rejects, for Back
+	return req.redirect("/signin", "")
 }

@@ -38,18 +38,19 @@ func serveWith(f *fleettest.Fleet, config string, options Options) *site {
 	f.T.Cleanup(func() { f.Must(h.Close()) })
 	server := httptest.NewUnstartedServer(nil)
 	s := &site{TB: f.T, url: "http://" + server.Listener.Addr().String()}
-	options.URL, options.Overdue = cmp.Or(options.URL, s.url), monitor.DefaultOverdue
+	options.URL = cmp.Or(options.URL, s.url)
+	options.Overdue = monitor.DefaultOverdue
 	options.Patience = cmp.Or(options.Patience, time.Minute)
 	s.Console, err = New(h, options)
 	f.Must(err)
 	server.Config.Handler = s.Console
 	server.Start()
 	f.T.Cleanup(server.Close)
-	return s.stranger()
+	return s.newClient()
 }
 
-// stranger returns another client of the same console, with no cookies.
-func (s *site) stranger() *site {
+// newClient returns another client of the same console, with no cookies.
+func (s *site) newClient() *site {
 	jar, _ := cookiejar.New(nil)
 	return &site{TB: s.TB, Console: s.Console, url: s.url, client: &http.Client{Jar: jar}}
 }
@@ -59,10 +60,10 @@ func (s *site) sessionFor(name string, role office.Role) *http.Cookie {
 	s.Helper()
 	begun, err := s.hub.Accounts.SignInByProvider(s.Context(), name, "test")
 	if errors.Is(err, office.ErrRefused) {
-		err = s.hub.Accounts.Add(s.Context(), name, role, "")
-		if err == nil {
-			begun, err = s.hub.Accounts.SignInByProvider(s.Context(), name, "test")
+		if err := s.hub.Accounts.Add(s.Context(), name, role, ""); err != nil {
+			s.Fatal(err)
 		}
+		begun, err = s.hub.Accounts.SignInByProvider(s.Context(), name, "test")
 	}
 	if err != nil {
 		s.Fatal(err)
@@ -70,6 +71,7 @@ func (s *site) sessionFor(name string, role office.Role) *http.Cookie {
 	return &http.Cookie{Name: s.cookieName(sessionCookie), Value: begun.Secret}
 }
 
+// as signs the client in.
 func (s *site) as(name string, role office.Role) *site {
 	address, _ := url.Parse(s.url)
 	s.client.Jar.SetCookies(address, []*http.Cookie{s.sessionFor(name, role)})
@@ -93,18 +95,18 @@ type reply struct {
 // do sends a request with some headers, and keeps the token of the page that comes back.
 func (s *site) do(method, path string, form url.Values, headers ...string) reply {
 	s.Helper()
-	request, err := http.NewRequest(method, s.url+path, strings.NewReader(form.Encode()))
+	sent, err := http.NewRequest(method, s.url+path, strings.NewReader(form.Encode()))
 	if err != nil {
 		s.Fatal(err)
 	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	sent.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
+		sent.Header.Set(headers[i], headers[i+1])
 	}
-	if host := request.Header.Get("Host"); host != "" {
-		request.Host = host
+	if host := sent.Header.Get("Host"); host != "" {
+		sent.Host = host
 	}
-	response, err := s.client.Do(request)
+	response, err := s.client.Do(sent)
 	if err != nil {
 		s.Fatal(err)
 	}
@@ -143,8 +145,9 @@ var tag = regexp.MustCompile(`<[^>]*>`)
 
 // words is the page's text, without its markup.
 func (r reply) words() string {
-	return strings.Join(
-		strings.Fields(html.UnescapeString(tag.ReplaceAllString(strings.ReplaceAll(r.body, "</t", " </t"), ""))), " ")
+	cellsApart := strings.ReplaceAll(r.body, "</t", " </t")
+	text := html.UnescapeString(tag.ReplaceAllString(cellsApart, ""))
+	return strings.Join(strings.Fields(text), " ")
 }
 
 func (r reply) has(texts ...string) reply {
@@ -170,11 +173,11 @@ func labelled(label string) string {
 	return "INSERT INTO satchel_begin (label) VALUES ('" + label + "')"
 }
 
-// monday returns a fleet after a week's work. Two nodes have been silent for days.
+// weekOldFleet returns a fleet after a week's work. Two nodes have been silent for days.
 // Reject 1 is a conflict with 2 held behind it, 3 a collision, and 4 to 6 break a check.
-func monday(t testing.TB) *fleettest.Fleet { return mondayOn(t, fleettest.SQLite) }
+func weekOldFleet(t testing.TB) *fleettest.Fleet { return weekOldFleetOn(t, fleettest.SQLite) }
 
-func mondayOn(t testing.TB, engine fleettest.Engine) *fleettest.Fleet {
+func weekOldFleetOn(t testing.TB, engine fleettest.Engine) *fleettest.Fleet {
 	f := fleettest.New(t, engine, fleettest.ShopSchema+`;
 		INSERT INTO route VALUES ('van-01', 1), ('van-02', 2), ('van-03', 3), ('van-04', 1), ('van-05', 2),
 			('van-06', 3), ('van-07', 1)`,

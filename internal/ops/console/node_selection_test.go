@@ -36,8 +36,8 @@ func invited(t *testing.T, engine fleettest.Engine) *fleettest.Fleet {
 
 func (b browser) expectNodes(want ...string) {
 	b.Helper()
-	got := read(b,
-		chromedp.Evaluate[[]string](`[...document.querySelectorAll("td.lead a.node")].map(a => a.innerText)`))
+	const names = `[...document.querySelectorAll("td.lead a.node")].map(a => a.innerText)`
+	got := read(b, chromedp.Evaluate[[]string](names))
 	if !slices.Equal(got, want) {
 		b.Fatalf("the page lists %q, want %q", got, want)
 	}
@@ -62,13 +62,13 @@ func TestASelectionOfNodesIsExactlyWhatWasShown(t *testing.T) {
 		ana.findNodes("region=r1", "n1", "n21", "n41")
 		ana.do(enter("[name=do]", "revoke"))
 		ana.load(press("[value=all]"), "Revoke 3 nodes?")
-		ana.look("revoke")
+		ana.checkLayout("revoke")
 
 		// Meanwhile a colleague moves one of them out of the region, and another node into it.
 		ben.open(s, "/selection?do=set&node=n21", "Set parameters of n21?")
 		ben.do(enter("textarea", "region = far north\nregoin=x"))
 		ben.load(press("#confirm"), `No rule reads the parameter "regoin"`)
-		ben.look("parameters")
+		ben.checkLayout("parameters")
 		ben.do(enter("textarea", "region = far north"))
 		ben.load(press("#confirm"), "Set parameters of n21?")
 		ben.load(press("#confirm"), "Set the parameters of n21")
@@ -103,13 +103,13 @@ func TestTicketsFromASpreadsheetJoinAndExpire(t *testing.T) {
 		b.load(press(`[href="/enrol"]`), "Enrol nodes")
 		b.do(enter("[name=names]", "../up"), enter("[name=expires]", "2h"))
 		b.load(press("main button"), "cannot name a node")
-		b.look("enrol")
+		b.checkLayout("enrol")
 		b.do(enter("[name=names]", "van-3"), chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{file}))
 		b.load(press("main button"), "3 tickets")
 		b.has(`Without the parameter "region", van-2 and 1 more get no rows`)
-		b.look("tickets")
-		_, encoded, _ := strings.Cut(read(b, chromedp.Evaluate[string](`document.querySelector("[download]").href`)),
-			",")
+		b.checkLayout("tickets")
+		dataURL := read(b, chromedp.Evaluate[string](`document.querySelector("[download]").href`))
+		_, encoded, _ := strings.Cut(dataURL, ",")
 		rows, err := csv.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))).ReadAll()
 		f.Must(err)
 		b.has(rows[1][1])
@@ -130,7 +130,7 @@ func TestTicketsFromASpreadsheetJoinAndExpire(t *testing.T) {
 		b.open(s, "/?show=expired&q=van-*", "ticket expired")
 		b.expectNodes("van-2", "van-3")
 		b.open(s, "/nodes/n1", "It needs a new one")
-		b.look("expired")
+		b.checkLayout("expired")
 		b.load(press(`[href^="/enrol"]`), "Enrol nodes")
 		b.load(press("main button"), "1 ticket")
 		b.open(s, "/nodes/n1", "works until")

@@ -18,62 +18,76 @@ import (
 // changeForm is a change of a reject, with the fields that correct it.
 type changeForm struct {
 	rejects.Change
-	Fields []field
+	Fields []columnField
 	// Extras are values for columns that the change does not write.
-	Extras []extra
-	// Faults are what the last trial found wrong with it.
+	Extras []extraField
+	// Faults are what the last trial found wrong with the change.
 	Faults []string
 }
 
-type extra struct{ Column, Text string }
+// extraField is a value that the operator has typed for a column of their own choice.
+type extraField struct{ Column, Text string }
 
-// field is a column of a change. In a form it has three parts: the text, a
+// columnField is a column of a change, in the form. It has three inputs: the text, a
 // digest of the text as it was first shown, and a choice that stands in for
 // typing. A browser rewrites line ends and cannot carry every byte, so a value
 // is an edit only if its text differs from what was shown.
-type field struct {
+type columnField struct {
 	rejects.Column
-	// ID is in the names of its parts. It is empty if it cannot be edited.
-	ID        string
+	// ID is in the names of the inputs. It is empty if the column cannot be edited.
+	ID string
+	// Text is what the field holds, and Was the digest of what it held at first.
 	Text, Was string
-	Use       string
+	// Use is the choice: "", "null", "empty", "node" or "hub".
+	Use string
 	// Hint says what a blank field keeps.
-	Hint  string
+	Hint string
+	// Lines is the height of the field.
 	Lines int
 }
 
+// newChangeForm returns the form of a change, with whatever was posted for it.
 func newChangeForm(c rejects.Change, posted url.Values) changeForm {
 	form := changeForm{Change: c}
 	texts := posted[fmt.Sprint("value.", c.Number)]
 	for i, column := range posted[fmt.Sprint("column.", c.Number)] {
 		if i < len(texts) && column+texts[i] != "" {
-			form.Extras = append(form.Extras, extra{strings.TrimSpace(column), texts[i]})
+			form.Extras = append(form.Extras, extraField{Column: strings.TrimSpace(column), Text: texts[i]})
 		}
 	}
 	for _, column := range c.Columns {
-		f := field{Column: column}
-		if !column.Gone && column.Wrote != nil {
-			f.ID = fmt.Sprintf("%d.%s", c.Number, digest([]byte(column.Name)))
-			f.Text, f.Hint = typeable(column.Wrote.Value)
-			f.Was, f.Lines = digest([]byte(f.Text)), min(strings.Count(f.Text, "\n")+len(f.Text)/40+1, 8)
-			if posted.Has("was." + f.ID) {
-				f.Text, f.Was, f.Use = lineFeeds.Replace(posted.Get("text."+f.ID)), posted.Get("was."+f.ID), posted.Get("use."+f.ID)
-			}
-		}
-		form.Fields = append(form.Fields, f)
+		form.Fields = append(form.Fields, newColumnField(c.Number, column, posted))
 	}
 	return form
 }
 
-// correctedChanges returns the numbers of those for which a form has anything typed, chosen or ticked.
+func newColumnField(change int, column rejects.Column, posted url.Values) columnField {
+	const lineBytes, maxLines = 40, 8
+	f := columnField{Column: column}
+	if column.Gone || column.Wrote == nil {
+		return f
+	}
+	f.ID = fmt.Sprintf("%d.%s", change, digest([]byte(column.Name)))
+	f.Text, f.Hint = initialText(column.Wrote.Value)
+	f.Was = digest([]byte(f.Text))
+	f.Lines = min(strings.Count(f.Text, "\n")+len(f.Text)/lineBytes+1, maxLines)
+	if posted.Has("was." + f.ID) {
+		f.Text = toLineFeeds.Replace(posted.Get("text." + f.ID))
+		f.Was = posted.Get("was." + f.ID)
+		f.Use = posted.Get("use." + f.ID)
+	}
+	return f
+}
+
+// correctedChanges returns the numbers of the changes for which a form has anything typed, chosen or ticked.
 func correctedChanges(posted url.Values) (numbers []int) {
 	for name, values := range posted {
-		part, id, _ := strings.Cut(name, ".")
+		input, id, _ := strings.Cut(name, ".")
 		digits, _, _ := strings.Cut(id, ".")
 		number, err := strconv.Atoi(digits)
-		corrected := part != "was" && strings.Join(values, "") != ""
-		if part == "text" {
-			corrected = digest([]byte(lineFeeds.Replace(values[0]))) != posted.Get("was."+id)
+		corrected := input != "was" && strings.Join(values, "") != ""
+		if input == "text" {
+			corrected = digest([]byte(toLineFeeds.Replace(values[0]))) != posted.Get("was."+id)
 		}
 		if corrected && err == nil {
 			numbers = append(numbers, number)
@@ -82,11 +96,11 @@ func correctedChanges(posted url.Values) (numbers []int) {
 	return numbers
 }
 
-var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+var toLineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// typeable returns the text with which a value's field starts. One that a
+// initialText returns the text with which a value's field starts. A value that a
 // browser would not give back whole starts blank, with a hint.
-func typeable(v any) (text, hint string) {
+func initialText(v any) (text, hint string) {
 	const kept = "kept as written"
 	switch v := v.(type) {
 	case nil:
@@ -96,7 +110,7 @@ func typeable(v any) (text, hint string) {
 		if len(v) > fullBytes || !utf8.ValidString(v) || strings.ContainsFunc(v, hidden) {
 			return "", kept
 		}
-		return lineFeeds.Replace(v), ""
+		return toLineFeeds.Replace(v), ""
 	case []byte:
 		if len(v) > fullBytes/8 {
 			return "", kept
@@ -107,13 +121,14 @@ func typeable(v any) (text, hint string) {
 }
 
 // edit returns the value that the operator has given the field, or nil.
-func (f field) edit() (*rejects.Edit, error) {
+func (f columnField) edit() (*rejects.Edit, error) {
 	typed := f.ID != "" && digest([]byte(f.Text)) != f.Was
 	edit := &rejects.Edit{Column: f.Name}
 	switch {
 	case typed && f.Use != "" && f.Text != "":
 		return nil, fmt.Errorf("%s has both a typed value and another choice; keep one", f.Name)
 	case f.Use == "null":
+		edit.Value.Value = nil
 	case f.Use == "empty":
 		edit.Value.Value = ""
 	case f.Use == "node":
@@ -125,7 +140,9 @@ func (f field) edit() (*rejects.Edit, error) {
 	case !typed:
 		return nil, nil
 	default:
-		edit.Value.Value, edit.AsTyped = f.Text, true
+		edit.AsTyped = true
+		edit.Value.Value = f.Text
+		// The typed text gets the line ends of the value that the node wrote.
 		if wrote, _ := f.Wrote.Value.(string); strings.Contains(wrote, "\r\n") {
 			edit.Value.Value = strings.ReplaceAll(f.Text, "\n", "\r\n")
 		}
@@ -136,7 +153,9 @@ func (f field) edit() (*rejects.Edit, error) {
 // readCorrection returns what a posted form changes, or all that is wrong with it.
 func readCorrection(changes []changeForm, posted url.Values) (rejects.Correction, error) {
 	c := rejects.Correction{
-		Prefer: rejects.Side(posted.Get("prefer")), Renumber: posted.Has("renumber"), Approve: posted.Has("approve"),
+		Prefer:   rejects.Side(posted.Get("prefer")),
+		Renumber: posted.Has("renumber"),
+		Approve:  posted.Has("approve"),
 	}
 	// The order of the edits must not depend on the page, since a trial's digests have it.
 	slices.SortFunc(changes, func(a, b changeForm) int { return a.Number - b.Number })

@@ -14,17 +14,18 @@ import (
 // nodeSearch selects nodes exactly, since what it finds can be paused or revoked. A node
 // must have one of the names, if there are any, and one of the values of each parameter.
 type nodeSearch struct {
-	// names are folded. In a pattern, * stands for any text.
+	// names and patterns are folded. In a pattern, * stands for any text.
 	names    map[string]bool
 	patterns []string
 	// params has an empty value for a node that lacks the parameter.
 	params office.Params
 }
 
-const searchWord = `"(?:[^"\\]|\\.)*"|`
+// quotedWord matches text in double quotes.
+const quotedWord = `"(?:[^"\\]|\\.)*"`
 
 // searchTerm matches a name, or a parameter and its value. Text with spaces stands in double quotes.
-var searchTerm = regexp.MustCompile(`(` + searchWord + `[^\s=]+)=(` + searchWord + `\S*)|[^\s,]+`)
+var searchTerm = regexp.MustCompile(`(` + quotedWord + `|[^\s=]+)=(` + quotedWord + `|\S*)|[^\s,]+`)
 
 func parseNodeSearch(query string) nodeSearch {
 	s := nodeSearch{names: map[string]bool{}, params: office.Params{}}
@@ -43,6 +44,7 @@ func parseNodeSearch(query string) nodeSearch {
 	return s
 }
 
+// unquote takes the double quotes off a word, if it has any.
 func unquote(word string) string {
 	if text, err := strconv.Unquote(word); err == nil && word[0] == '"' {
 		return text

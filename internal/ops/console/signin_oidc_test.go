@@ -75,9 +75,13 @@ func (p *identityProvider) issue(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	token := claims{
-		"iss": p.URL, "aud": client, "sub": "user 1", "exp": time.Now().Add(time.Hour).Unix(),
-		"nonce": asked.Get("nonce"),
-		"email": "Ana@example.com", "email_verified": true,
+		"iss":            p.URL,
+		"aud":            client,
+		"sub":            "user 1",
+		"exp":            time.Now().Add(time.Hour).Unix(),
+		"nonce":          asked.Get("nonce"),
+		"email":          "Ana@example.com",
+		"email_verified": true,
 	}
 	maps.Copy(token, p.overrides)
 	body, _ := json.Marshal(token)
@@ -88,8 +92,8 @@ func (p *identityProvider) issue(w http.ResponseWriter, r *http.Request) {
 	})
 }
 
-// wayBack begins a sign-in, and returns the path at the console that the provider leads back to.
-func (p *identityProvider) wayBack(s *site, overrides claims) string {
+// beginSignIn begins a sign-in, and returns the path at the console that the provider leads back to.
+func (p *identityProvider) beginSignIn(s *site, overrides claims) string {
 	p.mutex.Lock()
 	p.overrides = overrides
 	p.mutex.Unlock()
@@ -102,7 +106,7 @@ func TestSigningInAtAProvider(t *testing.T) {
 		f.Must(f.Hub.Accounts.Add(t.Context(), "ana@example.com", office.RoleOperator, ""))
 		p, options := startProvider(f)
 		b.open(serveWith(f, f.Config(), options), "/nodes/b", "Sign in with 127.0.0.1")
-		b.look("signin-provider")
+		b.checkLayout("signin-provider")
 		b.load(press("main a.primary"), "Continue as ana")
 		b.load(press("a"), "Where it stands")
 		b.load(press("[value=pause]"), "Paused b")
@@ -116,8 +120,8 @@ func TestOnlyASoundTokenForAnAccountSignsIn(t *testing.T) {
 	f.Must(f.Hub.Accounts.Add(t.Context(), "ana@example.com", office.RoleViewer, ""))
 	p, options := startProvider(f)
 	s := serveWith(f, f.Config(), options)
-	first := s.stranger()
-	back := p.wayBack(first, nil)
+	first := s.newClient()
+	back := p.beginSignIn(first, nil)
 	s.get(back).is(http.StatusBadRequest).has("not begun in this browser")
 	first.get(back).has("Sign out")
 	for want, overrides := range map[string]claims{
@@ -130,21 +134,21 @@ func TestOnlyASoundTokenForAnAccountSignsIn(t *testing.T) {
 		"different provider":           {"iss": p.URL + "/another"},
 		"expired":                      {"exp": 1},
 	} {
-		s.get(p.wayBack(s, overrides)).is(http.StatusUnauthorized).has(want)
+		s.get(p.beginSignIn(s, overrides)).is(http.StatusUnauthorized).has(want)
 	}
-	s.get(p.wayBack(s, nil) + "&error=access_denied").is(http.StatusUnauthorized).has("access_denied")
+	s.get(p.beginSignIn(s, nil) + "&error=access_denied").is(http.StatusUnauthorized).has("access_denied")
 	s.post("/signin", "name", "ana@example.com", "password", "").is(http.StatusUnauthorized)
 	first.get("/audit").has("failed ben@example.com has no account",
 		"failed the account Ana@example.com belongs to another")
 
 	options.Provider.Claim = "upn"
 	byClaim := serveWith(f, f.Config(), options)
-	byClaim.get(p.wayBack(byClaim, claims{"email": nil, "upn": "ana@example.com"})).has("Sign out")
+	byClaim.get(p.beginSignIn(byClaim, claims{"email": nil, "upn": "ana@example.com"})).has("Sign out")
 
 	p.mutex.Lock()
 	p.key = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	p.mutex.Unlock()
-	s.get(p.wayBack(s, nil)).is(http.StatusUnauthorized).has("signature")
+	s.get(p.beginSignIn(s, nil)).is(http.StatusUnauthorized).has("signature")
 	p.Close()
 	s.get("/signin/oidc").is(http.StatusBadGateway).has("cannot be used", "Password")
 	s.get("/").is(http.StatusUnauthorized)
