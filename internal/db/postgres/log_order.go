@@ -156,6 +156,7 @@ func followVersions(run []loggedEntry, i int, successors map[string][]int, used 
 	}
 }
 
+// chainRank orders chains: that of a row which was there already, those that ended, and then one that has not.
 func chainRank(chain []loggedEntry) int {
 	switch {
 	case chain[0].entry.Op != txfile.Insert:

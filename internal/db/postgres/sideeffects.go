@@ -99,7 +99,7 @@ SELECT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgname NOT LIKE
 	OR EXISTS (SELECT FROM pg_rewrite WHERE ev_type <> '1' AND ev_class <> 'pg_settings'::regclass)
 	OR EXISTS (SELECT FROM pg_constraint WHERE confdeltype = 'c')`
 
-// sideEffects returns the database's, and reads them only if they are not known.
+// sideEffects returns the side effects of the database's writes. It reads them only if they are not known.
 func (tx *transaction) sideEffects() (*sideEffects, error) {
 	if tx.knownEffects != nil {
 		return tx.knownEffects, nil

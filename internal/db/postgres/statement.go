@@ -48,7 +48,8 @@ type boundStatement struct {
 
 // add adds a parameter of the type with that OID. With 0, the server chooses the type.
 func (stmt *boundStatement) add(oid uint32, value []byte) (placeholder string) {
-	stmt.oids, stmt.values = append(stmt.oids, oid), append(stmt.values, value)
+	stmt.oids = append(stmt.oids, oid)
+	stmt.values = append(stmt.values, value)
 	return numbered("$", len(stmt.oids))
 }
 

@@ -99,7 +99,10 @@ func (st *stream) receive() []any {
 	if st.session.pooled == nil {
 		st.err = errOver
 	}
-	if st.err != nil || !st.reader.NextRow() {
+	if st.err != nil {
+		return nil
+	}
+	if !st.reader.NextRow() {
 		return nil
 	}
 	row := make([]any, len(st.oids))

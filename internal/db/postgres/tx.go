@@ -136,7 +136,7 @@ func (tx *transaction) forgetSchema() {
 }
 
 // sharesCache reports whether the transaction may use, and add to, what others have learned
-// of the schema. That holds still only under the hub's lock, and outside a migration.
+// of the schema. The schema stays the same only under the hub's lock, and outside a migration.
 func (tx *transaction) sharesCache() bool { return tx.mode != engine.Migrate && tx.db.holdsLock() }
 
 // Attribute is believed by capture only in a session of Satchel's own role.
@@ -191,13 +191,17 @@ func (tx *transaction) commit() error {
 	}
 	// A durable commit must make earlier NoSync ones durable too, but the server flushes
 	// its WAL only for a transaction that wrote to it.
-	mustFlush := !tx.mode.Has(engine.NoSync) && tx.db.unflushed.Swap(false)
+	durable := !tx.mode.Has(engine.NoSync)
+	mustFlush := false
+	if durable {
+		mustFlush = tx.db.unflushed.Swap(false)
+	}
 	if mustFlush {
 		tx.session.queue("SELECT pg_logical_emit_message(true, 'satchel', '') " +
 			"WHERE pg_current_xact_id_if_assigned() IS NULL")
 	}
 	err := tx.session.exec("COMMIT")
-	if tx.mode.Has(engine.NoSync) || mustFlush && err != nil {
+	if !durable || mustFlush && err != nil {
 		tx.db.unflushed.Store(true)
 	}
 	return err

@@ -30,7 +30,7 @@ const (
 	// as they do for a row that is in demand.
 	firstWait = 50 * time.Millisecond
 	quietWait = 100 * time.Millisecond
-	// Once maxTimeLost has been lost since the hub's lock was taken, it waits for lastWait, so
+	// Once maxTimeLost has been lost since the hub's lock was taken, a wait is lastWait, so
 	// that many nodes behind one lock do not delay the cycle by a wait each.
 	maxTimeLost = 1500 * time.Millisecond
 	lastWait    = 10 * time.Millisecond
@@ -235,6 +235,7 @@ func (s *session) limitWait(stmt boundStatement, brief string) {
 }
 
 // limitParsing sets lock_timeout for a statement that is to be prepared, which locks its tables.
+// It queues an empty query, ahead of which limitWaits puts the setting.
 func (s *session) limitParsing() {
 	if s.waits != nil && (len(s.queued) > 0 || s.waits.setting != s.lockTimeoutSQL()) {
 		s.queue("SELECT")
