@@ -7,11 +7,11 @@ type Key [32]byte
 type HubID uint32
 
 // Cycle is the number of one of the hub's cycles. The first is 1.
-type Cycle = uint64
+type Cycle uint64
 
 // TxNumber is the place of a transaction among those of its incarnation. The first is 1,
 // so it also counts the transactions up to that one.
-type TxNumber = uint64
+type TxNumber uint64
 
 // Incarnation names one life of a node's database. The high 32 bits select its
 // key; a fork draws the low 32 anew.
@@ -37,6 +37,9 @@ type Position struct {
 	Number uint64 `json:"Number"`
 	ID     uint32 `json:"ID"`
 }
+
+// Cycle returns the cycle of a position going down.
+func (p Position) Cycle() Cycle { return Cycle(p.Number) }
 
 // Address is the part of a header that can be read without the key.
 type Address struct {

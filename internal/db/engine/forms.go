@@ -9,12 +9,7 @@ import (
 type Former interface {
 	// TypeOf returns the type of a column that Describe or Inspect gave.
 	TypeOf(c *schema.Column) (form.Type, error)
-	// RunIn is that of Tx.
-	RunIn(forms []form.Form, sql string, args map[string]any, each Each) ([]string, error)
 }
 
 // ChooseForm returns the form of a column. Of the table, only the name is known yet.
 type ChooseForm func(t *schema.Table, c *schema.Column, of form.Type) form.Form
-
-// DescribeIn is replaced by Catalog.DescribeIn.
-func DescribeIn(tx Tx, choose ChooseForm) (*schema.Database, error) { return tx.DescribeIn(choose) }

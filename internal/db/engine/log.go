@@ -72,7 +72,7 @@ type Deleted struct {
 }
 
 // NodeID is the number by which the hub's tables name a node. No node has 0.
-type NodeID = int64
+type NodeID int64
 
 // Writer is who made a change. The zero value is the hub's own applications.
 type Writer struct {

@@ -98,7 +98,7 @@ func newIntake(w *nodeWork, i *ledger.Incarnation, u *Upload) *intake {
 // is older than history. It must run before the upload's own acknowledgement is recorded.
 func (in *intake) findQuietCycles() error {
 	i := in.incarnation
-	acked := txfile.Cycle(i.Acked.Number)
+	acked := i.Acked.Cycle()
 	if acked >= in.session.State.Horizon || i.Acked == i.LastSent || len(i.Withdrawn) > 0 || i.Rejoined {
 		return nil
 	}
@@ -142,7 +142,7 @@ func (in *intake) count(t ledger.Tally) {
 }
 
 // ackedCycle returns the last cycle that the node had applied when it packed the upload.
-func (in *intake) ackedCycle() txfile.Cycle { return txfile.Cycle(in.upload.Ack.Number) }
+func (in *intake) ackedCycle() txfile.Cycle { return in.upload.Ack.Cycle() }
 
 // applyFile gives a verdict to each of the upload's transactions that has none yet.
 func (in *intake) applyFile() error {

@@ -204,7 +204,7 @@ func (in *intake) setWriter(tx *Transaction) {
 		return
 	}
 	switch base {
-	case txfile.Cycle(i.LastSent.Number):
+	case i.LastSent.Cycle():
 		tx.writer.Quiet = in.session.State.Cycle
 	case in.quietFrom:
 		tx.writer.Quiet = in.quietTo

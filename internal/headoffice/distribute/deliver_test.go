@@ -39,7 +39,7 @@ func TestEachNodeWithRefusedFilesHasOneStall(t *testing.T) {
 	refused := map[ledger.WaitingFile]error{}
 	for id, node := range map[engine.NodeID]string{1: "bo", 2: "ana"} {
 		for _, position := range []txfile.Position{{Number: 6}, {Number: 5}} {
-			f := ledger.WaitingFile{Node: id, Cycle: txfile.Cycle(position.Number), Name: downName(node, 1, position)}
+			f := ledger.WaitingFile{Node: id, Cycle: position.Cycle(), Name: downName(node, 1, position)}
 			refused[f] = &fs.PathError{Op: "write", Path: "temporary-123", Err: full}
 		}
 	}

@@ -219,11 +219,11 @@ func (d *Distribution) needsRouting() (bool, error) {
 func (d *Distribution) newRecord() *ledger.CycleRecord {
 	last := d.state.Cycle
 	for _, r := range d.recipients {
-		last = max(last, txfile.Cycle(r.incarnation.LastSent.Number))
+		last = max(last, r.incarnation.LastSent.Cycle())
 	}
 	position := txfile.Position{Number: uint64(last + 1), ID: rand.Uint32()}
 	return &ledger.CycleRecord{Position: position, At: d.config.Now(), Rows: d.outbox.rows}
 }
 
 // cycle returns the number of the cycle that is being made.
-func (d *Distribution) cycle() txfile.Cycle { return txfile.Cycle(d.record.Number) }
+func (d *Distribution) cycle() txfile.Cycle { return d.record.Cycle() }

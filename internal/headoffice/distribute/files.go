@@ -124,7 +124,7 @@ func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txf
 	if i.Format > 1 && i.Epoch != d.state.Epoch() {
 		control.Epoch = d.state.Epoch()
 	}
-	control.Acknowledged = txfile.Cycle(i.Acked.Number)
+	control.Acknowledged = i.Acked.Cycle()
 	control.Partial = i.Partial
 	control.BringsOldRows = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.hasOldRows })
 	header.Control = protocol.Encode(control)
@@ -148,7 +148,7 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 	control := i.Next
 	control.Added = r.changedSums
 	control.Reloads = slices.Concat(reloads, control.Reloads)
-	lastSent := txfile.Cycle(i.LastSent.Number)
+	lastSent := i.LastSent.Cycle()
 	d.state.Bulletin.AddTo(&control, lastSent)
 	if i.NeedsRefresh || d.state.LastEnded.At > lastSent {
 		control.EndedKeys = d.state.SealedEnded()

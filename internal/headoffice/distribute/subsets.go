@@ -108,7 +108,7 @@ func (d *Distribution) newDigesters(i *ledger.Incarnation) map[txfile.TableID]*p
 // sumsChangedSinceRestore returns the rows whose sums have changed since the last cycle that the incarnation shares
 // with the hub. It returns none unless the incarnation is to get the refresh that follows a restore of the hub.
 func (d *Distribution) sumsChangedSinceRestore(i *ledger.Incarnation) (map[schema.Row]bool, error) {
-	if !i.NeedsRefresh || txfile.Cycle(i.Acked.Number) >= i.LostBefore || !i.Recovery.Accounted {
+	if !i.NeedsRefresh || i.Acked.Cycle() >= i.LostBefore || !i.Recovery.Accounted {
 		return nil, nil
 	}
 	shared := i.Recovery.Branch.Shared

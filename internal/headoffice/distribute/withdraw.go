@@ -113,7 +113,7 @@ func dropWithdrawnFiles(l ledger.Ledger, i *ledger.Incarnation) error {
 		return nil
 	}
 	last := i.Withdrawn[len(i.Withdrawn)-1]
-	return l.Files().DropThrough(i, txfile.Cycle(last.Number))
+	return l.Files().DropThrough(i, last.Cycle())
 }
 
 // findWithdrawals has this cycle refresh each incarnation whose waiting files are outdated.

@@ -58,7 +58,9 @@ func Run(ctx context.Context, distribution distribute.Config, c Config) error {
 }
 
 // distribute fills the databases, commits the cycle, and returns the rising blocks of keys by node.
-func (c Config) distribute(ctx context.Context, distribution distribute.Config) (map[string][]protocol.RisingBlock, error) {
+func (c Config) distribute(
+	ctx context.Context, distribution distribute.Config,
+) (map[string][]protocol.RisingBlock, error) {
 	d, err := distribute.Begin(ctx, distribution, c.Nodes)
 	if err != nil {
 		return nil, err

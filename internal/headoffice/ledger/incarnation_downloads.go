@@ -17,7 +17,7 @@ func (i *Incarnation) Seed(at txfile.Position, schema uint32, retain time.Durati
 	i.Next = protocol.Down{}
 	i.Acked = at
 	i.LastSent = at
-	i.Base = txfile.Cycle(at.Number)
+	i.Base = at.Cycle()
 	i.Schema, i.SentSchema = schema, schema
 	i.Retain = retain
 	i.Format = txfile.Version

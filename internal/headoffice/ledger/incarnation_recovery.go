@@ -82,7 +82,7 @@ func (i *Incarnation) RecordLoss(cycle txfile.Cycle, branch Branch, claim bool) 
 // beginRecovery narrows a branch by what the incarnation has acknowledged, and by the lost cycle that it names.
 func (i *Incarnation) beginRecovery(cycle txfile.Cycle, branch Branch) {
 	if !branch.Rewound {
-		branch.Shared = max(txfile.Cycle(i.Acked.Number), branch.Shared)
+		branch.Shared = max(i.Acked.Cycle(), branch.Shared)
 	}
 	branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
 	branch.Schema = max(branch.Schema, i.Schema)
@@ -177,7 +177,7 @@ func (i *Incarnation) NamesFor(base txfile.Cycle, file txfile.Header) *protocol.
 		if base >= cmp.Or(names.Before, i.LostBefore) {
 			continue
 		}
-		packedBeforeRefresh := txfile.Cycle(file.Ack.Number) < i.LostBefore
+		packedBeforeRefresh := file.Ack.Cycle() < i.LostBefore
 		if names.Before == 0 && packedBeforeRefresh && file.Schema <= i.Recovery.Branch.Schema {
 			return nil
 		}
@@ -192,7 +192,7 @@ func (i *Incarnation) endRecovery(cycle txfile.Cycle) {
 		i.LostBefore = cycle
 		i.Recovery.AwaitsSurvivors = i.Recovery.Accounted
 	}
-	if txfile.Cycle(i.Acked.Number) >= i.LostBefore {
+	if i.Acked.Cycle() >= i.LostBefore {
 		return
 	}
 	i.Next.Restored = true

@@ -65,7 +65,7 @@ func (c *Cycle) addUp(t ledger.Tally) {
 
 func (c *Cycle) addDown(record *ledger.CycleRecord) {
 	if record != nil {
-		c.Number = record.Number
+		c.Number = record.Cycle()
 		c.Rows += record.Rows
 		c.FilesDown += record.Files
 		c.BytesDown += record.Bytes

@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/txfile"
 )
 
 const vetSchema = `
@@ -69,7 +70,7 @@ func moveFarms(f *fleettest.Fleet, random *rand.Rand) {
 func TestHoldersAtEarlierCyclesAreThoseThatHadTheRow(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		type question struct {
-			cycle uint64
+			cycle txfile.Cycle
 			table string
 			id    int
 		}

@@ -127,10 +127,13 @@ func TestALapseIsKeptOnceWhereverASyncIsCutOff(t *testing.T) {
 				}
 				return nil
 			})
-			_, err = n.PreComms(ctx)
-			if err == nil {
-				_, err = n.PostComms(ctx)
-			}
+			err = func() error {
+				if _, err := n.PreComms(ctx); err != nil {
+					return err
+				}
+				_, err := n.PostComms(ctx)
+				return err
+			}()
 			f.Must(n.Close())
 			if !errors.Is(err, cutOff) {
 				t.Fatal(err)

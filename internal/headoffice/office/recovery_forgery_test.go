@@ -95,7 +95,7 @@ func (g *forger) header() txfile.Header {
 	case 2:
 		h.Position.Number = g.number()
 	case 3:
-		h.Txs, h.Previous.Number = g.number(), oneOf(g, h.Previous.Number, g.number())
+		h.Txs, h.Previous.Number = txfile.TxNumber(g.number()), oneOf(g, h.Previous.Number, g.number())
 	case 4:
 		h.Schema = uint32(g.number())
 	case 5:
@@ -171,10 +171,12 @@ func (g *forger) report() txfile.Change {
 	c := oneOf(g,
 		protocol.Report{Lapsed: true}, protocol.Report{Differs: &scope}, protocol.Report{Differs: &scope},
 		protocol.Report{RefusedCleared: true},
-		protocol.Report{Out: &[]uint64{g.number()}}, protocol.Report{Differences: true},
+		protocol.Report{Out: &[]txfile.TxNumber{txfile.TxNumber(g.number())}}, protocol.Report{Differences: true},
 		protocol.Report{Compared: &protocol.Compared{Rows: -1, Sample: []string{"\x00"}}},
 		protocol.Report{
-			Refused: &protocol.Refused{Table: g.table(), Message: "\x00", Scope: scope, RetryIncomplete: g.rand.IntN(2) == 0},
+			Refused: &protocol.Refused{
+				Table: g.table(), Message: "\x00", Scope: scope, RetryIncomplete: g.rand.IntN(2) == 0,
+			},
 		},
 		protocol.Report{
 			Result: &protocol.Result{ID: int64(g.rand.IntN(2)), State: oneOf(g, "done", "\x00"), Result: "\x00"},
@@ -196,7 +198,7 @@ func (g *forger) request() txfile.Change {
 func (g *forger) transactions() (changes []txfile.Change) {
 	for range g.rand.IntN(6) {
 		changes = append(changes, txfile.Change{Op: txfile.Begin, Tx: &txfile.Tx{
-			Base: g.number(), Digest: g.rand.Uint32N(2), Label: oneOf(g, "", "\x00\xff"),
+			Base: txfile.Cycle(g.number()), Digest: g.rand.Uint32N(2), Label: oneOf(g, "", "\x00\xff"),
 		}})
 		for range oneOf(g, 0, 1, 1, 1, 1, 2, 3) {
 			changes = append(changes, oneOf(g, g.change, g.change, g.plausible, g.report, g.report, g.request)())

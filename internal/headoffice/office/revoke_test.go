@@ -265,7 +265,7 @@ func TestARevokedKeyCannotFillTheHub(t *testing.T) {
 			for range 3 {
 				g.send(header, changes)
 				f.Cycle()
-				header.Txs += uint64(flood.transactions)
+				header.Txs += txfile.TxNumber(flood.transactions)
 			}
 			if got := len(f.Rejects()); got != flood.kept || len(uploadsOfA(f)) > 0 {
 				t.Errorf("%d rejects, want %d; the mailbox has %q", got, flood.kept, uploadsOfA(f))

@@ -161,5 +161,5 @@ func lastConfirmed(i *ledger.Incarnation, last txfile.Cycle) txfile.Cycle {
 	case i.Acked == i.LastSent && !i.Dormant && !i.NeedsRefresh:
 		return last // the cycles since had nothing for it
 	}
-	return i.Acked.Number
+	return i.Acked.Cycle()
 }

@@ -92,7 +92,7 @@ func (v *view) replicas(s *replicaSubject, now time.Time) ([]Replica, error) {
 	replicas := []Replica{}
 	for _, n := range nodes {
 		i := latest[n.ID]
-		neverFilled := i == nil || i.Acked.Number == 0
+		neverFilled := i == nil || i.Acked.Cycle() == 0
 		if n.State == ledger.Revoked || neverFilled || s.rows != nil && s.rows[n.ID] == 0 {
 			continue
 		}
@@ -122,7 +122,7 @@ const minLateSilence = time.Minute
 
 func describeContact(n *ledger.Node, i *ledger.Incarnation, now time.Time) Replica {
 	r := Replica{
-		Node: n.Name, State: n.State, Cycle: i.Acked.Number, LastContact: i.LastContact,
+		Node: n.Name, State: n.State, Cycle: i.Acked.Cycle(), LastContact: i.LastContact,
 		Calls: i.Contact.Calls, Speed: i.Contact.Speed,
 		Interval: time.Duration(i.Contact.Interval) * time.Millisecond,
 		Jitter:   time.Duration(i.Contact.Jitter) * time.Millisecond,
@@ -139,7 +139,7 @@ func (v *view) lastSeen(i *ledger.Incarnation) (time.Time, error) {
 	if !i.LastContact.IsZero() {
 		return i.LastContact, nil
 	}
-	filled, err := v.ledger.Cycles().ByNumber(i.Acked.Number)
+	filled, err := v.ledger.Cycles().ByNumber(i.Acked.Cycle())
 	if err != nil || filled == nil {
 		return time.Time{}, err
 	}
@@ -172,7 +172,7 @@ func (v *view) judgeFreshness(r *Replica, s *replicaSubject, i *ledger.Incarnati
 // firstMissingCycle returns the first cycle that may have changed the subject for an
 // incarnation, and that it has not confirmed; or 0.
 func (v *view) firstMissingCycle(s *replicaSubject, i *ledger.Incarnation) (txfile.Cycle, error) {
-	from := i.Acked.Number + 1
+	from := i.Acked.Cycle() + 1
 	switch {
 	case i.Dormant || len(i.Withdrawn) > 0 || i.RefusalID != 0:
 		return from, nil // its rows are in doubt, whatever has changed

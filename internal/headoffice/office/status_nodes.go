@@ -168,7 +168,7 @@ func (n *NodeStatus) describeRevoked(stored *ledger.Node) {
 
 func (n *NodeStatus) describePosition(i *ledger.Incarnation) {
 	n.LastContact = i.LastContact
-	n.Cycle = i.Acked.Number
+	n.Cycle = i.Acked.Cycle()
 	n.Transactions = uint64(i.Txs)
 }
 

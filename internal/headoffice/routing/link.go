@@ -76,7 +76,8 @@ func (l *link) narrow(s engine.Selection, values [][]any) engine.Selection {
 // matches reports whether a row that narrow selected has one of the wanted keys. The
 // database may hold more values equal than keys do.
 func (l *link) matches(row Row, wanted *tupleSet) bool {
-	if !slices.ContainsFunc(l.kinds, func(k value.Kind) bool { return k.HasCustomCollation() || k.Affinity == value.Text }) {
+	isText := func(k value.Kind) bool { return k.HasCustomCollation() || k.Affinity == value.Text }
+	if !slices.ContainsFunc(l.kinds, isText) {
 		return true
 	}
 	key, _ := l.key(row)

@@ -32,7 +32,7 @@ type download struct {
 }
 
 // cycle returns the number of the cycle that the download brings.
-func (d *download) cycle() txfile.Cycle { return txfile.Cycle(d.header.Position.Number) }
+func (d *download) cycle() txfile.Cycle { return d.header.Position.Cycle() }
 
 func (in inbox) folder() string { return in.node.path + "-inbox" }
 

@@ -120,7 +120,7 @@ type outSet struct {
 func (s *state) key() txfile.Key { return txfile.Key(s.Key) }
 
 // cycle returns the number of the last cycle that the node has applied.
-func (s *state) cycle() txfile.Cycle { return txfile.Cycle(s.Cycle.Number) }
+func (s *state) cycle() txfile.Cycle { return s.Cycle.Cycle() }
 
 func (s *state) hasVerdict(tx txfile.TxNumber) bool { return tx <= s.Verdicts }
 

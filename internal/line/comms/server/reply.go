@@ -92,7 +92,7 @@ func (r *reply) writeListing(request wire.CallRequest, waiting []mailbox.Entry) 
 			return push
 		}
 		r.w.WriteAnswer(wire.Answer{Kind: wire.Listed, Name: file.Name, Size: file.Size})
-		isNew := txfile.Cycle(p.Number) > request.Reached || p == txfile.Position{}
+		isNew := p.Cycle() > request.Reached || p == txfile.Position{}
 		if request.Push && a.Incarnation == caller.Incarnation && isNew && file.Size <= room {
 			push = append(push, file)
 			room -= file.Size
