@@ -6,7 +6,6 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/form"
-	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
 )
@@ -36,7 +35,7 @@ func (cat *catalog) canonicalizeForms(txs []*Transaction) {
 }
 
 // requestRunner returns what runs the SQL of requests in the open transaction.
-func (s *Session) requestRunner() protocol.Runner { return formRunner{s.ledger.Tx, s.Plan.Forms} }
+func (s *Session) requestRunner() engine.Runner { return formRunner{s.ledger.Tx, s.Plan.Forms} }
 
 // formRunner runs SQL whose arguments and results are in the nodes' forms.
 type formRunner struct {

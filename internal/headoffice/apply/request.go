@@ -76,7 +76,7 @@ func (a *attempt) runRequest(c txfile.Change) error {
 	}
 	var result string
 	err = a.runSQL(history.Requested, func() (err error) {
-		result, err = protocol.Perform(a.session.requestRunner(), request.SQL, args)
+		result, err = engine.RunRequest(a.session.requestRunner(), request.SQL, args)
 		return requestRefused(err, c)
 	})
 	if err != nil {
@@ -99,7 +99,7 @@ func (a *attempt) authoriseRequest(c txfile.Change, request *plan.Request, args 
 			return err
 		}
 	}
-	allowed, err := protocol.Allowed(a.session.requestRunner(), request.Allow, args)
+	allowed, err := engine.RequestAllowed(a.session.requestRunner(), request.Allow, args)
 	if err != nil {
 		return requestRefused(err, c)
 	}

@@ -68,7 +68,7 @@ func checkCall(s *schema.NodeSchema, request ledger.Request, node *ledger.Node) 
 	if _, err := protocol.BindArgs(request.Args, declared.Args, request.Node); err != nil {
 		return err
 	}
-	if len(request.Args) > protocol.MaxResult {
+	if len(request.Args) > engine.MaxRequestBytes {
 		return errors.New("its arguments are over 8 MiB")
 	}
 	return nil

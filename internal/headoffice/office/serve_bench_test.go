@@ -147,6 +147,9 @@ func (r *rush) run(b *testing.B, nodes []*client.Node) {
 func (r *rush) Exchange(ctx context.Context, call *client.Call) error {
 	line, err := client.HTTP(r.server.url, client.HTTPOptions{})
 	r.ready.Done()
+	if err != nil {
+		return err
+	}
 	await(ctx, &r.ready)
 	r.start.Do(func() {
 		r.server.startCycle()
@@ -154,9 +157,7 @@ func (r *rush) Exchange(ctx context.Context, call *client.Call) error {
 	})
 	r.seats <- struct{}{}
 	began := time.Now()
-	if err == nil {
-		err = line.Exchange(ctx, call)
-	}
+	err = line.Exchange(ctx, call)
 	took := time.Since(began)
 	<-r.seats
 	r.mutex.Lock()

@@ -8,8 +8,10 @@ import (
 // A few bytes of JSON can decode to a large struct, and compress to almost nothing. So
 // what a node sends is measured before it is decoded.
 const (
+	// MaxResultText bounds a request's result as a message spells it, so that it fits in a file.
+	MaxResultText = 32 << 20
 	// MaxReportBytes bounds the body of a report. It has room for any result.
-	MaxReportBytes = 2 * maxResultText
+	MaxReportBytes = 2 * MaxResultText
 	// MaxReportValues and MaxUpValues bound the values in a report, and in the control
 	// part of a node's file.
 	MaxReportValues = 1 << 20

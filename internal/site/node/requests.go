@@ -101,12 +101,12 @@ func (n *Node) runCall(call protocol.Call) (string, error) {
 	if err != nil {
 		return "", &engine.Refusal{Detail: err.Error()}
 	}
-	allowed, err := protocol.Allowed(n.db, request.Allow, args)
+	allowed, err := engine.RequestAllowed(n.db, request.Allow, args)
 	if err != nil {
 		return "", err
 	}
 	if !allowed {
 		return "", &engine.Refusal{Detail: "its `allow` gave no row at the node"}
 	}
-	return protocol.Perform(n.db, request.SQL, args)
+	return engine.RunRequest(n.db, request.SQL, args)
 }
