@@ -31,8 +31,8 @@ type DB interface {
 	// which ends with its process. Appliers share it, though an engine with one
 	// writer may admit one at a time.
 	// All else that changes the hub locks it exclusively.
-	Share(ctx context.Context) (release func(), err error)
-	Exclude(ctx context.Context) (release func(), err error)
+	LockShared(ctx context.Context) (release func(), err error)
+	LockExclusive(ctx context.Context) (release func(), err error)
 
 	// TookOver reports whether, since the last call, the hub's lock was taken from a frozen or cut-off
 	// process by ending its transactions. The nodes that it had claimed are then free, with their work undone.
@@ -44,8 +44,8 @@ type DB interface {
 	// Writers is how many transactions can usefully write at once.
 	Writers() int
 
-	// Stretch is about how long a transaction that writes should last.
-	Stretch() time.Duration
+	// CommitInterval is about how long a transaction that writes should last.
+	CommitInterval() time.Duration
 
 	// Dialect is the dialect of the user's SQL, for reading its text. To choose a method, use Traits.
 	Dialect() sqltext.Dialect
@@ -137,10 +137,10 @@ type Tx interface {
 	// Claim takes a node for this transaction, or reports false if another transaction has it.
 	Claim(node NodeID) (bool, error)
 
-	// GiveWay has the transaction, from now on, wait only briefly for an application's locks on rows
+	// YieldLocks has the transaction, from now on, wait only briefly for an application's locks on rows
 	// or tables, and never so that the application could be the victim of a deadlock. Any call may
 	// then return ErrLocked, Commit too. It does nothing unless the engine LocksRows.
-	GiveWay()
+	YieldLocks()
 
 	// CheckDeferred returns the *Refusal that Commit would, as far as the engine can tell without
 	// committing. The transaction must have DeferForeignKeys.
@@ -178,8 +178,8 @@ type Ledger interface {
 	Installed() (bool, error)
 	// Exec runs one statement, and returns how many rows it changed.
 	Exec(sql string, args ...any) (changed int64, err error)
-	// Post is Exec, but may leave the statement, and its error, to the next call or to Commit.
-	Post(sql string, args ...any) error
+	// ExecQueued is Exec, but may leave the statement, and its error, to the next call or to Commit.
+	ExecQueued(sql string, args ...any) error
 	// Query gives each row of one statement to each.
 	Query(sql string, each Each, args ...any) error
 	// Insert adds many rows to a table.

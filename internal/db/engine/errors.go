@@ -7,11 +7,11 @@ import (
 )
 
 var (
-	// ErrMissed says that a Write found no row, or other values than it
+	// ErrNoRowChanged says that a Write found no row, or other values than it
 	// expected, or that a trigger skipped it.
-	ErrMissed = errors.New("a write changed no row")
-	// ErrEnded says that the database rolled back the whole transaction.
-	ErrEnded = errors.New("the transaction was rolled back")
+	ErrNoRowChanged = errors.New("a write changed no row")
+	// ErrRolledBack says that the database rolled back the whole transaction.
+	ErrRolledBack = errors.New("the transaction was rolled back")
 	// ErrTransient marks a failure that the same work may well not meet again:
 	// a deadlock, a serialisation failure, a lost connection, a busy database.
 	ErrTransient = errors.New("the database is busy or out of reach")
@@ -72,8 +72,8 @@ var stockPhrases = regexp.MustCompile(
 // What is left names the user's tables, columns and constraints.
 func WithoutStockPhrases(line string) string { return stockPhrases.ReplaceAllString(line, "") }
 
-// Trouble returns nil for a Refusal, and any other error unchanged.
-func Trouble(err error) error {
+// IgnoreRefusal returns nil for a Refusal, and any other error unchanged.
+func IgnoreRefusal(err error) error {
 	if _, refused := errors.AsType[*Refusal](err); refused {
 		return nil
 	}

@@ -5,8 +5,8 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// Former is a Tx of an engine whose types are not SQLite's, so that their values need a form at nodes.
-type Former interface {
+// TypeDescriber is a Tx of an engine whose types are not SQLite's, so that their values need a form at nodes.
+type TypeDescriber interface {
 	// TypeOf returns the type of a column that Describe or Inspect gave.
 	TypeOf(c *schema.Column) (form.Type, error)
 }

@@ -162,9 +162,9 @@ func (db *database) Writers() int {
 	return max(min(runtime.GOMAXPROCS(0)+1, 8, int(db.txPool.Config().MaxConns)/2), 1)
 }
 
-// Stretch is short, since each version of a row that a transaction writes slows its
+// CommitInterval is short, since each version of a row that a transaction writes slows its
 // further writes to that row.
-func (db *database) Stretch() time.Duration { return 200 * time.Millisecond }
+func (db *database) CommitInterval() time.Duration { return 200 * time.Millisecond }
 
 func (db *database) Dialect() sqltext.Dialect { return sqltext.Postgres }
 

@@ -40,7 +40,7 @@ func TestErrorsDoNotShowThePassword(t *testing.T) {
 func TestARestartIsTransientAndTakesTheLock(t *testing.T) {
 	s := newHub(t, items)
 	item := s.schema.Table("item")
-	release := must(s.db.Exclude(t.Context()))
+	release := must(s.db.LockExclusive(t.Context()))
 	open := s.begin(engine.ReadWrite)
 	check(open.Savepoint())
 	s.in(engine.ReadWrite, func(engine.Tx) {}) // leaves a connection in the pool
@@ -52,7 +52,7 @@ func TestARestartIsTransientAndTakesTheLock(t *testing.T) {
 	check(unlocked.Write([]engine.Write{remove(item, 1)}))
 	s.is(unlocked.Commit(), engine.ErrTransient)
 	release()
-	defer must(s.db.Exclude(t.Context()))()
+	defer must(s.db.LockExclusive(t.Context()))()
 	s.in(engine.ReadWrite, func(tx engine.Tx) { check(tx.Write([]engine.Write{remove(item, 1)})) })
 }
 
@@ -79,15 +79,15 @@ func TestLocksBelongToOneHub(t *testing.T) {
 	same, other := must(postgres.Open(t.Context(), s.url)), must(postgres.Open(t.Context(), s.url+"&search_path=other"))
 	defer same.Close()
 	defer other.Close()
-	release := must(s.db.Share(t.Context()))
-	must(same.Share(t.Context()))()
-	must(other.Exclude(t.Context()))()
+	release := must(s.db.LockShared(t.Context()))
+	must(same.LockShared(t.Context()))()
+	must(other.LockExclusive(t.Context()))()
 	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := same.Exclude(brief)
+	_, err := same.LockExclusive(brief)
 	s.is(err, context.DeadlineExceeded)
 	release()
-	must(same.Exclude(t.Context()))()
+	must(same.LockExclusive(t.Context()))()
 
 	first, second := s.begin(engine.ReadWrite), s.begin(engine.ReadWrite)
 	s.equal([]bool{must(first.Claim(1)), must(second.Claim(1)), must(second.Claim(2))}, []bool{true, false, true})

@@ -30,7 +30,7 @@ func (db *database) canEncode(r rune) (bool, error) {
 		return known.(bool), nil
 	}
 	rows, err := db.queryAlone("SELECT $1", string(r))
-	if err := engine.Trouble(err); err != nil {
+	if err := engine.IgnoreRefusal(err); err != nil {
 		return false, err
 	}
 	encodable := err == nil && rows[0][0] == string(r)

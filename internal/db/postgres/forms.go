@@ -9,7 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-var _ engine.Former = (*transaction)(nil)
+var _ engine.TypeDescriber = (*transaction)(nil)
 
 func (tx *transaction) TypeOf(c *schema.Column) (form.Type, error) {
 	t, err := tx.typeOf(c)

@@ -74,7 +74,7 @@ const (
 	maxQueuedSize = 16 << 10
 )
 
-func (tx *transaction) Post(sql string, args ...any) error {
+func (tx *transaction) ExecQueued(sql string, args ...any) error {
 	isOver := tx.session.pooled == nil
 	fits := len(tx.session.queued) < maxQueued && value.Size(args) <= maxQueuedSize
 	if isOver || tx.mode == engine.Migrate || !fits {

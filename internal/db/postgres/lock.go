@@ -61,11 +61,11 @@ func (db *database) markSQL(role string) string {
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock_shared(%d, %d)", db.markClass(role), db.token)
 }
 
-func (db *database) Share(ctx context.Context) (func(), error) {
+func (db *database) LockShared(ctx context.Context) (func(), error) {
 	return db.lock(ctx, "pg_advisory_xact_lock_shared")
 }
 
-func (db *database) Exclude(ctx context.Context) (func(), error) {
+func (db *database) LockExclusive(ctx context.Context) (func(), error) {
 	return db.lock(ctx, "pg_advisory_xact_lock")
 }
 

@@ -23,7 +23,7 @@ const holderVariable = "SATCHEL_TEST_HOLDER"
 func hold(ctx context.Context, url string) {
 	*postgres.Lease = 2 * time.Second
 	db := must(postgres.Open(ctx, url))
-	must(db.Exclude(ctx))
+	must(db.LockExclusive(ctx))
 	tx := must(db.Begin(ctx, engine.ReadWrite))
 	must(tx.Run("UPDATE tally SET n = n + 1", nil, nil))
 	must(tx.Claim(1))
@@ -57,11 +57,11 @@ func TestAFrozenProcessLosesTheLockAndASlowOneDoesNot(t *testing.T) {
 
 	overALease, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 	defer cancel()
-	_, err := s.db.Exclude(overALease)
+	_, err := s.db.LockExclusive(overALease)
 	s.is(err, context.DeadlineExceeded)
 
 	check(holder.Process.Signal(syscall.SIGSTOP))
-	release := must(s.db.Exclude(t.Context()))
+	release := must(s.db.LockExclusive(t.Context()))
 	s.in(engine.ReadWrite, func(tx engine.Tx) {
 		s.equal(must(tx.Claim(1)), true)
 		must(tx.Run("UPDATE tally SET n = n + 10", nil, nil))
@@ -83,7 +83,7 @@ func TestAnIdleTransactionLetsGoOfRowsAndGetsLongerNextTime(t *testing.T) {
 	defer func(was time.Duration) { *postgres.Lease = was }(*postgres.Lease)
 	*postgres.Lease = time.Second
 	work := func(idle func()) error {
-		defer must(s.db.Exclude(t.Context()))()
+		defer must(s.db.LockExclusive(t.Context()))()
 		tx := s.begin(engine.ReadWrite)
 		must(tx.Run("UPDATE tally SET n = n + 1", nil, nil))
 		idle()
@@ -96,7 +96,7 @@ func TestAnIdleTransactionLetsGoOfRowsAndGetsLongerNextTime(t *testing.T) {
 
 func TestTheLockDoesNotHoldBackVacuum(t *testing.T) {
 	s := newHub(t, "")
-	defer must(s.db.Exclude(t.Context()))()
+	defer must(s.db.LockExclusive(t.Context()))()
 	s.await(`SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle in transaction'
 		AND backend_xmin IS NULL AND backend_xid IS NULL AND query = 'SELECT'`)
 }

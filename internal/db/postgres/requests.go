@@ -2,7 +2,7 @@ package postgres
 
 // AddCallDefault implements engine.Ledger.
 func (tx *transaction) AddCallDefault() error {
-	return tx.Post("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
+	return tx.ExecQueued("ALTER TABLE satchel_requests ALTER call SET DEFAULT -1 - (random() * 9e18)::bigint")
 }
 
 // SkipRequestIDs implements engine.Ledger.

@@ -42,7 +42,7 @@ func (tx *transaction) Undo() error {
 		return err
 	}
 	if tx.session.conn.IsClosed() {
-		return fmt.Errorf("%w: %w", engine.ErrEnded, engine.ErrTransient)
+		return fmt.Errorf("%w: %w", engine.ErrRolledBack, engine.ErrTransient)
 	}
 	tx.session.dropQueueIfFailed()
 	if err := tx.session.exec("ROLLBACK TO satchel", "RELEASE satchel"); err != nil {

@@ -169,7 +169,7 @@ func (tx *transaction) Commit() error {
 		return err
 	}
 	if tx.session.conn.TxStatus() == txFailed {
-		return engine.ErrEnded
+		return engine.ErrRolledBack
 	}
 	if tx.mode == engine.Read || tx.mode == engine.Snapshot {
 		if err := tx.checkSnapshot(); err != nil {

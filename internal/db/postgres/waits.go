@@ -94,7 +94,7 @@ type lockWaits struct {
 	mayRunTrigger bool
 }
 
-func (tx *transaction) GiveWay() { tx.session.waits.yielding = true }
+func (tx *transaction) YieldLocks() { tx.session.waits.yielding = true }
 
 // hasTriggers reports whether the database is known to have triggers or rules of the user's.
 func (db *database) hasTriggers() bool {

@@ -16,7 +16,7 @@ const crates = `CREATE TABLE depot (id int PRIMARY KEY); INSERT INTO depot VALUE
 
 func (s *testHub) yielding(mode engine.Mode) engine.Tx {
 	tx := s.begin(mode)
-	tx.GiveWay()
+	tx.YieldLocks()
 	return tx
 }
 
@@ -127,7 +127,7 @@ func TestAnApplicationIsNoVictimOfASlowTrigger(t *testing.T) {
 		END $$;
 		CREATE TRIGGER slow AFTER DELETE ON crate FOR EACH ROW EXECUTE FUNCTION slow()`)
 	s.install()
-	defer must(s.db.Share(t.Context()))()
+	defer must(s.db.LockShared(t.Context()))()
 	tx := s.yielding(engine.ReadWrite)
 	must(tx.WatchDeletes(engine.Capture{}))
 	crate := s.schema.Table("crate")
@@ -146,7 +146,7 @@ func TestWritersOfTheLedgerWaitForEachOther(t *testing.T) {
 	const count = "UPDATE satchel_tally SET n = n + 1"
 	first, second := s.yielding(engine.ReadWrite), s.yielding(engine.ReadWrite)
 	must(first.Exec(count))
-	check(second.Post(count))
+	check(second.ExecQueued(count))
 	outcome := make(chan error)
 	go func() { outcome <- second.Commit() }()
 	s.awaitWaiter(500 * time.Millisecond)
@@ -186,7 +186,7 @@ func TestSQLThatRunsWithoutEndIsRefused(t *testing.T) {
 	s.install()
 	defer func(was time.Duration) { *postgres.LongestStatement = was }(*postgres.LongestStatement)
 	*postgres.LongestStatement = 50 * time.Millisecond
-	defer must(s.db.Share(t.Context()))()
+	defer must(s.db.LockShared(t.Context()))()
 	tx := s.yielding(engine.ReadWrite)
 	must(tx.WatchDeletes(engine.Capture{}))
 	check(tx.Savepoint())

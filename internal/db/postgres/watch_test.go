@@ -127,7 +127,7 @@ func TestAWatchSaysThatItNeedsTrackCounts(t *testing.T) {
 	connect(t, pgtest.As(s.url, "postgres")).do("ALTER DATABASE " + database + " SET track_counts = off")
 	s.begin(engine.Read) // which keeps the connection that was made before
 	_, err := s.begin(enginetest.Deferring).WatchDeletes(s.capture)
-	if engine.Trouble(err) == nil || !strings.Contains(err.Error(), "track_counts = on") {
+	if engine.IgnoreRefusal(err) == nil || !strings.Contains(err.Error(), "track_counts = on") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -51,7 +51,7 @@ func (tx *transaction) write(writes []engine.Write) error {
 	// A write that missed its row comes before the refusal of a later statement, and may be its cause.
 	for i, tag := range tags {
 		if tag.RowsAffected() != script.counts[i] {
-			return engine.ErrMissed
+			return engine.ErrNoRowChanged
 		}
 	}
 	return err

@@ -38,7 +38,7 @@ func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
 	attempt := func(writes ...engine.Write) bool {
 		check(tx.Savepoint())
 		err := tx.Write(writes)
-		if _, refused := errors.AsType[*engine.Refusal](err); refused || errors.Is(err, engine.ErrMissed) {
+		if _, refused := errors.AsType[*engine.Refusal](err); refused || errors.Is(err, engine.ErrNoRowChanged) {
 			check(tx.Undo())
 			return false
 		}
@@ -88,7 +88,7 @@ func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 	}
 	s.refused(write(update(item, 1, "note", long)), engine.BadValue)
 	s.refused(write(update(item, 1, "owner", 1)), engine.Other)
-	s.is(write(update(item, 1, "owner", 2)), engine.ErrMissed)
+	s.is(write(update(item, 1, "owner", 2)), engine.ErrNoRowChanged)
 	s.is(write(update(item, 1, "owner", 4)), engine.ErrTransient)
 	s.refused(write(update(item, 1, "owner", 3)), engine.Other)
 

@@ -267,7 +267,7 @@ func (c *Conn) Release() error {
 // engine.ErrRolledBack if SQLite has rolled back the whole transaction.
 func (c *Conn) Undo() error {
 	if !c.InTransaction() {
-		return engine.ErrEnded
+		return engine.ErrRolledBack
 	}
 	if _, err := c.Exec("ROLLBACK TO satchel"); err != nil {
 		return err

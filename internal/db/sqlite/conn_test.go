@@ -168,7 +168,7 @@ func TestErrorsAreSorted(t *testing.T) {
 		s.refused(err, engine.Other)
 		return s.Undo()
 	})
-	if !errors.Is(err, engine.ErrEnded) {
+	if !errors.Is(err, engine.ErrRolledBack) {
 		t.Errorf("Undo after RAISE(ROLLBACK) gave %v", err)
 	}
 }

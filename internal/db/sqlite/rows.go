@@ -51,7 +51,7 @@ func (c *Conn) writeRow(w *engine.Write) error {
 		return c.refusalIfCompiles(sql, err)
 	}
 	if changed != 1 {
-		return engine.ErrMissed
+		return engine.ErrNoRowChanged
 	}
 	return nil
 }

@@ -113,8 +113,8 @@ func TestWriteExpectsExactly(t *testing.T) {
 		expect []any
 		want   error
 	}{
-		{[]any{"BOB", int64(1), 2.0}, engine.ErrMissed},
-		{[]any{"bob", 1.0, 2.0}, engine.ErrMissed},
+		{[]any{"BOB", int64(1), 2.0}, engine.ErrNoRowChanged},
+		{[]any{"bob", 1.0, 2.0}, engine.ErrNoRowChanged},
 		{[]any{"bob", int64(1), 2.0}, nil},
 	} {
 		w := engine.Write{Op: txfile.Update, Table: table, Key: []any{int64(1)}, Columns: []int{1, 2, 3},
@@ -124,7 +124,7 @@ func TestWriteExpectsExactly(t *testing.T) {
 		}
 	}
 	s.must(s.write(txfile.Update, table, []any{int64(1)}, nil))
-	if err := s.write(txfile.Update, table, []any{int64(2)}, nil); !errors.Is(err, engine.ErrMissed) {
+	if err := s.write(txfile.Update, table, []any{int64(2)}, nil); !errors.Is(err, engine.ErrNoRowChanged) {
 		t.Errorf("an empty update of no row gave %v", err)
 	}
 }

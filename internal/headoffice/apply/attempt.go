@@ -143,7 +143,7 @@ func (a *attempt) rollBack(cause error) error {
 		a.tx.revise().deletesForReal = true
 	}
 	err := a.ledger.Tx.Undo()
-	f.rolledBackAll = errors.Is(err, engine.ErrEnded)
+	f.rolledBackAll = errors.Is(err, engine.ErrRolledBack)
 	if err != nil && !f.rolledBackAll {
 		return err
 	}

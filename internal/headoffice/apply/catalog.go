@@ -65,7 +65,7 @@ func (cat *catalog) baseValue(t *table, f *plan.Field, seen any) (any, error) {
 	}
 	canonical, err := cat.types.Canonical(&t.Columns[f.Column], seen)
 	if err != nil {
-		return seen, engine.Trouble(err)
+		return seen, engine.IgnoreRefusal(err)
 	}
 	return canonical, nil
 }

@@ -124,7 +124,7 @@ func (a *attempt) fieldOf(t *table, id txfile.ColumnID) *plan.Field {
 // canonicalValue returns a node's value as the hub's column holds it, or fails if the column cannot hold it.
 func (a *attempt) canonicalValue(t *table, key []any, column int, v any) (any, error) {
 	canonical, err := a.session.DB.Canonical(&t.Columns[column], v)
-	if engine.Trouble(err) != nil {
+	if engine.IgnoreRefusal(err) != nil {
 		return nil, err
 	}
 	if err != nil {

@@ -82,7 +82,7 @@ var numberPattern = regexp.MustCompile(`\b[0-9]+\b`)
 func wrapRefusal(err error, t *table, key []any) error {
 	refusal, isRefusal := errors.AsType[*engine.Refusal](err)
 	switch {
-	case errors.Is(err, engine.ErrMissed):
+	case errors.Is(err, engine.ErrNoRowChanged):
 		refusal = &engine.Refusal{Detail: "a trigger skipped the change"}
 	case !isRefusal:
 		return err

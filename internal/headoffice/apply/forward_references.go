@@ -48,7 +48,7 @@ func (a *attempt) findNewKeys() (map[schema.Row]bool, error) {
 		written, _ := t.After(c, t.Key)
 		key, err := a.catalog.canonicalKey(t, written)
 		if err != nil {
-			return engine.Trouble(err)
+			return engine.IgnoreRefusal(err)
 		}
 		newKeys[t.Row(key)] = true
 		return nil

@@ -164,7 +164,7 @@ func (a *attempt) targetKeys(references []rowReference) ([][]any, error) {
 		case l.ToKey:
 			// The column that refers may be of another type, and hold a value that no key can.
 			key, err := a.catalog.canonicalKey(l.parent, values)
-			if engine.Trouble(err) != nil {
+			if engine.IgnoreRefusal(err) != nil {
 				return nil, err
 			}
 			keys[i] = key

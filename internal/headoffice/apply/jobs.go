@@ -169,7 +169,7 @@ func (q *jobQueue) requeue(u uncommittedJobs, err error, cancelled bool) bool {
 	canShareLess := len(undone) > 1 || culprit.caution.level < commitPerTransaction
 	failedAlone := u.lastFailed && !rolledBack && !errors.Is(err, engine.ErrTransient) && !cancelled
 	switch {
-	case rolledBack && errors.Is(err, engine.ErrEnded):
+	case rolledBack && errors.Is(err, engine.ErrRolledBack):
 		// The culprit's Caution has recorded which transactions need commits of their own.
 	case rolledBack && canShareLess:
 		for _, job := range undone {

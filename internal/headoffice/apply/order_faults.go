@@ -104,7 +104,7 @@ func (cat *catalog) valueFailures(t *table, c txfile.Change) ([]*failure, error)
 		column := &t.Columns[f.Column]
 		_, err := cat.types.Canonical(column, v)
 		switch {
-		case engine.Trouble(err) != nil:
+		case engine.IgnoreRefusal(err) != nil:
 			return nil, err
 		case err != nil:
 			found = append(found, t.failValue(c.Key, f.Column, err))

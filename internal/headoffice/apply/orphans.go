@@ -117,7 +117,7 @@ func (updates *laterUpdates) add(cat *catalog, tx txfile.TxNumber, c txfile.Chan
 	}
 	key, err := cat.canonicalKey(t, c.Key)
 	if err != nil {
-		return engine.Trouble(err)
+		return engine.IgnoreRefusal(err)
 	}
 	for _, id := range c.Columns {
 		updates.last[rowColumn{t.Row(key), id}] = tx

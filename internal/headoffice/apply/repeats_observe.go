@@ -49,7 +49,7 @@ func (a *attempt) dropRepeatRow() error {
 // hubKey returns the key of a change as the hub has it, or nil if no row there can have that key.
 func (a *attempt) hubKey(l *linkedChange) ([]any, error) {
 	key, err := a.catalog.canonicalKey(l.table, a.work.corrected(a.tx, l.number, l.change).Key)
-	return key, engine.Trouble(err)
+	return key, engine.IgnoreRefusal(err)
 }
 
 // observation is what a change set off in one table. It has either inserts or others.

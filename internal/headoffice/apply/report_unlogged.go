@@ -89,7 +89,7 @@ func (in *intake) withOldValues(c txfile.Change) (txfile.Change, error) {
 func (in *intake) readIfAuthorised(t *table, c txfile.Change) (*row, error) {
 	key, err := in.catalog.canonicalKey(t, c.Key)
 	if err != nil {
-		return nil, engine.Trouble(err)
+		return nil, engine.IgnoreRefusal(err)
 	}
 	columns := slices.Clone(t.alwaysRead)
 	for _, id := range c.Columns {

@@ -130,7 +130,7 @@ func (a *attempt) checkHolds(c txfile.Change, t *table, name string, args map[st
 	const notHeld = "this node does not hold %s"
 	arg := rowArgument{request: c, name: name, table: t}
 	key, err := a.catalog.canonicalKey(t, []any{args[name]})
-	if engine.Trouble(err) != nil {
+	if engine.IgnoreRefusal(err) != nil {
 		return err
 	}
 	if err != nil || key[0] == nil { // No row can have that key.

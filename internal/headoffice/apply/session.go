@@ -178,7 +178,7 @@ func (s *Session) begin(mode engine.Mode) error {
 	s.ledger.Tx = tx
 	s.mode = mode
 	s.began = time.Now()
-	tx.GiveWay()
+	tx.YieldLocks()
 	if mode == engine.ReadWrite || s.Commits == 0 {
 		return s.detectListChanges()
 	}
@@ -221,7 +221,7 @@ func (s *Session) addUnannouncedReject(r *ledger.Reject, changes ledger.Changes)
 
 // commitIsDue reports whether the open transaction has lasted long enough.
 func (s *Session) commitIsDue() bool {
-	return s.ledger.Tx != nil && time.Since(s.began) > s.DB.Stretch()
+	return s.ledger.Tx != nil && time.Since(s.began) > s.DB.CommitInterval()
 }
 
 // Commit ends the open transaction, if there is one. If the database refuses the commit, or the commit meets a

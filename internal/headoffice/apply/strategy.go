@@ -61,7 +61,7 @@ func (c *Caution) noteRollback(txs ...*Transaction) error {
 	c.first = txs[0].Number
 	c.last = txs[len(txs)-1].Number + following
 	c.rollbacks++
-	return errors.Join(errRolledBack, engine.ErrEnded)
+	return errors.Join(errRolledBack, engine.ErrRolledBack)
 }
 
 // strategy is a way to try one transaction.

@@ -105,7 +105,7 @@ func (a *attempt) findMovedRow(t *table, key []any, c txfile.Change) ([]any, *ro
 	written, _ := t.After(c, t.Key)
 	newKey, err := a.catalog.canonicalKey(t, written)
 	if err != nil {
-		return key, nil, engine.Trouble(err)
+		return key, nil, engine.IgnoreRefusal(err)
 	}
 	both, err := a.searchNews(t, [][]any{key, newKey})
 	if err != nil {

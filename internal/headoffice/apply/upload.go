@@ -44,7 +44,7 @@ func (s *Session) ApplyUpload(u *Upload, caution *Caution) error {
 	if err != nil {
 		return err
 	}
-	s.Findings.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.Ended)})
+	s.Findings.Merge(Findings{Ended: s.State.UnknownEnded(u.Up.EndedKeys)})
 	in := newIntake(w, i, u)
 	w.upload = u
 	w.caution = caution

@@ -37,7 +37,7 @@ func (a *attempt) write(t *table, key []any, w engine.Write) error {
 // writeNow makes a write by itself, so that a failure can name its row.
 func (a *attempt) writeNow(t *table, key []any, w engine.Write) error {
 	err := a.ledger.Tx.Write([]engine.Write{w})
-	if errors.Is(err, engine.ErrMissed) {
+	if errors.Is(err, engine.ErrNoRowChanged) {
 		return a.handleSuppressed(t, key, w)
 	}
 	return wrapRefusal(err, t, key)

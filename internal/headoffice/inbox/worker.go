@@ -103,7 +103,7 @@ func (w *worker) awaitFile(index int) (readResult, error) {
 	select {
 	case result := <-w.prefetch.results:
 		return result, nil
-	case <-time.After(w.session.DB.Stretch()):
+	case <-time.After(w.session.DB.CommitInterval()):
 	}
 	err := w.session.Commit()
 	return <-w.prefetch.results, err

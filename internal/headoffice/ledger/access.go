@@ -106,7 +106,7 @@ func (s AccessStore) savePairs(list string, cycle txfile.Cycle, changed []stored
 
 // DropList forgets a list that the rules no longer have.
 func (s AccessStore) DropList(list string) error {
-	return s.db.Post("DELETE FROM satchel_pairs WHERE list = ?", list)
+	return s.db.ExecQueued("DELETE FROM satchel_pairs WHERE list = ?", list)
 }
 
 // Loss is access that ended in a cycle.

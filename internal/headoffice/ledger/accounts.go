@@ -54,7 +54,7 @@ func (s AccountStore) Add(a *Account) (added bool, err error) {
 
 // Update stores the changes to an account, unless it has been retired.
 func (s AccountStore) Update(a *Account) error {
-	return s.db.Post("UPDATE satchel_accounts SET data = ? WHERE id = ?", encode(a), a.ID)
+	return s.db.ExecQueued("UPDATE satchel_accounts SET data = ? WHERE id = ?", encode(a), a.ID)
 }
 
 // RetiredIDs returns the ids that Retire has been given, sorted.
@@ -75,7 +75,7 @@ func (s AccountStore) Retire(ids ...string) (names []string, err error) {
 			continue
 		}
 		const sql = "INSERT INTO satchel_retired_accounts (id) VALUES (?) ON CONFLICT DO NOTHING"
-		if err := s.db.Post(sql, id); err != nil {
+		if err := s.db.ExecQueued(sql, id); err != nil {
 			return nil, err
 		}
 		// The witnesses are made anew only when the registry has changed.

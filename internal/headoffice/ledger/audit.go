@@ -38,7 +38,7 @@ type AuditStore struct{ db engine.Ledger }
 
 // Save stores an entry, or replaces it.
 func (s AuditStore) Save(e *AuditEntry) error {
-	return s.db.Post(`INSERT INTO satchel_audit (at, id, operator, data) VALUES (?, ?, ?, ?)
+	return s.db.ExecQueued(`INSERT INTO satchel_audit (at, id, operator, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (at, id) DO UPDATE SET data = excluded.data`,
 		e.At.UnixMicro(), int64(e.ID), foldOperator(e.Operator), encode(e))
 }

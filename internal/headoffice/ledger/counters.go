@@ -26,6 +26,6 @@ const NodeCounter = "nodes"
 
 // addQueued is Add for a caller that does not need the new value.
 func (s CounterStore) addQueued(counter string, weight int64) error {
-	return s.db.Post(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
+	return s.db.ExecQueued(`INSERT INTO satchel_counters (name, n) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET n = satchel_counters.n + excluded.n`, counter, weight)
 }

@@ -28,7 +28,7 @@ type CycleStore struct{ db engine.Ledger }
 // Save stores the record of a cycle, to expire by the clock's steady time.
 func (s CycleStore) Save(c *CycleRecord, clock Clock) error {
 	const sql = "INSERT INTO satchel_cycles (number, at, data) VALUES (?, ?, ?)"
-	return s.db.Post(sql, c.Number, clock.Steady, encode(c))
+	return s.db.ExecQueued(sql, c.Number, clock.Steady, encode(c))
 }
 
 // ByNumber returns the record of a cycle, or nil.
@@ -58,7 +58,7 @@ func (s CycleStore) SetDuration(number txfile.Cycle, took time.Duration) error {
 		return nil
 	}
 	c.Duration = took
-	return s.db.Post("UPDATE satchel_cycles SET data = ? WHERE number = ?", encode(c), number)
+	return s.db.ExecQueued("UPDATE satchel_cycles SET data = ? WHERE number = ?", encode(c), number)
 }
 
 // AfterCopies returns, for each branch whose copy had entries in its log, the cycle that distributed those

@@ -25,7 +25,7 @@ func (s DigestStore) Save(i *Incarnation, last txfile.TxNumber, cycle txfile.Cyc
 	if err != nil {
 		return err
 	}
-	return s.db.Post("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
+	return s.db.ExecQueued("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
 		i.Node, int64(i.ID), last, cycle, stored)
 }
 

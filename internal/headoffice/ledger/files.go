@@ -26,18 +26,18 @@ type FileStore struct{ db engine.Ledger }
 func (s FileStore) Save(i *Incarnation, f File) error {
 	for _, segment := range f.Segments {
 		const sql = "INSERT INTO satchel_segment_uses (file, segment) VALUES (?, ?)"
-		if err := s.db.Post(sql, f.Name, segment); err != nil {
+		if err := s.db.ExecQueued(sql, f.Name, segment); err != nil {
 			return err
 		}
 	}
 	const sql = "INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) " +
 		"VALUES (?, ?, ?, ?, ?, ?, 0, ?)"
-	return s.db.Post(sql, i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
+	return s.db.ExecQueued(sql, i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
 }
 
 // SaveUpgrade stores the file of protocol.UpgradeCycle, unless the incarnation has one.
 func (s FileStore) SaveUpgrade(i *Incarnation, f File) error {
-	return s.db.Post(`INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content)
+	return s.db.ExecQueued(`INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content)
 		VALUES (?, ?, ?, ?, ?, 0, 0, ?) ON CONFLICT DO NOTHING`,
 		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Content)
 }
@@ -74,7 +74,7 @@ func (s FileStore) drop(where string, args ...any) error {
 		"DELETE FROM " + segmentUses,
 		"DELETE FROM satchel_files WHERE " + where,
 	} {
-		if err := s.db.Post(sql, args...); err != nil {
+		if err := s.db.ExecQueued(sql, args...); err != nil {
 			return err
 		}
 	}
@@ -138,24 +138,24 @@ func (s FileStore) SegmentNames(w WaitingFile) ([]string, error) {
 
 // MarkDelivered records that every file has been put in the mailbox, except the files of paused nodes.
 func (s FileStore) MarkDelivered() error {
-	return s.db.Post(`UPDATE satchel_files SET delivered = 1 WHERE delivered = 0
+	return s.db.ExecQueued(`UPDATE satchel_files SET delivered = 1 WHERE delivered = 0
 		AND (SELECT state FROM satchel_nodes n WHERE n.id = satchel_files.node) <> 'paused'`)
 }
 
 // MarkUndelivered takes MarkDelivered back for one file.
 func (s FileStore) MarkUndelivered(w WaitingFile) error {
-	return s.db.Post("UPDATE satchel_files SET delivered = 0 WHERE node = ? AND incarnation = ? AND cycle = ?",
+	return s.db.ExecQueued("UPDATE satchel_files SET delivered = 0 WHERE node = ? AND incarnation = ? AND cycle = ?",
 		w.Node, int64(w.Incarnation), w.Cycle)
 }
 
 // SaveSegmentPart stores a piece of a segment. The segment is garbage until a file uses it.
 func (s FileStore) SaveSegmentPart(name string, part int, content []byte) error {
 	if part == 0 {
-		if err := s.db.Post("INSERT INTO satchel_litter (name) VALUES (?)", name); err != nil {
+		if err := s.db.ExecQueued("INSERT INTO satchel_litter (name) VALUES (?)", name); err != nil {
 			return err
 		}
 	}
-	return s.db.Post("INSERT INTO satchel_segments (name, part, content) VALUES (?, ?, ?)", name, part, content)
+	return s.db.ExecQueued("INSERT INTO satchel_segments (name, part, content) VALUES (?, ?, ?)", name, part, content)
 }
 
 // SegmentSize returns the size of a segment, or 0 if there is none.
@@ -189,7 +189,7 @@ func (s FileStore) ClearGarbage(names []string) error {
 	if err != nil {
 		return err
 	}
-	return s.db.Post("DELETE FROM satchel_litter")
+	return s.db.ExecQueued("DELETE FROM satchel_litter")
 }
 
 // OldestCycle returns the cycle of the oldest file that waits for any incarnation, or 0.

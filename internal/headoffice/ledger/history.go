@@ -17,7 +17,7 @@ func (s HistoryStore) Save(cycle txfile.Cycle, table txfile.TableID, record *his
 	for ends, packed := range []history.Packed{record.All, record.Ends} {
 		for part, edits := range packed.Parts {
 			const sql = "INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)"
-			err := s.db.Post(sql, cycle, table, ends, part, int64(record.Changed), edits)
+			err := s.db.ExecQueued(sql, cycle, table, ends, part, int64(record.Changed), edits)
 			if err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ func (s HistoryStore) Purged(table txfile.TableID) (*history.PurgeSummary, error
 func (s HistoryStore) savePurged(table txfile.TableID, forgotten *history.PurgeSummary) error {
 	const sql = "INSERT INTO satchel_forgotten (tbl, data) VALUES (?, ?) " +
 		"ON CONFLICT (tbl) DO UPDATE SET data = excluded.data"
-	return s.db.Post(sql, table, encode(forgotten))
+	return s.db.ExecQueued(sql, table, encode(forgotten))
 }
 
 // purgeEdits drops the edits of the cycles up to horizon, and keeps a summary of them.
@@ -80,7 +80,7 @@ func (s HistoryStore) purgeEdits(horizon txfile.Cycle) error {
 			return err
 		}
 	}
-	return s.db.Post("DELETE FROM satchel_history WHERE cycle <= ?", horizon)
+	return s.db.ExecQueued("DELETE FROM satchel_history WHERE cycle <= ?", horizon)
 }
 
 // Purge drops all that is kept of the cycles up to horizon, and the conflicts from before the given time. A
@@ -92,12 +92,12 @@ func (s HistoryStore) Purge(horizon txfile.Cycle, before time.Time) error {
 		"DELETE FROM satchel_past_pairs WHERE cycle <= ?",
 		"DELETE FROM satchel_losses WHERE cycle <= ?",
 	} {
-		if err := s.db.Post(sql, horizon); err != nil {
+		if err := s.db.ExecQueued(sql, horizon); err != nil {
 			return err
 		}
 	}
 	if err := s.purgeEdits(horizon); err != nil {
 		return err
 	}
-	return s.db.Post("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
+	return s.db.ExecQueued("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
 }

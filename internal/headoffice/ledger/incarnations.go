@@ -174,7 +174,7 @@ func (s IncarnationStore) Due() ([]*Incarnation, error) {
 // Save stores an incarnation.
 func (s IncarnationStore) Save(i *Incarnation) error {
 	due := i.NeedsFile && !i.Dormant || i.NeedsRedelivery
-	return s.db.Post(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
+	return s.db.ExecQueued(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
 		i.Node, int64(i.ID), boolToInt(due), encode(i))
 }
@@ -184,7 +184,7 @@ func (s IncarnationStore) drop(node engine.NodeID) error {
 	if err := s.files().drop("node = ?", node); err != nil {
 		return err
 	}
-	return s.db.Post("DELETE FROM satchel_incarnations WHERE node = ?", node)
+	return s.db.ExecQueued("DELETE FROM satchel_incarnations WHERE node = ?", node)
 }
 
 // RequireFileForAll has the next cycle send every incarnation a file.

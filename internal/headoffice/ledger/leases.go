@@ -64,7 +64,7 @@ func (s LeaseStore) HighestKey(t *plan.Table, from, to int64) (key int64, found 
 
 // AdvanceTo records that the table's generator gives none of the keys below stop any more.
 func (s LeaseStore) AdvanceTo(t *plan.Table, stop int64) error {
-	return s.db.Post("UPDATE satchel_counters SET n = ? WHERE name = ? AND n < ?", stop, leaseCounter(t), stop)
+	return s.db.ExecQueued("UPDATE satchel_counters SET n = ? WHERE name = ? AND n < ?", stop, leaseCounter(t), stop)
 }
 
 // PassesFarKeys reports whether RepairGenerator looks ahead of a table's generator.
@@ -173,19 +173,19 @@ func (s LeaseStore) HubBlocks() (map[txfile.TableID][]sequence.Block, error) {
 
 // AddHubBlock gives the hub a block, and drops the blocks that the hub has used up.
 func (s LeaseStore) AddHubBlock(t *plan.Table, b sequence.Block) error {
-	if err := s.db.Post("DELETE FROM satchel_blocks WHERE tbl = ? AND next >= stop", t.ID); err != nil {
+	if err := s.db.ExecQueued("DELETE FROM satchel_blocks WHERE tbl = ? AND next >= stop", t.ID); err != nil {
 		return err
 	}
 	const sql = "INSERT INTO satchel_blocks (tbl, name, next, stop) VALUES (?, ?, ?, ?)"
-	return s.db.Post(sql, t.ID, t.Label, b.Next, b.Stop)
+	return s.db.ExecQueued(sql, t.ID, t.Label, b.Next, b.Stop)
 }
 
 // DropHubBlocks takes away the hub's own blocks of a table.
 func (s LeaseStore) DropHubBlocks(table txfile.TableID) error {
-	return s.db.Post("DELETE FROM satchel_blocks WHERE tbl = ?", table)
+	return s.db.ExecQueued("DELETE FROM satchel_blocks WHERE tbl = ?", table)
 }
 
 // RenameHubBlocks files the hub's own blocks under the table's present name.
 func (s LeaseStore) RenameHubBlocks(t *plan.Table) error {
-	return s.db.Post("UPDATE satchel_blocks SET name = ? WHERE tbl = ? AND name <> ?", t.Label, t.ID, t.Label)
+	return s.db.ExecQueued("UPDATE satchel_blocks SET name = ? WHERE tbl = ? AND name <> ?", t.Label, t.ID, t.Label)
 }

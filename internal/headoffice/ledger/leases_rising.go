@@ -66,5 +66,5 @@ func (s LeaseStore) Inserts(t *plan.Table) (int64, error) { return s.counters().
 // SetInserts stores the count that Inserts returns.
 func (s LeaseStore) SetInserts(t *plan.Table, count int64) error {
 	const sql = "INSERT INTO satchel_counters (name, n) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET n = excluded.n"
-	return s.db.Post(sql, insertCounter(t), count)
+	return s.db.ExecQueued(sql, insertCounter(t), count)
 }

@@ -64,7 +64,7 @@ func convertEdits(l Ledger, state *State) error {
 	if _, err := l.Counters().Add(unmarkedUntil, int64(state.Cycle)+1); err != nil {
 		return err
 	}
-	return l.Tx.Post("DROP TABLE satchel_edits")
+	return l.Tx.ExecQueued("DROP TABLE satchel_edits")
 }
 
 // convertRecord reads edits of format 1: a key, a node, and a Mask plus 1. An empty

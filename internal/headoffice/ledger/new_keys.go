@@ -30,7 +30,7 @@ func (s NewKeyStore) Save(node engine.NodeID, k renumber.NewKey) error {
 		New:   rejects.Literal{Value: k.New},
 	}
 	const sql = "INSERT INTO satchel_new_keys (node, cycle, data) VALUES (?, ?, ?)"
-	return s.db.Post(sql, node, k.Until, encode(stored))
+	return s.db.ExecQueued(sql, node, k.Until, encode(stored))
 }
 
 // After gives the new keys whose old keys a node may have used after a cycle.

@@ -153,7 +153,7 @@ func (s NodeKeyStore) HandOverName(n *Node, cycle txfile.Cycle) error {
 	n.ForkPoints = nil
 	// The next cycle records the loss of what the last holder had.
 	n.FirstBase = cycle + 1
-	err := s.db.Post(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)
+	err := s.db.ExecQueued(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)
 		WHERE node = ? AND state = 'pending'`, lastHolderResult, n.Name)
 	if err != nil {
 		return err

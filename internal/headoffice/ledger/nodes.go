@@ -109,17 +109,17 @@ func (s NodeStore) Save(n *Node) error {
 		}
 		n.ID = engine.NodeID(id)
 	}
-	return s.db.Post(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
+	return s.db.ExecQueued(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
 }
 
 // dropDatabaseRecords drops all that belongs to a node's earlier database, except its rejects and the new keys
 // that they may need.
 func (s NodeStore) dropDatabaseRecords(n *Node) error {
-	if err := s.db.Post("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
+	if err := s.db.ExecQueued("DELETE FROM satchel_params WHERE node = ?", n.Name); err != nil {
 		return err
 	}
-	if err := s.db.Post("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
+	if err := s.db.ExecQueued("DELETE FROM satchel_notices WHERE node = ?", n.ID); err != nil {
 		return err
 	}
 	return s.incarnations().drop(n.ID)

@@ -31,7 +31,7 @@ type NoticeStore struct{ db engine.Ledger }
 func (s NoticeStore) Add(n *Node, notice Notice) error {
 	n.LastNotice++
 	const sql = "INSERT INTO satchel_notices (node, id, cycle, data) VALUES (?, ?, 0, ?)"
-	return s.db.Post(sql, n.ID, n.LastNotice, encode(notice))
+	return s.db.ExecQueued(sql, n.ID, n.LastNotice, encode(notice))
 }
 
 // After gives a node's notices after the given id, one at a time, since results may be large.
@@ -58,22 +58,22 @@ func (s NoticeStore) WeightAfter(node engine.NodeID, after int64) (int64, error)
 
 // MarkSent records the cycle that first carries a node's unsent notices, new keys and rejects.
 func (s NoticeStore) MarkSent(node engine.NodeID, name string, cycle txfile.Cycle) error {
-	err := s.db.Post("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	err := s.db.ExecQueued("UPDATE satchel_notices SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	if err != nil {
 		return err
 	}
-	err = s.db.Post("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
+	err = s.db.ExecQueued("UPDATE satchel_new_keys SET cycle = ? WHERE node = ? AND cycle = 0", cycle, node)
 	if err != nil {
 		return err
 	}
-	return s.db.Post("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
+	return s.db.ExecQueued("UPDATE satchel_rejects SET cycle = ? WHERE node = ? AND cycle = 0", cycle, name)
 }
 
 // Purge drops the notices that a node has received, from cycles up to horizon. The node's new keys go too, unless
 // one of its rejects may yet need them. The caller saves the node.
 func (s NoticeStore) Purge(n *Node, horizon txfile.Cycle) error {
 	const sql = "DELETE FROM satchel_notices WHERE node = ? AND id <= ? AND cycle BETWEEN 1 AND ?"
-	err := s.db.Post(sql, n.ID, n.AckedNotice, horizon)
+	err := s.db.ExecQueued(sql, n.ID, n.AckedNotice, horizon)
 	if err != nil {
 		return err
 	}

@@ -27,12 +27,12 @@ func (s ParamStore) All() (map[string]map[string][]string, error) {
 // Set replaces the values of the named parameters. A parameter with no values is removed.
 func (s ParamStore) Set(node string, params map[string][]string) error {
 	for name, values := range params {
-		if err := s.db.Post("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
+		if err := s.db.ExecQueued("DELETE FROM satchel_params WHERE node = ? AND name = ?", node, name); err != nil {
 			return err
 		}
 		for _, v := range values {
 			const sql = "INSERT INTO satchel_params (node, name, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-			err := s.db.Post(sql, node, name, v)
+			err := s.db.ExecQueued(sql, node, name, v)
 			if err != nil {
 				return err
 			}

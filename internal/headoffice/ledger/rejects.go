@@ -109,7 +109,7 @@ func (s RejectStore) Add(r *Reject, ids *RejectIDs, changes Changes) (err error)
 	}
 	ids.added[weightCounter(r.Node, r.Writer.Incarnation)] += r.Weight
 	const sql = "INSERT INTO satchel_rejects (id, node, state, kind, created, cycle, data) VALUES (?, ?, ?, ?, ?, ?, ?)"
-	return s.db.Post(sql, r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
+	return s.db.ExecQueued(sql, r.ID, r.Node, r.State, r.Kind, r.Created.UnixMilli(), r.Until, encode(r))
 }
 
 // partWriter stores each write as the next numbered part of a reject's changes.
@@ -123,7 +123,7 @@ func (w *partWriter) Write(content []byte) (int, error) {
 	part := w.part
 	w.part++
 	const sql = "INSERT INTO satchel_reject_parts (reject, part, content) VALUES (?, ?, ?)"
-	err := w.db.Post(sql, w.reject, part, content)
+	err := w.db.ExecQueued(sql, w.reject, part, content)
 	return len(content), err
 }
 
@@ -136,7 +136,7 @@ func (s RejectStore) Save(r *Reject) error {
 		r.Weight = 0
 	}
 	const sql = "UPDATE satchel_rejects SET state = ?, kind = ?, data = ? WHERE id = ?"
-	return s.db.Post(sql, r.State, r.Kind, encode(r), r.ID)
+	return s.db.ExecQueued(sql, r.State, r.Kind, encode(r), r.ID)
 }
 
 // Changes returns the changes of a reject, as its node wrote them.

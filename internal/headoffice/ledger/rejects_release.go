@@ -14,7 +14,7 @@ func (s RejectStore) BeginRelease(node string) error {
 
 // EndRelease records that no reject of a node is held behind a closed reject.
 func (s RejectStore) EndRelease(node string) error {
-	return s.db.Post("DELETE FROM satchel_counters WHERE name = ?", releasePrefix+node)
+	return s.db.ExecQueued("DELETE FROM satchel_counters WHERE name = ?", releasePrefix+node)
 }
 
 // UnfinishedReleases names the nodes for which BeginRelease has been called, and EndRelease has not.

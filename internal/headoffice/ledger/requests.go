@@ -78,7 +78,7 @@ func (s RequestStore) SaveResult(node string, r protocol.Result) error {
 	if r.State != protocol.Done {
 		r.State = protocol.Rejected
 	}
-	return s.db.Post(`UPDATE satchel_requests SET state = ?, result = ?, call = abs(call)
+	return s.db.ExecQueued(`UPDATE satchel_requests SET state = ?, result = ?, call = abs(call)
 		WHERE call IN (?, ?) AND node = ? AND state = 'pending'`,
 		r.State, strings.ReplaceAll(r.Result, "\x00", ""), r.ID, -r.ID, node)
 }

@@ -90,5 +90,5 @@ func (s RequestStore) putBack(r Request, call int64) error {
 	if inserted > 0 {
 		return nil
 	}
-	return s.db.Post("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
+	return s.db.ExecQueued("INSERT INTO satchel_requests ("+columns+") VALUES ("+values+")", args...)
 }

@@ -26,19 +26,19 @@ func (s SessionStore) ByDigest(digest string) (*Session, error) {
 
 // Add stores a session, and drops the sessions that have ended by now.
 func (s SessionStore) Add(digest string, session Session, now time.Time) error {
-	if err := s.db.Post("DELETE FROM satchel_sessions WHERE ends < ?", now.UnixMilli()); err != nil {
+	if err := s.db.ExecQueued("DELETE FROM satchel_sessions WHERE ends < ?", now.UnixMilli()); err != nil {
 		return err
 	}
-	return s.db.Post("INSERT INTO satchel_sessions (digest, account, ends, data) VALUES (?, ?, ?, ?)",
+	return s.db.ExecQueued("INSERT INTO satchel_sessions (digest, account, ends, data) VALUES (?, ?, ?, ?)",
 		digest, session.Account, session.Ends.UnixMilli(), encode(session))
 }
 
 // Drop ends the session whose secret has that digest.
 func (s SessionStore) Drop(digest string) error {
-	return s.db.Post("DELETE FROM satchel_sessions WHERE digest = ?", digest)
+	return s.db.ExecQueued("DELETE FROM satchel_sessions WHERE digest = ?", digest)
 }
 
 // DropGuests ends the sessions that have no account.
 func (s SessionStore) DropGuests() error {
-	return s.db.Post("DELETE FROM satchel_sessions WHERE account = ''")
+	return s.db.ExecQueued("DELETE FROM satchel_sessions WHERE account = ''")
 }

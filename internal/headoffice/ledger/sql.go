@@ -109,7 +109,7 @@ func inChunks[T any](items []T, sql string, run func(sql string, args []any) err
 
 // execInChunks is inChunks for a statement that returns no rows.
 func execInChunks[T any](db engine.Ledger, items []T, sql string, before ...any) error {
-	return inChunks(items, sql, func(sql string, args []any) error { return db.Post(sql, args...) }, before...)
+	return inChunks(items, sql, func(sql string, args []any) error { return db.ExecQueued(sql, args...) }, before...)
 }
 
 // boolToInt returns a boolean as the tables store it.

@@ -124,5 +124,5 @@ func (s MetaStore) SavePlan(p *plan.Plan) error { return s.save("plan", p) }
 func (s MetaStore) save(name string, v any) error {
 	const sql = "INSERT INTO satchel_meta (name, data) VALUES (?, ?) " +
 		"ON CONFLICT (name) DO UPDATE SET data = excluded.data"
-	return s.db.Post(sql, name, encode(v))
+	return s.db.ExecQueued(sql, name, encode(v))
 }

@@ -79,7 +79,7 @@ func (s SurvivorStore) Offer(survivor *Survivor, state *State) error {
 	if err != nil {
 		return err
 	}
-	return s.db.Post(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) `+
+	return s.db.ExecQueued(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) `+
 		`VALUES (?, ?, ?, ?, 2, 0, ?, ?)
 		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
 		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank
@@ -113,7 +113,7 @@ func (s SurvivorStore) Page(table string, after []byte, onlyOpen bool) (found []
 
 // SaveReview records a survivor's reject, and whether that is open.
 func (s SurvivorStore) SaveReview(survivor *Survivor, open bool) error {
-	return s.db.Post("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
+	return s.db.ExecQueued("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
 		survivor.Reject, boolToInt(open), survivor.Table, survivor.Key())
 }
 
@@ -121,12 +121,12 @@ func (s SurvivorStore) SaveReview(survivor *Survivor, open bool) error {
 func (s SurvivorStore) MarkCopyDropped(survivor *Survivor) error {
 	survivor.CopyDropped = true
 	const sql = "UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?"
-	return s.db.Post(sql, encode(survivor), survivor.Table, survivor.Key())
+	return s.db.ExecQueued(sql, encode(survivor), survivor.Table, survivor.Key())
 }
 
 // Purge drops the survivors that came by a cycle, and whose rejects are closed.
 func (s SurvivorStore) Purge(horizon txfile.Cycle) error {
-	return s.db.Post(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
+	return s.db.ExecQueued(`DELETE FROM satchel_survivors WHERE cycle <= ? AND (open = 0
 		OR reject > 0 AND NOT EXISTS (SELECT 1 FROM satchel_rejects WHERE id = reject AND state = 'open'))`, horizon)
 }
 
@@ -134,7 +134,7 @@ const reviewCounter = "review"
 
 // RequireReview records that survivors may need rejects, or need them no more.
 func (s SurvivorStore) RequireReview() error {
-	return s.db.Post(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
+	return s.db.ExecQueued(`INSERT INTO satchel_counters (name, n) SELECT ?, 1
 		WHERE EXISTS (SELECT 1 FROM satchel_survivors WHERE open > 0) ON CONFLICT DO NOTHING`, reviewCounter)
 }
 
@@ -146,5 +146,5 @@ func (s SurvivorStore) ReviewDue() (bool, error) {
 
 // EndReview records that all open survivors have been reviewed.
 func (s SurvivorStore) EndReview() error {
-	return s.db.Post("DELETE FROM satchel_counters WHERE name = ?", reviewCounter)
+	return s.db.ExecQueued("DELETE FROM satchel_counters WHERE name = ?", reviewCounter)
 }

@@ -199,7 +199,7 @@ func (c *cycleRun) applyHalf(ctx context.Context) error {
 
 func (c *cycleRun) applyFiles(ctx context.Context) (found apply.Findings, err error) {
 	var epoch protocol.Epoch
-	err = c.hub.pipeline.runApply(ctx, c.hub.store.db.Share, c.report, func(config apply.Config) error {
+	err = c.hub.pipeline.runApply(ctx, c.hub.store.db.LockShared, c.report, func(config apply.Config) error {
 		c.progress.enter("applying the nodes' files")
 		before, err := c.hub.store.readStalls(ctx, Apply)
 		if err != nil {

@@ -18,7 +18,7 @@ type hubLock struct {
 // hold runs work while it holds the lock exclusively, and then updates the witnesses. It may run work again.
 // Use writer.locked instead, unless the witnesses have been checked.
 func (l *hubLock) hold(ctx context.Context, work func() error) error {
-	return withLock(ctx, l.store.db.Exclude, func() error {
+	return withLock(ctx, l.store.db.LockExclusive, func() error {
 		defer l.witnesses.update(ctx)
 		return work()
 	})

@@ -118,7 +118,7 @@ func (pl *pipeline) releaseHeldRejects(ctx context.Context, report *Cycle) error
 	if err != nil || len(nodes) == 0 {
 		return err
 	}
-	return pl.runApply(ctx, pl.store.db.Exclude, report, func(c apply.Config) error {
+	return pl.runApply(ctx, pl.store.db.LockExclusive, report, func(c apply.Config) error {
 		session := apply.NewSession(ctx, c)
 		defer session.Close()
 		for _, node := range nodes {
@@ -140,7 +140,7 @@ func (pl *pipeline) reviewSurvivors(ctx context.Context, report *Cycle) error {
 	if err != nil || !due {
 		return err
 	}
-	return pl.runApply(ctx, pl.store.db.Exclude, report, func(c apply.Config) error {
+	return pl.runApply(ctx, pl.store.db.LockExclusive, report, func(c apply.Config) error {
 		session := apply.NewSession(ctx, c)
 		defer session.Close()
 		err := session.Review()

@@ -35,7 +35,7 @@ func (rs *Rejects) Settle(ctx context.Context, filter rejects.Filter, order Orde
 	}
 	s := &settlement{order: order}
 	var untouched []Outcome
-	err := rs.pipeline.runApply(ctx, rs.store.db.Exclude, &Cycle{}, func(c apply.Config) (err error) {
+	err := rs.pipeline.runApply(ctx, rs.store.db.LockExclusive, &Cycle{}, func(c apply.Config) (err error) {
 		var chosen []*ledger.Reject
 		chosen, untouched, err = rs.choose(ctx, filter, order, c, s.outcomes)
 		if err != nil {

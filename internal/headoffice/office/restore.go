@@ -94,7 +94,7 @@ func (r *restoreRun) replace(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.hub.store.db.Close()
-	release, err := r.hub.store.db.Exclude(ctx)
+	release, err := r.hub.store.db.LockExclusive(ctx)
 	if err != nil {
 		return err
 	}
@@ -229,7 +229,7 @@ func (r *restoreRun) begin(ctx context.Context, config string) (Epoch, error) {
 
 // importAccounts gives a restored hub the accounts and the audit log of the database that it has replaced.
 func (h *Hub) importAccounts(ctx context.Context, replaced ledger.AccountsAndAudit) error {
-	return withLock(ctx, h.store.db.Exclude, func() error {
+	return withLock(ctx, h.store.db.LockExclusive, func() error {
 		return h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 			return v.ledger.Accounts().Import(replaced)
 		})

@@ -75,7 +75,7 @@ func (rt *Routing) convertKey(t *plan.Table, key []any) ([]any, error) {
 			return nil, cannotHold(err)
 		}
 		v, err = rt.store.db.Canonical(&t.Columns[column], v)
-		if engine.Trouble(err) != nil {
+		if engine.IgnoreRefusal(err) != nil {
 			return nil, err
 		}
 		if err != nil {

@@ -26,7 +26,7 @@ func (h *Hub) Salvage(ctx context.Context, database string) (made int, err error
 	if err := h.salvageRevocations(ctx, old); err != nil {
 		return 0, err
 	}
-	err = h.pipeline.runApply(ctx, h.store.db.Exclude, &Cycle{}, func(c apply.Config) error {
+	err = h.pipeline.runApply(ctx, h.store.db.LockExclusive, &Cycle{}, func(c apply.Config) error {
 		return old.transact(ctx, engine.Read, func(v *view) error {
 			p, err := v.plan()
 			if err != nil {

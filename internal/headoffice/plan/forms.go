@@ -100,7 +100,7 @@ func formNamedBy(e *rules.Entry[string]) form.Name { return form.Name(value.Fold
 
 // typeOf returns the type of a column of the hub's.
 func (b *binder) typeOf(c *schema.Column) form.Type {
-	hubType, err := b.tx.(engine.Former).TypeOf(c)
+	hubType, err := b.tx.(engine.TypeDescriber).TypeOf(c)
 	b.fail(err)
 	return hubType
 }
@@ -108,7 +108,7 @@ func (b *binder) typeOf(c *schema.Column) form.Type {
 // checkHasForms reports whether the hub's values need forms at nodes. If they do not, it refuses the given
 // `types`.
 func (b *binder) checkHasForms(types []rules.Entry[string]) bool {
-	_, hasForms := b.tx.(engine.Former)
+	_, hasForms := b.tx.(engine.TypeDescriber)
 	if !hasForms && len(types) > 0 {
 		b.faults.Add(types[0].Line, "`types` is for a PostgreSQL hub, "+
 			"and nodes get a SQLite hub's values as they are; remove it")

@@ -112,7 +112,7 @@ func (r *Router) markReplacedByParent(
 		parents[i], err = r.canonicalKey(parent, values)
 		if err == nil {
 			sought = append(sought, parents[i])
-		} else if engine.Trouble(err) != nil {
+		} else if engine.IgnoreRefusal(err) != nil {
 			return err
 		}
 	}

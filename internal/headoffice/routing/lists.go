@@ -58,7 +58,7 @@ func (r *Router) collectPairs(
 		}
 		if l.Column != nil {
 			canonical, err := r.types.Canonical(l.Column, v)
-			failure = engine.Trouble(err)
+			failure = engine.IgnoreRefusal(err)
 			if err != nil || canonical == nil {
 				return
 			}

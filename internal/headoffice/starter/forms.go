@@ -51,7 +51,7 @@ func writeFramework(out *bytes.Buffer, framework form.Framework, hasForms bool) 
 // chooseForms gives a form to each numeric that may have more digits than a number at nodes. The form is text
 // if some value has that many. The values of a table that is not chosen are not read.
 func chooseForms(rows engine.Tx, entries []*entry, framework form.Framework) error {
-	if _, hasForms := rows.(engine.Former); !hasForms {
+	if _, hasForms := rows.(engine.TypeDescriber); !hasForms {
 		return nil
 	}
 	for _, e := range entries {
@@ -83,7 +83,7 @@ func (e *entry) chooseForm(rows engine.Tx, column int) error {
 	if !e.Columns[column].Decimal {
 		return nil
 	}
-	hubType, err := rows.(engine.Former).TypeOf(&e.Columns[column])
+	hubType, err := rows.(engine.TypeDescriber).TypeOf(&e.Columns[column])
 	if err != nil {
 		return err
 	}

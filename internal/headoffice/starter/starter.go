@@ -95,7 +95,7 @@ func Write(db *schema.Database, rows engine.Tx, database string, choice Choice) 
 
 	var out bytes.Buffer
 	fmt.Fprintf(&out, preamble, rules.Quote(database))
-	_, hasForms := rows.(engine.Former)
+	_, hasForms := rows.(engine.TypeDescriber)
 	writeFramework(&out, framework, hasForms)
 	writeDefaults(&out, ids)
 	out.WriteString(tablesHeading)

@@ -41,8 +41,8 @@ type Up struct {
 	Epoch Epoch `json:"epoch,omitzero"`
 	// Account comes in notes while a restored hub waits for it, and with the first file after a fork.
 	Account *Account `json:"account,omitempty"`
-	// Ended is the last Down.EndedKeys. It comes in notes while that is new, and beside an Account.
-	Ended []byte `json:"ended,omitempty"`
+	// EndedKeys is the last Down.EndedKeys. It comes in notes while that is new, and beside an Account.
+	EndedKeys []byte `json:"ended,omitempty"`
 	// Speed is the rate of the node's line in bytes a second. It is sent until the hub has repeated it.
 	Speed int64 `json:"rate,omitempty"`
 }

@@ -168,7 +168,7 @@ func (r *redoer) redoTx(tx store.Tx) (fits bool, err error) {
 	case redone == 0 && errors.Is(err, errUnfit):
 		// Nothing was written. With capture suspended, a rollback would make the database read its schema again.
 		err = r.db.ReleaseSavepoint()
-	case errors.Is(err, errUnfit), errors.Is(err, engine.ErrMissed), isRefusal(err):
+	case errors.Is(err, errUnfit), errors.Is(err, engine.ErrNoRowChanged), isRefusal(err):
 		err = r.rollBack(tx, tablesBefore)
 	}
 	if err != nil {
@@ -218,7 +218,7 @@ func (r *redoer) keepRedone(tx store.Tx) error {
 // the writer had opened at the savepoint.
 func (r *redoer) rollBack(tx store.Tx, tablesBefore int) error {
 	err := r.db.RollbackSavepoint()
-	if errors.Is(err, engine.ErrEnded) {
+	if errors.Is(err, engine.ErrRolledBack) {
 		r.post.exclusions.unfitTxs[tx.Number] = true
 		return errRestart
 	}

@@ -25,7 +25,7 @@ func (n *Node) addAccount(note *txfile.Header) (err error) {
 	if err := protocol.Decode(note.Control, &up); err != nil {
 		return err
 	}
-	up.Ended = n.endedKeysToSend()
+	up.EndedKeys = n.endedKeysToSend()
 	if n.state.LostAt != 0 {
 		up.Account, err = n.account()
 		if err != nil {

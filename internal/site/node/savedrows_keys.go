@@ -97,5 +97,5 @@ func (s *savedRows) unshare(saved *store.SavedRow) error {
 			defaults.Values[i] = v
 		}
 	}
-	return engine.Trouble(s.writer.setOwn(t, saved.Key, defaults))
+	return engine.IgnoreRefusal(s.writer.setOwn(t, saved.Key, defaults))
 }

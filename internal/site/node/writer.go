@@ -169,7 +169,7 @@ func (w *writer) put(t *localTable, c txfile.Change) error {
 		delete(w.waiting, t.Row(c.Key))
 	}
 	err := w.insert(t, c)
-	if errors.Is(err, engine.ErrMissed) {
+	if errors.Is(err, engine.ErrNoRowChanged) {
 		return skippedByTrigger()
 	}
 	if !isUniqueViolation(err) {
@@ -198,7 +198,7 @@ func (w *writer) update(t *localTable, c txfile.Change) error {
 		return nil
 	}
 	err := w.set(t, c)
-	if errors.Is(err, engine.ErrMissed) {
+	if errors.Is(err, engine.ErrNoRowChanged) {
 		return w.updateAbsent(t, c)
 	}
 	if !isUniqueViolation(err) {
@@ -253,7 +253,7 @@ func (w *writer) remove(t *localTable, key []any) error {
 		w.cameOrWent[t.Row(key)] = true
 	}
 	err := w.write(t, txfile.Change{Op: txfile.Delete, Key: key}, engine.Write{Op: txfile.Delete, Key: key})
-	if errors.Is(err, engine.ErrMissed) {
+	if errors.Is(err, engine.ErrNoRowChanged) {
 		return w.refuseIfPresent(t, key)
 	}
 	return err

@@ -85,7 +85,7 @@ func (w *writer) restartIfRolledBack(table txfile.TableID, err error) error {
 		return err
 	}
 	if w.quiet[table] || !isRefusal(err) {
-		return fmt.Errorf("%w: %s", engine.ErrEnded, err.Error())
+		return fmt.Errorf("%w: %s", engine.ErrRolledBack, err.Error())
 	}
 	w.quiet[table] = true
 	return errRestart

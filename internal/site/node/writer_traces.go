@@ -113,7 +113,7 @@ func (w *writer) endTraces() error {
 		if t == nil || len(tr.changed) == 0 {
 			continue
 		}
-		if err := engine.Trouble(w.endTrace(t, tr)); err != nil {
+		if err := engine.IgnoreRefusal(w.endTrace(t, tr)); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (w *writer) endTrace(t *localTable, tr *trace) error {
 	if own.Row != nil {
 		was := txfile.Change{Key: row.Key, Columns: own.Row.Columns, New: own.Row.New}
 		values, err := w.simulateUpdate(t, t.difference(was, row), own)
-		if engine.Trouble(err) != nil {
+		if engine.IgnoreRefusal(err) != nil {
 			return err
 		}
 		for i, v := range values {

@@ -79,6 +79,6 @@ func (w *writer) insertWaitingOrRevert(unfit func()) error {
 			return nil
 		}
 		w.arriving[t.Row(waiting.was.Key)] = own
-		return engine.Trouble(w.insert(t, *waiting.was))
+		return engine.IgnoreRefusal(w.insert(t, *waiting.was))
 	})
 }

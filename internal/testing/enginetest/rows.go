@@ -113,7 +113,7 @@ func writeFails(h *Hub) {
 	for _, writes := range [][]engine.Write{
 		Update(account, 9, 3, 1), Delete(account, 9), stale, slices.Concat(Delete(visit, 1), Delete(visit, 1)),
 	} {
-		if err := try(writes); !errors.Is(err, engine.ErrMissed) {
+		if err := try(writes); !errors.Is(err, engine.ErrNoRowChanged) {
 			h.Errorf("got %v, want ErrMissed", err)
 		}
 	}

@@ -78,8 +78,8 @@ func (db *database) Traits() engine.Traits { return engine.Traits{} }
 
 func (db *database) Writers() int { return 1 }
 
-// Stretch is how long the hub's applications may have to wait.
-func (db *database) Stretch() time.Duration { return time.Second }
+// CommitInterval is how long the hub's applications may have to wait.
+func (db *database) CommitInterval() time.Duration { return time.Second }
 
 func (db *database) Dialect() sqltext.Dialect { return sqltext.SQLite }
 

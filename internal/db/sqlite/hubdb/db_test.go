@@ -78,7 +78,7 @@ func TestNothingCommitsAfterSQLiteRollsBack(t *testing.T) {
 	h.Must(tx.Savepoint())
 	h.Refused(tx.Write(enginetest.Update(table, 1, 1, "c")), engine.Other)
 	for _, err := range []error{tx.Undo(), tx.Write(enginetest.Delete(table, 1)), tx.Commit()} {
-		h.Equal("afterwards", err, engine.ErrEnded)
+		h.Equal("afterwards", err, engine.ErrRolledBack)
 	}
 	h.Equal("rows", h.Rows("SELECT id FROM t"), "1 2")
 }
@@ -98,7 +98,7 @@ func TestLargeSavepoint(t *testing.T) {
 	}
 	const lengths = "SELECT length(v) FROM t"
 	tx := large()
-	h.Equal("first Undo", tx.Undo(), engine.ErrEnded)
+	h.Equal("first Undo", tx.Undo(), engine.ErrRolledBack)
 	tx.Rollback()
 	h.Equal("after it", h.Rows(lengths), "1 1")
 	tx = large()
@@ -114,12 +114,12 @@ func TestWaitsEndWithTheContext(t *testing.T) {
 	other, err := Open(h.path, nil)
 	h.Must(err)
 	defer other.Close()
-	release, err := other.Exclude(t.Context())
+	release, err := other.LockExclusive(t.Context())
 	h.Must(err)
 	h.App("BEGIN IMMEDIATE")
 	for _, wait := range []func(context.Context) error{
 		func(ctx context.Context) error {
-			_, err := h.DB.Share(ctx)
+			_, err := h.DB.LockShared(ctx)
 			return err
 		},
 		func(ctx context.Context) error {
@@ -133,7 +133,7 @@ func TestWaitsEndWithTheContext(t *testing.T) {
 	}
 	release()
 	h.App("COMMIT")
-	release, err = h.DB.Share(t.Context())
+	release, err = h.DB.LockShared(t.Context())
 	h.Must(err)
 	release()
 }

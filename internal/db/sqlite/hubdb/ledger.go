@@ -52,7 +52,7 @@ func (tx *transaction) Exec(sql string, args ...any) (int64, error) {
 	return tx.conn.Exec(sql, args...)
 }
 
-func (tx *transaction) Post(sql string, args ...any) error {
+func (tx *transaction) ExecQueued(sql string, args ...any) error {
 	_, err := tx.Exec(sql, args...)
 	return err
 }

@@ -20,10 +20,10 @@ const lockSuffix = "-satchel.lock"
 // leaseTerm is the term of the hub's lock. It is a variable for the sake of tests.
 var leaseTerm = 25 * time.Second
 
-// Share admits one applier at a time, as SQLite would.
-func (db *database) Share(ctx context.Context) (func(), error) { return db.Exclude(ctx) }
+// LockShared admits one applier at a time, as SQLite would.
+func (db *database) LockShared(ctx context.Context) (func(), error) { return db.LockExclusive(ctx) }
 
-func (db *database) Exclude(ctx context.Context) (func(), error) {
+func (db *database) LockExclusive(ctx context.Context) (func(), error) {
 	select {
 	case db.turn <- struct{}{}:
 	case <-ctx.Done():

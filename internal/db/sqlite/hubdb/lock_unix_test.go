@@ -29,7 +29,7 @@ func noError(t *testing.T, err error) {
 func holdLock(t *testing.T, path string, writing bool) {
 	db, err := Open(path, nil)
 	noError(t, err)
-	_, err = db.Exclude(t.Context())
+	_, err = db.LockExclusive(t.Context())
 	noError(t, err)
 	if writing {
 		_, err = db.Begin(t.Context(), engine.ReadWrite)
@@ -67,11 +67,11 @@ func TestAFrozenHolderLosesTheLock(t *testing.T) {
 
 		patient, cancel := context.WithTimeout(t.Context(), 2*leaseTerm)
 		defer cancel()
-		if _, err := db.Exclude(patient); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := db.LockExclusive(patient); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("a holder that is only slow must keep the lock: %v", err)
 		}
 		noError(t, holder.Process.Signal(syscall.SIGSTOP))
-		release, err := db.Exclude(t.Context())
+		release, err := db.LockExclusive(t.Context())
 		if writing {
 			if !strings.Contains(fmt.Sprint(err), fmt.Sprint("process ", holder.Process.Pid, " has it")) {
 				t.Errorf("the error is %v", err)

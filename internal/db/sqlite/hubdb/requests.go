@@ -23,7 +23,7 @@ func (tx *transaction) AddCallDefault() error {
 		return err
 	}
 	for _, sql := range attached {
-		if err := tx.Post(sql); err != nil {
+		if err := tx.ExecQueued(sql); err != nil {
 			return err
 		}
 	}
@@ -57,8 +57,8 @@ func (tx *transaction) SkipRequestIDs(skipTo func(last int64) int64) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.Post("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
+	if err := tx.ExecQueued("DELETE FROM sqlite_sequence WHERE name = 'satchel_requests'"); err != nil {
 		return err
 	}
-	return tx.Post("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", skipTo(last))
+	return tx.ExecQueued("INSERT INTO sqlite_sequence VALUES ('satchel_requests', ?)", skipTo(last))
 }

@@ -132,7 +132,7 @@ func (tx *transaction) usable() error {
 	case tx.conn == nil:
 		return errOver
 	case !tx.conn.InTransaction():
-		return engine.ErrEnded
+		return engine.ErrRolledBack
 	}
 	return tx.ctx.Err()
 }

@@ -11,8 +11,8 @@ import (
 // TookOver is false, since the hub's lock never changes hands in the middle of a write.
 func (db *database) TookOver() bool { return false }
 
-// GiveWay does nothing, since a writer has the whole database.
-func (tx *transaction) GiveWay() {}
+// YieldLocks does nothing, since a writer has the whole database.
+func (tx *transaction) YieldLocks() {}
 
 // CheckDeferred finds nothing, since only a commit makes SQLite check. See Referrers.
 func (tx *transaction) CheckDeferred() error { return nil }

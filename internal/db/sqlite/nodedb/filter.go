@@ -92,7 +92,7 @@ func (f *triggerFilter) Notify(table string, quiet bool, write func() error) err
 
 // wasStoppedByTrigger reports whether a trigger may have stopped a write, and left the transaction open.
 func (f *triggerFilter) wasStoppedByTrigger(err error) bool {
-	return (isRefusal(err) || errors.Is(err, engine.ErrMissed)) && f.d.conn.InTransaction()
+	return (isRefusal(err) || errors.Is(err, engine.ErrNoRowChanged)) && f.d.conn.InTransaction()
 }
 
 // tryWrite writes with a trigger turned off, and leaves no trace unless it succeeds and keep is set.
