@@ -127,7 +127,7 @@ func (j job) recordReadError(upload *apply.Upload, err error) {
 	}
 }
 
-// recordOutcome decides what becomes of a file, given what Session.Take has returned for it.
+// recordOutcome decides what becomes of a file, given what Session.ApplyUpload has returned for it.
 func (j job) recordOutcome(upload *apply.Upload, err error) error {
 	w := j.worker
 	f := j.file
