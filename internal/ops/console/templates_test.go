@@ -70,6 +70,14 @@ func (d dataType) elem() dataType {
 	return dataType{goType: d.goType.Elem()}
 }
 
+// key returns the type of a map's keys, or of a slice's indexes.
+func (d dataType) key() dataType {
+	if d.goType != nil && d.goType.Kind() == reflect.Map {
+		return dataType{goType: d.goType.Key()}
+	}
+	return dataType{goType: reflect.TypeFor[int]()}
+}
+
 // scope has the types of the variables, and under "." that of the dot.
 type scope map[string]dataType
 
@@ -123,8 +131,12 @@ func (c templateChecker) checkBranch(branch parse.BranchNode, outer scope) {
 		inner["."] = tested
 	case parse.NodeRange:
 		inner["."] = tested.elem()
-		if variables := branch.Pipe.Decl; len(variables) > 0 {
-			inner[variables[len(variables)-1].Ident[0]] = tested.elem()
+		switch variables := branch.Pipe.Decl; len(variables) {
+		case 1:
+			inner[variables[0].Ident[0]] = tested.elem()
+		case 2:
+			inner[variables[0].Ident[0]] = tested.key()
+			inner[variables[1].Ident[0]] = tested.elem()
 		}
 	}
 	c.checkList(branch.List, inner)
