@@ -182,7 +182,7 @@ func (f *File) readSegment(s txfile.Segment, names *schema.NodeSchema, each func
 		if err != nil {
 			return err
 		}
-		err = f.readSegmentContent(content, s, names, each)
+		err = f.unsealSegment(content, s, names, each)
 		content.Close()
 		if err != nil {
 			return fmt.Errorf("its segment %s: %w", place, err)
@@ -194,7 +194,8 @@ func (f *File) readSegment(s txfile.Segment, names *schema.NodeSchema, each func
 	return nil
 }
 
-func (f *File) readSegmentContent(content io.Reader, s txfile.Segment, names *schema.NodeSchema, each func(Record)) error {
+// unsealSegment opens the content of a segment, and reads its records.
+func (f *File) unsealSegment(content io.Reader, s txfile.Segment, names *schema.NodeSchema, each func(Record)) error {
 	body, err := txfile.OpenSegment(content, s)
 	if err != nil {
 		return err
