@@ -85,3 +85,18 @@ func TestTheMapHasEveryPackage(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMapNamesFunctionsThatExist(t *testing.T) {
+	named := regexp.MustCompile("\\]\\(([^)]+\\.go)\\), `(\\w+)`")
+	matches := named.FindAllStringSubmatch(prose(t, "../../../docs/code.md"), -1)
+	if len(matches) == 0 {
+		t.Fatal("docs/code.md names no function")
+	}
+	for _, match := range matches {
+		file, function := match[1], match[2]
+		declaration := regexp.MustCompile(`(?m)^func (\(.*?\) )?` + function + `\(`)
+		if !declaration.MatchString(prose(t, filepath.Join("../../../docs", file))) {
+			t.Errorf("%s has no function %s", file, function)
+		}
+	}
+}
