@@ -21,8 +21,8 @@ type strayFile struct {
 
 // harmFiles loses, delays, repeats, cuts or damages files that are on their way.
 func (w *world) harmFiles() {
-	for len(w.strayFiles) > 0 && w.chance(60) {
-		at := w.IntN(len(w.strayFiles))
+	for len(w.strayFiles) > 0 && w.dice.chance(60) {
+		at := w.dice.IntN(len(w.strayFiles))
 		f := w.strayFiles[at]
 		w.trace("%s turns up", filepath.Base(f.path))
 		must(os.MkdirAll(filepath.Dir(f.path), 0o700))
@@ -43,7 +43,8 @@ func (w *world) harmFiles() {
 	}
 	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(stable(a), stable(b)) })
 	for _, path := range paths {
-		content, at := get(os.ReadFile(path)), w.Float64()
+		content := get(os.ReadFile(path))
+		at := w.dice.Float64()
 		fate := pick(w.dice, "lost", "late", "repeated", "cut", "damaged", "", "", "", "", "")
 		if fate == "" || len(content) == 0 {
 			continue
@@ -79,7 +80,8 @@ func takeImage(path string) image {
 }
 
 func (i image) put(path string) {
-	must(errors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm")))
+	must(os.RemoveAll(path + "-wal"))
+	must(os.RemoveAll(path + "-shm"))
 	for suffix, content := range i {
 		must(os.WriteFile(path+suffix, content, 0o600))
 	}
@@ -88,9 +90,10 @@ func (i image) put(path string) {
 // restoreNode takes a node's backup, or puts it back.
 func (w *world) restoreNode() {
 	s := pick(w.dice, w.sites[0], pick(w.dice, w.sites...))
-	if s.backup == nil || w.chance(20) {
+	if s.backup == nil || w.dice.chance(20) {
 		w.trace("%s is backed up", s.file)
-		s.backup, s.backupMarks = takeImage(w.path(s.file)), s.marks
+		s.backup = takeImage(w.path(s.file))
+		s.backupMarks = s.marks
 		return
 	}
 	w.count("node restored")
@@ -100,13 +103,13 @@ func (w *world) restoreNode() {
 	w.openSite(s)
 	lost := s.marks
 	s.marks = s.backupMarks
-	w.forked |= nodeSet(s.name)
+	w.model.forked |= nodeSet(s.name)
 	clear(s.own)
 	for _, other := range w.sites {
 		lost = lost.minus(other.marks)
 	}
 	for mark := range lost.all() {
-		w.txs[mark].forfeit = true
+		w.model.txs[mark].mayBeLost = true
 	}
 }
 
@@ -120,55 +123,63 @@ func (w *world) copyNode() {
 	w.trace("%s is copied to %s", from.file, s.file)
 	takeImage(w.path(from.file)).put(w.path(s.file))
 	w.sites = append(w.sites, s)
-	w.forked |= nodeSet(s.name)
+	w.model.forked |= nodeSet(s.name)
 	w.openSite(s)
 }
 
 const day = 24 * 60 * 60
 
-// jump sets the clocks of the hub or of the nodes far ahead or back, which must change no verdict.
-func (w *world) jump() {
-	days, clock, whose := pick(w.dice, 40, 400, -40), &w.clock, "hub's"
-	if w.chance(50) {
-		clock, whose = &w.nodeClock, "nodes'"
+// jumpClock sets the clocks of the hub or of the nodes far ahead or back, which must change no verdict.
+func (w *world) jumpClock() {
+	days := pick(w.dice, 40, 400, -40)
+	clock := &w.clock
+	whose := "hub's"
+	if w.dice.chance(50) {
+		clock = &w.nodeClock
+		whose = "nodes'"
 	}
 	w.trace("the %s clock jumps by %d days", whose, days)
 	clock.Add(int64(days) * day)
 }
 
-// outlast lets more than `retain` pass, in cycles that distribute.
-func (w *world) outlast() {
+// exceedRetain lets more than `retain` pass, in cycles that distribute.
+func (w *world) exceedRetain() {
 	w.trace("36 days pass")
 	for range 18 {
 		w.pass(2 * day)
 		w.cycle(office.CycleOptions{Only: office.Distribute}, nil)
 	}
 	w.hubBackup = nil
-	w.era++
+	w.model.era++
 }
 
 // hubLapse drops the capture of one of the hub's tables, and writes.
 func (w *world) hubLapse() {
-	table := pick(w.dice, "opening", "assignment", pick(w.dice, w.schema...).name, pick(w.dice, w.schema...).name)
+	first := pick(w.dice, w.model.schema...)
+	second := pick(w.dice, w.model.schema...)
+	table := pick(w.dice, "opening", "assignment", first.name, second.name)
 	w.trace("the hub's capture of %s is dropped", table)
 	for _, name := range w.captureTriggers(table) {
-		if w.Postgres == "" {
+		if w.config.Postgres == "" {
 			w.office.exec(fmt.Sprintf("DROP TRIGGER %q", name))
 		} else {
 			w.office.exec(fmt.Sprintf("DROP TRIGGER %q ON %s", name, table))
 		}
 	}
-	w.era++
-	w.lapsedIn[table] = w.era
+	w.model.era++
+	w.model.lapsedIn[table] = w.model.era
 	w.officeWrites()
 }
 
 const sqliteCapture = `SELECT name AS text FROM sqlite_master
 	WHERE type = 'trigger' AND tbl_name = $1 AND name LIKE 'satchel%'`
 
+// captures reports whether one of the hub's tables has Satchel's triggers.
+func (w *world) captures(t *table) bool { return len(w.captureTriggers(t.name)) > 0 }
+
 // captureTriggers returns the names of Satchel's triggers on one of the hub's tables.
 func (w *world) captureTriggers(table string) []string {
-	if w.Postgres == "" {
+	if w.config.Postgres == "" {
 		return w.office.texts(sqliteCapture, table)
 	}
 	return w.office.texts(`SELECT tgname::text AS text FROM pg_trigger

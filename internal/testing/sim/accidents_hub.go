@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,7 +25,7 @@ type hubBackup struct {
 
 // restoreHub takes the hub's backup, or puts it back.
 func (w *world) restoreHub() {
-	if w.hubBackup == nil || w.chance(20) {
+	if w.hubBackup == nil || w.dice.chance(20) {
 		w.backUpHub()
 		return
 	}
@@ -34,29 +33,31 @@ func (w *world) restoreHub() {
 	w.count("hub restored " + how)
 	w.trace("the hub is restored %s", how)
 	w.expectSurvivors()
-	for _, t := range w.txs {
-		t.forfeit = t.forfeit || t.node == "" // the operator discards what survives of the hub's own writes
+	for _, t := range w.model.txs {
+		t.mayBeLost = t.mayBeLost || t.node == "" // the operator discards what survives of the hub's own writes
 	}
 	for _, s := range w.sites {
 		clear(s.own)
 	}
 	w.closeHub()
 	if how == "by command" {
-		get(office.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), office.RestoreOptions{Options: w.hubOptions()}))
+		w.restoreByCommand()
 	} else {
 		w.swapHub()
 	}
-	for _, r := range w.sortedRejects() {
+	for _, r := range w.model.sortedRejects() {
 		if r.state == "applied" && !r.marks.empty() {
-			w.lostRulings[r.marks] = r.ruling
+			w.model.lostRulings[r.marks] = r.ruling
 		}
 	}
-	w.state, w.rejects = w.hubBackup.state, map[int64]*reject{}
+	w.model.state = w.hubBackup.state
+	w.model.rejects = map[int64]*reject{}
 	for id, r := range w.hubBackup.rejects {
-		w.rejects[id] = &r
+		w.model.rejects[id] = &r
 	}
-	w.era++
-	w.restoredIn, w.cutOff = w.era, true
+	w.model.era++
+	w.model.restoredIn = w.model.era
+	w.model.interrupted = true
 	w.openHub()
 	if how == "by hand, and promoted" {
 		w.mayDistribute(nil, func(ctx context.Context) error {
@@ -71,25 +72,35 @@ func (w *world) restoreHub() {
 func (w *world) backUpHub() {
 	w.trace("the hub is backed up")
 	w.updateClock() // a restore distributes the backup as it is
-	w.insist(func(ctx context.Context) error {
-		return errors.Join(os.RemoveAll(w.path(backupFile)), w.hub.Backup(ctx, w.path(backupFile)))
+	w.runUntilDone(func(ctx context.Context) error {
+		if err := os.RemoveAll(w.path(backupFile)); err != nil {
+			return err
+		}
+		return w.hub.Backup(ctx, w.path(backupFile))
 	})
-	w.hubBackup = &hubBackup{w.state, map[int64]reject{}}
-	for id, r := range w.rejects {
+	w.hubBackup = &hubBackup{w.model.state, map[int64]reject{}}
+	for id, r := range w.model.rejects {
 		w.hubBackup.rejects[id] = *r
 	}
 }
 
+// restoreByCommand puts the backup in place as `hub restore` does. The hub must be closed.
+func (w *world) restoreByCommand() {
+	options := office.RestoreOptions{Options: w.hubOptions()}
+	get(office.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), options))
+}
+
 // swapHub puts the backup in place without Satchel, as a standby that lags would be.
 func (w *world) swapHub() {
-	if w.Postgres == "" {
+	if w.config.Postgres == "" {
 		takeImage(w.path(backupFile)).put(w.path("hub.db"))
 		return
 	}
-	office := connect("pgx", w.Postgres)
+	office := connect("pgx", w.config.Postgres)
 	defer office.close()
 	office.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-	load := exec.CommandContext(w.ctx, get(pgbin.Find("pg_restore")), "--no-owner", "--dbname="+w.Postgres, w.path(backupFile))
+	program := get(pgbin.Find("pg_restore"))
+	load := exec.CommandContext(w.ctx, program, "--no-owner", "--dbname="+w.config.Postgres, w.path(backupFile))
 	if output, err := load.CombinedOutput(); err != nil {
 		fail("pg_restore: %w\n%s", err, output)
 	}
@@ -101,16 +112,17 @@ type survivor struct {
 	row  *record
 }
 
-// expectSurvivors notes them at a run's first restore. After a second, nodes may have been refreshed in between.
+// expectSurvivors notes the survivors at a run's first restore. At a later one it expects none, since nodes may have
+// been refreshed in between.
 func (w *world) expectSurvivors() {
 	w.survivors = nil
-	if w.restoredIn > 0 {
+	if w.model.restoredIn > 0 {
 		return
 	}
 	for _, s := range w.sites {
-		base := w.look(s).base
-		for _, t := range w.schema.where((*table).listed) {
-			for _, r := range w.state.subset(t, s.name) {
+		base := w.readSiteState(s).base
+		for _, t := range w.model.schema.where((*table).listed) {
+			for _, r := range w.model.state.subset(t, s.name) {
 				had := base.byIdentity(t, r.ids[0])
 				if base.holders(had).has(s.name) && had.key == r.key && w.hubBackup.state.byKey(t, r.key) == nil {
 					w.survivors = append(w.survivors, survivor{s, r})
@@ -123,7 +135,7 @@ func (w *world) expectSurvivors() {
 // noteSurvivor checks a new reject for a row that the hub has lost.
 func (w *world) noteSurvivor(listed rejects.Reject) {
 	w.count("reject: a survivor")
-	if w.restoredIn == 0 {
+	if w.model.restoredIn == 0 {
 		fail("reject %d is a survivor, though the hub was not restored", listed.ID)
 	}
 	if name, op := w.survivorRow(listed); op == "insert" {
@@ -137,18 +149,18 @@ var keySpelling = strings.NewReplacer("'", "", "(", "", ")", "", ", ", "/")
 // survivorRow returns the row and the operation of a survivor's reject, if that is of a generated table.
 func (w *world) survivorRow(listed rejects.Reject) (name rowKey, op string) {
 	c := get(w.hub.Rejects.Detail(w.ctx, listed.ID, 0, 1)).Shown[0]
-	at := slices.IndexFunc(w.schema, func(t *table) bool { return t.name == c.Table })
+	at := slices.IndexFunc(w.model.schema, func(t *table) bool { return t.name == c.Table })
 	if at < 0 {
 		return name, ""
 	}
-	return rowKey{w.schema[at], keySpelling.Replace(c.Key)}, c.Op
+	return rowKey{w.model.schema[at], keySpelling.Replace(c.Key)}, c.Op
 }
 
 // missingSurvivor names a row that has been undone in silence, if there is one.
 func (w *world) missingSurvivor() string {
 	for _, s := range w.survivors {
-		sound := slices.Contains(w.sites, s.site) && !(w.forked | w.lapsed).has(s.site.name)
-		if sound && w.onlyInsertedByOffice(s.row) && !w.returned[rowKey{s.row.table, s.row.key}] {
+		sound := slices.Contains(w.sites, s.site) && !(w.model.forked | w.model.lapsed).has(s.site.name)
+		if sound && w.model.onlyInsertedByOffice(s.row) && !w.returned[rowKey{s.row.table, s.row.key}] {
 			return fmt.Sprintf("nothing is lost: %s, which %s had, has not come back as a reject", s.row, s.site.file)
 		}
 	}

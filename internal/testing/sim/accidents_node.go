@@ -14,7 +14,7 @@ import (
 func (w *world) unloggedWriter(s *site) *writer {
 	wr := w.siteWriter(s, false)
 	wr.tx.unlogged = true
-	w.lapsed |= nodeSet(s.name)
+	w.model.lapsed |= nodeSet(s.name)
 	return wr
 }
 
@@ -28,15 +28,15 @@ func unloggedKey(t *table, mark int) any {
 
 // nodeLapse has a node insert or edit a row while its capture is broken.
 func (w *world) nodeLapse() {
-	if !w.marksLeft() {
+	if !w.model.marksLeft() {
 		return
 	}
 	s := pick(w.dice, w.sites...)
-	t := pick(w.dice, w.schema.where((*table).open).where(having("note"))...)
+	t := pick(w.dice, w.model.schema.where((*table).open).where(having("note"))...)
 	w.sync(s, "", client.PreComms, nil)
 	how := pick(w.dice, "drops its triggers on", "rebuilds", "wipes its log after writing to")
 	losesTriggers := how == "rebuilds" || how == "drops its triggers on"
-	if losesTriggers && t == w.schema.migrating() && w.migrated {
+	if losesTriggers && t == w.model.schema.migrating() && w.model.migrated {
 		return // either counts as its own run of the hub's migration, as in nodeMigratesFirst
 	}
 	w.trace("%s %s %s", s.file, how, t)
@@ -53,13 +53,13 @@ func (w *world) nodeLapse() {
 	}
 	wr.commit(false, func(wr *writer) {
 		h, found := wr.someRow(schema{t}, nil)
-		if values := wr.newRow(t); values != nil && w.chance(40) {
+		if values := wr.newRow(t); values != nil && w.dice.chance(40) {
 			wr.insert(t, values.without(ownColumn).with(row{"id": unloggedKey(t, wr.tx.mark)}))
 		} else if found {
 			wr.update(h, row{"note": h.text("note") + token(wr.tx.mark)}, nil)
 		}
 	})
-	wr.tx.forfeit = len(wr.tx.changes) == 0
+	wr.tx.mayBeLost = len(wr.tx.changes) == 0
 	if how == "wipes its log after writing to" {
 		s.app.exec("DELETE FROM satchel_log")
 	}
@@ -68,10 +68,11 @@ func (w *world) nodeLapse() {
 
 // blobWrite has a node make room for a blob, and then fill that in place. The write must travel, or be refused.
 func (w *world) blobWrite() {
-	if !w.marksLeft() {
+	if !w.model.marksLeft() {
 		return
 	}
-	s, t := pick(w.dice, w.sites...), w.schema.migrating()
+	s := pick(w.dice, w.sites...)
+	t := w.model.schema.migrating()
 	var h heldRow
 	var made bool
 	w.siteWriter(s, true).commit(true, func(wr *writer) {
@@ -83,7 +84,7 @@ func (w *world) blobWrite() {
 		return
 	}
 	rowid := s.app.rows("SELECT rowid AS n FROM "+t.name+" WHERE id = $1", h.row["id"])[0].int("n")
-	if writeBlob(w.path(s.file), t.name, rowid, token(len(w.txs))) {
+	if writeBlob(w.path(s.file), t.name, rowid, token(len(w.model.txs))) {
 		w.trace("%s writes %s into that blob", s.file, w.unloggedWriter(s).tx)
 	} else {
 		w.count("blob write refused")
@@ -100,28 +101,31 @@ var guards = []string{
 		SELECT RAISE(ABORT, 'counters only grow') WHERE new.n < old.n; INSERT INTO own VALUES ('kept'); END`,
 }
 
-// refuse gives a node a guard, or takes it away.
-func (w *world) refuse() {
+// toggleGuard gives a node a guard, or takes it away.
+func (w *world) toggleGuard() {
 	s := pick(w.dice, w.sites[0], pick(w.dice, w.sites...))
 	s.app.exec(dropGuard)
-	if w.chance(30) {
+	if w.dice.chance(30) {
 		w.trace("%s refuses nothing", s.file)
 		return
 	}
 	guard := pick(w.dice, guards...)
 	w.trace("%s gets a trigger %s", s.file, guard)
-	w.lapsed |= nodeSet(s.name)
+	w.model.lapsed |= nodeSet(s.name)
 	s.app.exec("CREATE TRIGGER own_guard " + guard)
 }
 
 // replaceNode revokes a node that has just delivered its work, and gives its name to a new or an adopted database.
 func (w *world) replaceNode() {
-	at := w.IntN(len(nodeNames))
+	at := w.dice.IntN(len(nodeNames))
 	old := w.sites[at]
-	if (w.forked | w.lapsed | w.everPaused).has(old.name) || w.restoredIn > 0 || !w.marksLeft() || !w.drain(old) {
+	if !w.undisturbed(old) || !w.model.marksLeft() {
 		return
 	}
-	if w.chance(60) {
+	if drained := w.drain(old); !drained {
+		return
+	}
+	if w.dice.chance(60) {
 		wr := w.siteWriter(old, true)
 		wr.tx.revoked = true
 		wr.commit(true, (*writer).addRow)
@@ -131,15 +135,15 @@ func (w *world) replaceNode() {
 	must(w.hub.Nodes.Revoke(w.ctx, old.name))
 	w.hubBackup = nil
 	w.cycle(office.CycleOptions{}, nil)
-	if lost := old.marks.minus(w.judged()); !lost.empty() {
+	if lost := old.marks.minus(w.model.judged()); !lost.empty() {
 		fail("nothing is lost: work delivered before a revocation has no verdict, %s of %s", lost, old.name)
 	}
 	params := office.Params{}
-	if desk := w.state.routes.desks[at]; desk != 0 {
+	if desk := w.model.state.routes.desks[at]; desk != 0 {
 		params["desk"] = []string{fmt.Sprint(desk)}
 	}
 	file := old.file
-	if w.chance(50) {
+	if w.dice.chance(50) {
 		w.adopt(old, params)
 	} else {
 		old.close()
@@ -152,6 +156,11 @@ func (w *world) replaceNode() {
 		file = folder + "/" + old.name + ".db"
 	}
 	w.sites[at] = w.addSite(old.name, file)
+}
+
+// undisturbed reports whether a site has never forked, lapsed or been paused, and the hub has never been restored.
+func (w *world) undisturbed(s *site) bool {
+	return !(w.model.forked | w.model.lapsed | w.model.everPaused).has(s.name) && w.model.restoredIn == 0
 }
 
 // drain syncs a site until it has nothing pending, and reports whether a few rounds were enough.
@@ -167,14 +176,14 @@ func (w *world) drain(s *site) bool {
 	return false
 }
 
-// adopt takes Satchel out of a site, empties its tables but for a stranger, and joins it again.
+// adopt takes Satchel out of a site, empties its tables but for a colliding row, and joins it again.
 func (w *world) adopt(s *site, params office.Params) {
 	w.trace("%s is uninstalled, emptied and adopted", s.file)
 	w.count("node adopted")
 	wr := w.unloggedWriter(s)
 	s.node.Close()
 	must(client.Uninstall(w.ctx, w.path(s.file), true, w.clientOptions()))
-	wr.commit(false, (*writer).keepStranger)
+	wr.commit(false, (*writer).keepCollidingRow)
 	s.close()
 
 	ticket := get(w.hub.Nodes.IssueTickets(w.ctx, time.Hour, params, s.name))[0]
@@ -189,22 +198,23 @@ func (w *world) adopt(s *site, params office.Params) {
 	must(get(client.Join(w.ctx, ticket.Text, w.path(s.file), options)).Close())
 }
 
-// keepStranger empties a database. It leaves a row that has the key of another row at the hub, and a child of that.
-func (wr *writer) keepStranger() {
-	child := pick(wr.dice, wr.tables(insert, func(t *table) bool {
+// keepCollidingRow empties a database. It leaves a row that has the key of another row at the hub, and a child of that.
+func (wr *writer) keepCollidingRow() {
+	child := pick(wr.world.dice, wr.tables(insert, func(t *table) bool {
 		p := t.parent
 		return t.has("note") && p != nil && p.parent == nil && p.numbered() && p.open()
 	})...)
 	var parentValues, childValues row
 	if child != nil {
-		parentValues, childValues = wr.newRow(child.parent), wr.newRow(child)
+		parentValues = wr.newRow(child.parent)
+		childValues = wr.newRow(child)
 	}
-	for _, t := range slices.Backward(wr.schema.where((*table).listed)) {
+	for _, t := range slices.Backward(wr.model.schema.where((*table).listed)) {
 		wr.app.exec("DELETE FROM " + t.name)
 	}
 	wr.app.exec("DELETE FROM opening; DELETE FROM closing; DELETE FROM clock; DELETE FROM echo")
-	wr.tx.forfeit = childValues == nil || wr.state.byKey(child.parent, fmt.Sprint(childValues["parent"])) == nil
-	if !wr.tx.forfeit {
+	wr.tx.mayBeLost = childValues == nil || wr.model.state.byKey(child.parent, fmt.Sprint(childValues["parent"])) == nil
+	if !wr.tx.mayBeLost {
 		wr.insert(child.parent, parentValues.with(row{"id": childValues["parent"]}))
 		wr.insert(child, childValues.with(row{"id": unloggedKey(child, wr.tx.mark)}))
 	}

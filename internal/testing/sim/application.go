@@ -84,7 +84,7 @@ func (a *application) texts(query string, args ...any) (texts []string) {
 	return texts
 }
 
-// tally returns the site's, and whether each transaction in it has both ends.
+// tally returns the site's tally, and whether each transaction in it has both ends.
 func (a *application) tally() (t tally, whole bool) {
 	rows := a.rows("SELECT id, o.n AS opened, c.n AS closed FROM opening o JOIN closing c USING (id)")
 	whole = len(rows) == counters

@@ -14,15 +14,15 @@ func (w *world) checkHub() {
 	events := w.readRejects()
 	events = append(events, w.readTally(events)...)
 	slices.SortStableFunc(events, func(a, b event) int { return a.first.mark - b.first.mark })
-	tables := make(contents, len(w.schema))
-	for _, t := range w.schema {
+	tables := make(contents, len(w.model.schema))
+	for _, t := range w.model.schema {
 		tables[t.index] = w.office.read(t)
 		for _, r := range tables[t.index] {
-			w.surfaced = w.surfaced.union(tokensIn(r["note"])).union(tokensIn(r["bytes"]))
+			w.model.surfaced = w.model.surfaced.union(tokensIn(r["note"])).union(tokensIn(r["bytes"]))
 		}
 	}
 	var lost []any
-	w.state, lost = w.explain(events, tables)
+	w.model.state, lost = w.model.explain(events, tables)
 	if len(lost) > 0 {
 		w.checkConflictLog(lost)
 	}
@@ -30,7 +30,7 @@ func (w *world) checkHub() {
 	w.office.checkEcho("the hub")
 }
 
-// readTally returns an event for each transaction that the hub has applied since the last look, beside some events
+// readTally returns an event for each transaction that the hub has applied since the last call, beside some events
 // that its rejects have shown.
 func (w *world) readTally(known []event) (events []event) {
 	counted := w.office.wholeTally("the hub")
@@ -41,21 +41,22 @@ func (w *world) readTally(known []event) (events []event) {
 			arrived = arrived.union(e.txs)
 		}
 	}
-	fresh := counted.marks().minus(w.state.applied).minus(explained)
+	fresh := counted.marks().minus(w.model.state.applied).minus(explained)
 	arrived = arrived.union(fresh)
-	for _, tx := range w.txs {
-		n, applied := counted[tx.mark], w.state.applied.has(tx.mark)
+	for _, tx := range w.model.txs {
+		n := counted[tx.mark]
+		applied := w.model.state.applied.has(tx.mark)
 		switch {
 		case n > 1:
 			fail("exactly once: the hub has applied %s %d times", tx, n)
 		case n == 0 && applied && tx.counted():
 			fail("nothing is lost: the hub no longer has %s", tx)
-		case fresh.has(tx.mark), tx.bare && arrived.has(tx.mark+1) && !applied && !w.rejectedAlone(tx):
+		case fresh.has(tx.mark), tx.bare && arrived.has(tx.mark+1) && !applied && !w.model.rejectedAlone(tx):
 			events = append(events, event{txs: marks{}.with(tx.mark), first: tx})
 		}
 	}
 	for _, e := range known {
-		if missing := e.txs.minus(w.bare()).minus(counted.marks()); e.retried && !missing.empty() {
+		if missing := e.txs.minus(w.model.bare()).minus(counted.marks()); e.retried && !missing.empty() {
 			fail("exactly once: a reject is applied, and the hub lacks %s", missing)
 		}
 	}
@@ -79,11 +80,11 @@ func (m *model) rejectedAlone(bare *transaction) bool {
 func (w *world) checkOnce() {
 	var rejected marks
 	counted := w.office.wholeTally("the hub")
-	for _, r := range w.sortedRejects() {
+	for _, r := range w.model.sortedRejects() {
 		switch {
 		case r.doubt, r.splitting && !r.closed():
 			continue
-		case r.state != "applied" && r.marks.meets(w.state.applied.union(counted.marks())):
+		case r.state != "applied" && r.marks.meets(w.model.state.applied.union(counted.marks())):
 			fail("exactly once: reject %d is %s, and the hub has applied some of %s", r.id, r.state, r.marks)
 		case r.marks.meets(rejected):
 			fail("exactly once: some of %s are in reject %d and in another", r.marks, r.id)
@@ -98,7 +99,7 @@ func (w *world) checkConflictLog(lost []any) {
 	for _, conflict := range get(w.hub.Rejects.Conflicts(w.ctx, time.Time{})) {
 		for _, loser := range conflict.Lost {
 			logged = append(logged, loser.Value)
-			w.surfaced = w.surfaced.union(tokensIn(loser.Value))
+			w.model.surfaced = w.model.surfaced.union(tokensIn(loser.Value))
 		}
 	}
 	for _, value := range lost {
@@ -110,21 +111,24 @@ func (w *world) checkConflictLog(lost []any) {
 
 // readRejects brings the model's rejects up to date, and returns an event for each that is new or newly applied.
 func (w *world) readRejects() (events []event) {
-	if len(w.snapshots) == 0 {
+	if len(w.model.snapshots) == 0 {
 		return nil
 	}
 	for _, listed := range get(w.hub.Rejects.List(w.ctx, rejects.Filter{Closed: true})) {
-		r := w.rejects[listed.ID]
+		r := w.model.rejects[listed.ID]
 		isNew := r == nil
 		if isNew {
 			r = w.readReject(listed)
-			w.rejects[r.id] = r
+			w.model.rejects[r.id] = r
 		}
-		state, shown := string(listed.State), cause{string(listed.Kind), listed.Table}
+		state := string(listed.State)
+		shown := cause{string(listed.Kind), listed.Table}
 		if r.state == state && r.cause == shown {
 			continue
 		}
-		r.state, r.cause, r.forgotten = state, shown, listed.Cause == rejects.CauseForgottenSchema
+		r.state = state
+		r.cause = shown
+		r.forgotten = listed.Cause == rejects.CauseForgottenSchema
 		w.trace("    reject %d of %s %s is %s, %s: %s", r.id, r.node, r.marks, r.state, r.kind, listed.Message)
 		if r.state == "split" { // its transactions are applied, or in other rejects
 			w.count("reject: split")
@@ -132,13 +136,14 @@ func (w *world) readRejects() (events []event) {
 		}
 		e := event{txs: r.marks}
 		for mark := range r.marks.all() {
-			e.first = w.txs[mark]
+			e.first = w.model.txs[mark]
 			break
 		}
 		switch {
 		case e.first == nil:
 		case r.state == "applied":
-			e.retried, e.ruling = true, r.ruling
+			e.retried = true
+			e.ruling = r.ruling
 			events = append(events, e)
 		case isNew && !r.doubt && listed.Cause != rejects.CauseRejectedBefore:
 			e.rejectedAs = r.kind + ": " + listed.Message
@@ -149,12 +154,13 @@ func (w *world) readRejects() (events []event) {
 	return events
 }
 
+// checkHeld fails the run if a reject is held behind one that is closed.
 func (w *world) checkHeld() {
-	if w.cutOff {
+	if w.model.interrupted {
 		return
 	}
 	for _, listed := range get(w.hub.Rejects.List(w.ctx, rejects.Filter{})) {
-		if listed.State == rejects.Held && w.rejects[*listed.HeldBy].closed() {
+		if listed.State == rejects.Held && w.model.rejects[*listed.HeldBy].closed() {
 			fail("no blocking: reject %d is held behind a closed one", listed.ID)
 		}
 	}
@@ -165,7 +171,8 @@ func (w *world) readReject(listed rejects.Reject) *reject {
 	w.count("reject: " + string(listed.Kind))
 	r := &reject{id: listed.ID, node: listed.Node, parts: listed.Parts}
 	r.splitting = r.parts > 1 && w.splitsUnasked()
-	r.doubt, r.atNode = listed.Kind == rejects.Fork, listed.Site == rejects.AtNode
+	r.doubt = listed.Kind == rejects.Fork
+	r.atNode = listed.Site == rejects.AtNode
 	if listed.Survivor {
 		w.noteSurvivor(listed)
 		r.repair = true
@@ -173,7 +180,7 @@ func (w *world) readReject(listed rejects.Reject) *reject {
 	}
 	if r.atNode {
 		w.count("reject: at a node")
-		if !w.lapsed.has(r.node) {
+		if !w.model.lapsed.has(r.node) {
 			fail("%s has refused the hub's changes, for no reason of its own: %s", r.node, listed.Message)
 		}
 		return r
@@ -182,31 +189,38 @@ func (w *world) readReject(listed rejects.Reject) *reject {
 	var opened, closed tally
 	// A comparison finds counters that are out of date, too.
 	if !strings.Contains(listed.Cause, "rows differed") {
-		opened, closed = countedIn(changes, "opening"), countedIn(changes, "closing")
+		opened = countedIn(changes, "opening")
+		closed = countedIn(changes, "closing")
 	}
 	r.marks = opened.marks()
-	if label := tokensIn(listed.Label); label.within(w.bare()) {
+	if label := tokensIn(listed.Label); label.within(w.model.bare()) {
 		r.marks = r.marks.union(label)
 	}
 	r.repair = r.marks.empty()
+	w.model.surfaced = w.model.surfaced.union(tokensInChanges(changes))
+	switch {
+	case r.repair && !w.model.lapsed.has(r.node):
+		fail("convergence: a comparison found that %s differed from the hub: %s", r.node, listed.Message)
+	case opened != closed || !w.model.holdsChanges(changes, r.marks):
+		fail("no pieces: reject %d is not whole: %s", r.id, listed.Message)
+	case r.doubt && !w.model.forked.has(r.node):
+		fail("reject %d is a fork, though %s was neither restored nor copied", r.id, r.node)
+	}
+	return r
+}
+
+// tokensInChanges returns the marks whose tokens are in the values that a reject's changes saw or wrote.
+func tokensInChanges(changes []rejects.Change) (found marks) {
 	for _, c := range changes {
 		for _, column := range c.Columns {
 			for _, value := range []*rejects.Literal{column.Saw, column.Wrote} {
 				if value != nil {
-					w.surfaced = w.surfaced.union(tokensIn(value.Value))
+					found = found.union(tokensIn(value.Value))
 				}
 			}
 		}
 	}
-	switch {
-	case r.repair && !w.lapsed.has(r.node):
-		fail("convergence: a comparison found that %s differed from the hub: %s", r.node, listed.Message)
-	case opened != closed || !w.holdsChanges(changes, r.marks):
-		fail("no pieces: reject %d is not whole: %s", r.id, listed.Message)
-	case r.doubt && !w.forked.has(r.node):
-		fail("reject %d is a fork, though %s was neither restored nor copied", r.id, r.node)
-	}
-	return r
+	return found
 }
 
 // countedIn returns what the changes of a reject add to the counters of a table.

@@ -16,9 +16,9 @@ import (
 func (w *world) openHub() {
 	must(os.WriteFile(w.path("satchel.yaml"), []byte(w.rulesYAML()), 0o600))
 	w.hub = get(office.Open(w.ctx, w.path("satchel.yaml"), w.hubOptions()))
-	if w.Postgres != "" {
+	if w.config.Postgres != "" {
 		// Migrations would make cached statements stale.
-		w.office = connect("pgx", w.Postgres+"&default_query_exec_mode=describe_exec")
+		w.office = connect("pgx", w.config.Postgres+"&default_query_exec_mode=describe_exec")
 	} else {
 		w.office = connect("sqlite3", w.path("hub.db")+"?_foreign_keys=on")
 	}
@@ -47,14 +47,14 @@ type plannedFault struct {
 var errStruck = errors.New("the simulator has struck")
 
 func (w *world) someFault() *plannedFault {
-	f := &plannedFault{at: 1 + w.IntN(pick(w.dice, 2, 6, 12, 24)), crash: w.chance(50)}
-	if w.chance(30) && !w.Portable {
+	f := &plannedFault{at: 1 + w.dice.IntN(pick(w.dice, 2, 6, 12, 24)), crash: w.dice.chance(50)}
+	if w.dice.chance(30) && !w.config.Portable {
 		return f
 	}
 	return nil
 }
 
-// command runs one under a fault, which may be nil, and reports whether that
+// command runs a command under a fault, which may be nil, and reports whether the fault
 // struck. It calls committed after each commit, which may fail the run.
 func (w *world) command(f *plannedFault, committed func(), run func(context.Context) error) (struck bool) {
 	var mutex sync.Mutex
@@ -86,7 +86,7 @@ func (w *world) command(f *plannedFault, committed func(), run func(context.Cont
 	return struck
 }
 
-// atTheHub runs a command there, and reports whether it was left alone.
+// atTheHub runs a command at the hub, and reports whether no fault struck it.
 func (w *world) atTheHub(f *plannedFault, run func(context.Context) error) bool {
 	return w.watchingHub(f, func(tally) {}, run)
 }
@@ -103,7 +103,7 @@ func (w *world) watchingHub(f *plannedFault, watch func(tally), run func(context
 
 func (w *world) someCycle() {
 	options := office.CycleOptions{Only: pick(w.dice, "", "", "", "", office.Apply, office.Distribute)}
-	if w.chance(35) {
+	if w.dice.chance(35) {
 		options.Via = w.path("stick")
 	}
 	w.cycle(options, w.someFault())
@@ -116,15 +116,16 @@ func (w *world) cycle(options office.CycleOptions, f *plannedFault) {
 		w.trace("    cycle %d: %d transactions up, %d files down", done.Number, done.Transactions, done.FilesDown)
 		return err
 	})
-	w.cutOff = w.cutOff && (!whole || options.Only == office.Distribute)
+	w.model.interrupted = w.model.interrupted && (!whole || options.Only == office.Distribute)
 	w.noteDistribution(whole && options.Only != office.Apply)
 }
 
 func (w *world) someSync() {
 	only := pick(w.dice, "", "", "", "", "", "", "", client.PreComms, client.Comms, client.PostComms)
-	s, via := pick(w.dice, w.sites...), pick(w.dice, "mailbox", "mailbox", "mailbox", "stick", "http")
+	s := pick(w.dice, w.sites...)
+	via := pick(w.dice, "mailbox", "mailbox", "mailbox", "stick", "http")
 	w.sync(s, via, only, w.someFault())
-	if w.Portable {
+	if w.config.Portable {
 		w.cycle(office.CycleOptions{Only: office.Apply, Via: w.path("stick")}, nil)
 	}
 }
@@ -146,7 +147,7 @@ func (w *world) sync(s *site, via string, only client.Phase, f *plannedFault) {
 	struck := w.command(f, func() { s.app.wholeTally("after a commit, " + s.file) }, func(ctx context.Context) error {
 		done, err := s.node.Sync(ctx, options)
 		w.trace("    %d files sent, %d received, %d cycles applied", done.FilesSent, done.FilesReceived, done.Cycles)
-		if errors.Is(err, client.ErrPaused) && w.everPaused.has(s.name) {
+		if errors.Is(err, client.ErrPaused) && w.model.everPaused.has(s.name) {
 			w.trace("    it is told that it is paused")
 			return nil
 		}

@@ -30,7 +30,7 @@ func (w *world) shareTriggers(s *site) {
 		}
 	}
 	// Dice of their own leave the run's other choices as they are.
-	d := newDice(w.Seed, uint64(len(w.txs))<<8|uint64(s.name[0]))
+	d := newDice(w.config.Seed, uint64(len(w.model.txs))<<8|uint64(s.name[0]))
 	for _, t := range shared {
 		if d.chance(60) {
 			w.trace("%s has the trigger %s too", s.file, t.name)
@@ -50,15 +50,15 @@ func (a *application) checkEcho(site string) {
 }
 
 // checkEchoAt is checkEcho for a site whose tables should show every effect.
-func (w *world) checkEchoAt(s *site, settled bool) {
+func (w *world) checkEchoAt(s *site, nonePending bool) {
 	hasTrigger := len(s.app.texts("SELECT name AS text FROM sqlite_master WHERE name = $1", echoTrigger.name)) > 0
-	if (settled || hasTrigger) && !w.lapsed.has(s.name) {
+	if (nonePending || hasTrigger) && !w.model.lapsed.has(s.name) {
 		s.app.checkEcho(s.file)
 	}
 }
 
 // splitsUnasked reports whether the rules of this run say `on_reject: split`.
-func (w *world) splitsUnasked() bool { return w.Seed%4 == 0 }
+func (w *world) splitsUnasked() bool { return w.config.Seed%4 == 0 }
 
 // lastLogged returns the id of the latest row in a site's log.
 func (s *site) lastLogged() any {
@@ -73,12 +73,13 @@ func (s *site) dateCommit(after any, tx *transaction) {
 
 // nodeWorksADay has a site commit several times on one connection, with nothing to mark the commits.
 func (w *world) nodeWorksADay() {
-	if !w.marksLeft() {
+	if !w.model.marksLeft() {
 		return
 	}
-	s, foreignKeys := pick(w.dice, w.sites...), w.chance(50)
+	s := pick(w.dice, w.sites...)
+	foreignKeys := w.dice.chance(50)
 	w.sync(s, "", client.PreComms, nil)
-	for range 3 + w.IntN(3) {
+	for range 3 + w.dice.IntN(3) {
 		if chosen := w.someTask(nodeTasks); !chosen.namesKey {
 			w.siteWriter(s, foreignKeys).commit(false, chosen.do)
 		}

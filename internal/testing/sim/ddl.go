@@ -27,7 +27,7 @@ INSERT INTO clock VALUES (1, 0);
 
 func (w *world) schemaSQL() string {
 	var sql strings.Builder
-	for _, t := range w.schema {
+	for _, t := range w.model.schema {
 		sql.WriteString(w.tableSQL(t, t.name))
 	}
 	for _, trigger := range w.triggers() {
@@ -40,10 +40,10 @@ func (w *world) schemaSQL() string {
 func (w *world) tableSQL(t *table, name string) string {
 	var parts []string
 	for _, column := range t.columns {
-		parts = append(parts, w.state.columnName(column)+" "+w.columnSQL(t, column))
+		parts = append(parts, w.model.state.columnName(column)+" "+w.columnSQL(t, column))
 	}
-	if t == w.schema.migrating() {
-		for _, column := range w.state.extras {
+	if t == w.model.schema.migrating() {
+		for _, column := range w.model.state.extras {
 			parts = append(parts, column+" "+extraKind.sql)
 		}
 	}
@@ -54,7 +54,7 @@ func (w *world) tableSQL(t *table, name string) string {
 }
 
 func (w *world) columnSQL(t *table, column string) string {
-	postgres := w.Postgres != ""
+	postgres := w.config.Postgres != ""
 	switch {
 	case column == "parent":
 		return referenceSQL(t)
@@ -96,7 +96,7 @@ func referenceSQL(t *table) string {
 	return sql
 }
 
-// trigger is one of the hub's application. The model does the same in effects.go.
+// trigger is a trigger of the hub's application. The model does the same in effects.go.
 type trigger struct {
 	name, event string
 	on          *table
@@ -104,7 +104,7 @@ type trigger struct {
 }
 
 func (w *world) triggers() (all []trigger) {
-	for _, t := range w.schema {
+	for _, t := range w.model.schema {
 		add := func(name, event string, on *table, statement string) {
 			all = append(all, trigger{t.name + "_" + name, event, on, statement})
 		}
@@ -132,7 +132,7 @@ func tidySQL(t *table) string {
 }
 
 func (w *world) triggerSQL(t trigger) string {
-	if w.Postgres == "" {
+	if w.config.Postgres == "" {
 		return fmt.Sprintf("CREATE TRIGGER %s %s ON %s BEGIN %s; END;\n", t.name, t.event, t.on, t.statement)
 	}
 	return fmt.Sprintf(`CREATE FUNCTION %[1]s() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN %[4]s; RETURN old; END $$;
@@ -165,8 +165,8 @@ tables:
     args: [key, region, token]
     holds: {key: account}
     sql: UPDATE account SET region = :region, history = history || :token WHERE id = :key
-`, cmp.Or(w.Postgres, "hub.db"), w.typesYAML(), echoRules+w.tablesYAML())
-	for _, t := range w.schema.where(stampable) {
+`, cmp.Or(w.config.Postgres, "hub.db"), w.typesYAML(), echoRules+w.tablesYAML())
+	for _, t := range w.model.schema.where(stampable) {
 		fmt.Fprintf(&yaml, `  stamp_%[1]s:
     args: [key, token]
     holds: {key: %[1]s}
@@ -181,11 +181,11 @@ func stampable(t *table) bool { return t.listed() && t.has("history") }
 
 func (w *world) tablesYAML() string {
 	var yaml strings.Builder
-	for _, t := range w.schema.where((*table).listed) {
+	for _, t := range w.model.schema.where((*table).listed) {
 		rules := w.tableRules(t)
 		var entries []string
 		for _, key := range slices.Sorted(maps.Keys(rules)) {
-			if !slices.Contains(w.Without, key) {
+			if !slices.Contains(w.config.Without, key) {
 				entries = append(entries, key+": "+rules[key])
 			}
 		}
@@ -232,12 +232,8 @@ func (w *world) tableRules(t *table) map[string]string {
 	if w.splitsUnasked() {
 		rules["on_reject"] = "split"
 	}
-	if t.renumber {
-		rules["ids"] = "{renumber: true}"
-	} else if w.rises(t) && w.Postgres == "" {
-		rules["ids"] = "{bits: 64}"
-	} else if w.rises(t) {
-		rules["ids"] = "{rising: true}"
+	if ids := w.idsYAML(t); ids != "" {
+		rules["ids"] = ids
 	}
 	if t.archived {
 		rules["instead"] = fmt.Sprintf("{delete: 'UPDATE %s SET closed = 1 WHERE id = :old.id'}", t)
@@ -245,13 +241,27 @@ func (w *world) tableRules(t *table) map[string]string {
 	return rules
 }
 
+// idsYAML returns the value of a table's key ids, or "" if it has none.
+func (w *world) idsYAML(t *table) string {
+	switch {
+	case t.renumber:
+		return "{renumber: true}"
+	case !w.rises(t):
+		return ""
+	case w.config.Postgres == "":
+		return "{bits: 64}"
+	default:
+		return "{rising: true}"
+	}
+}
+
 // rises reports whether a table has rising blocks in this run. They differ between the engines.
-func (w *world) rises(t *table) bool { return t.rising() && !w.Portable }
+func (w *world) rises(t *table) bool { return t.rising() && !w.config.Portable }
 
 func (w *world) sendYAML(t *table) string {
 	switch {
 	case t.send == byRegion:
-		return accountRules[w.state.routes.rule]
+		return accountRules[w.model.state.routes.rule]
 	case t.send == withParent:
 		return fmt.Sprintf("{follow: %s}", t.parent)
 	case t.send == toOwner:

@@ -8,10 +8,10 @@ var feeForms = []string{"number", "text", "number"}
 
 // typesYAML returns the line of satchel.yaml that chooses forms.
 func (w *world) typesYAML() string {
-	if w.Postgres == "" {
+	if w.config.Postgres == "" {
 		return ""
 	}
-	return "types: {numeric: " + feeForms[w.state.routes.rule] + "}\n"
+	return "types: {numeric: " + feeForms[w.model.state.routes.rule] + "}\n"
 }
 
 // asModelled returns a value as the model holds it, in which a fee is text with two places.

@@ -15,6 +15,7 @@ import (
 // reject, and a cycle.
 const maxRounds = 16
 
+// heal stops the accidents, and runs rounds until the fleet has converged.
 func (w *world) heal() {
 	for _, s := range w.sites {
 		s.app.exec(dropGuard)
@@ -24,16 +25,16 @@ func (w *world) heal() {
 		w.trace("healing, round %d", w.result.Rounds)
 		for _, s := range w.sites {
 			w.sync(s, "mailbox", "", nil)
-			if w.Portable {
+			if w.config.Portable {
 				w.cycle(office.CycleOptions{Only: office.Apply}, nil)
 			}
 		}
-		amiss := w.amiss()
-		if amiss == "" {
+		reason := w.divergence()
+		if reason == "" {
 			break
 		}
 		if w.result.Rounds == maxRounds {
-			fail("%s, after %d rounds of healing", amiss, maxRounds)
+			fail("%s, after %d rounds of healing", reason, maxRounds)
 		}
 		w.cycle(office.CycleOptions{}, nil)
 		w.closeRejects()
@@ -50,60 +51,62 @@ func (w *world) closeRejects() {
 		}
 		r := open[0]
 		tried[r] = true
-		w.settle(r, w.remedy(r), nil)
+		w.giveOrder(r, w.chooseOrder(r), nil)
 		switch {
 		case r.closed():
 		case !r.atNode:
-			w.settle(r, w.remedy(r), nil)
+			w.giveOrder(r, w.chooseOrder(r), nil)
 			if !r.closed() {
-				w.settle(r, office.Order{Discard: true}, nil)
+				w.giveOrder(r, office.Order{Discard: true}, nil)
 			}
 		// A node's refusal closes once it has answered, unless that database is no more.
-		case w.forked.has(r.node) && w.result.Rounds > 3:
-			w.settle(r, office.Order{Discard: true}, nil)
+		case w.model.forked.has(r.node) && w.result.Rounds > 3:
+			w.giveOrder(r, office.Order{Discard: true}, nil)
 			must(w.hub.Nodes.Refresh(w.ctx, r.node))
 		}
 	}
 }
 
-// amiss says how the fleet has yet to converge.
-func (w *world) amiss() string {
-	judged := w.judged()
-	for _, tx := range w.txs {
+// divergence returns a way in which the fleet has yet to converge, or "" if it has converged.
+func (w *world) divergence() string {
+	judged := w.model.judged()
+	for _, tx := range w.model.txs {
 		switch {
-		case tx.forfeit:
-		case tx.unlogged && !w.surfaced.has(tx.mark):
+		case tx.mayBeLost:
+		case tx.unlogged && !w.model.surfaced.has(tx.mark):
 			return fmt.Sprintf("nothing is lost: a write past capture has not reached the hub, %s of %s", tx, tx.node)
 		case !tx.unlogged && !judged.has(tx.mark):
 			return fmt.Sprintf("nothing is lost: work is neither applied nor in a reject, %s of %s", tx, tx.node)
 		}
 	}
-	for _, r := range w.sortedRejects() {
+	for _, r := range w.model.sortedRejects() {
 		if !r.closed() {
 			return fmt.Sprintf("no blocking: reject %d is %s", r.id, r.state)
 		}
 	}
 	for _, s := range w.sites {
-		if amiss := w.amissAt(s); amiss != "" {
-			return "convergence: " + s.file + amiss
+		if reason := w.divergenceAt(s); reason != "" {
+			return "convergence: " + s.file + reason
 		}
 	}
-	return cmp.Or(w.missingSurvivor(), w.unansweredCall())
+	missing := w.missingSurvivor()
+	unanswered := w.unansweredCall()
+	return cmp.Or(missing, unanswered)
 }
 
-func (w *world) amissAt(s *site) string {
+func (w *world) divergenceAt(s *site) string {
 	if pending := len(get(s.node.Pending(w.ctx))); pending > 0 {
 		return fmt.Sprintf(" has %d transactions pending", pending)
 	}
 	if s.app.wholeTally(s.file) != w.office.wholeTally("the hub") {
 		return " has other transactions than the hub"
 	}
-	present := standing{base: snapshot{state: w.state}}
-	if differs := w.schema.difference(w.siteContents(s, present, marks{})); differs != "" {
+	present := siteState{base: snapshot{state: w.model.state}}
+	if differs := w.model.schema.difference(w.siteContents(s, present, marks{})); differs != "" {
 		return " differs from its subset; it:" + differs
 	}
-	migrating := w.schema.migrating()
-	if got, want := s.app.columnNames(migrating)["words"], w.state.columnName("words"); got != want {
+	migrating := w.model.schema.migrating()
+	if got, want := s.app.columnNames(migrating)["words"], w.model.state.columnName("words"); got != want {
 		return fmt.Sprintf(" has the column %s for %s", got, want)
 	}
 	left := s.app.texts(`SELECT 'reject ' || id AS text FROM satchel_rejects WHERE state IN ('open', 'held')`)
@@ -113,17 +116,17 @@ func (w *world) amissAt(s *site) string {
 	return ""
 }
 
-// outcome spells how the run ended, with identities for keys, which engines lease differently.
+// outcome describes how the run ended, with identities for keys, which engines lease differently.
 func (w *world) outcome() string {
-	lines := []string{fmt.Sprint("applied ", w.state.applied)}
-	for _, r := range w.rejects {
+	lines := []string{fmt.Sprint("applied ", w.model.state.applied)}
+	for _, r := range w.model.rejects {
 		lines = append(lines, fmt.Sprint("reject of ", r.marks, " ", r.kind, " ", r.state))
 	}
-	for _, t := range w.schema {
-		for _, r := range w.state.live(t) {
+	for _, t := range w.model.schema {
+		for _, r := range w.model.state.live(t) {
 			values := r.values().without("id")
 			if r.value("parent") != nil {
-				values["parent"] = w.state.parentOf(r).ids[0]
+				values["parent"] = w.model.state.parentOf(r).ids[0]
 			}
 			lines = append(lines, fmt.Sprint(t, " ", r.ids[0], " ", values))
 		}
@@ -134,7 +137,7 @@ func (w *world) outcome() string {
 
 // objects lists what is in the hub's schema.
 func (w *world) objects() []string {
-	if w.Postgres == "" {
+	if w.config.Postgres == "" {
 		return w.office.texts(`SELECT name || ' ' || coalesce(sql, '') AS text FROM sqlite_master
 			WHERE name <> 'sqlite_sequence' ORDER BY name`)
 	}
@@ -145,8 +148,9 @@ func (w *world) objects() []string {
 		UNION SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace ORDER BY 1`)
 }
 
-// checkGuest looks at what Satchel has left in each database.
-func (w *world) checkGuest() {
+// checkFootprint fails the run if Satchel has removed a database's own objects, leaked an omitted value,
+// or left anything at the hub after it is uninstalled.
+func (w *world) checkFootprint() {
 	for _, s := range w.sites {
 		own := s.app.texts("SELECT text FROM own UNION SELECT name FROM sqlite_master WHERE name = 'own_index'")
 		if len(own) != 2 {
@@ -158,7 +162,7 @@ func (w *world) checkGuest() {
 		}
 	}
 	want := w.objectsFound
-	if w.migrated {
+	if w.model.migrated {
 		want = slices.DeleteFunc(w.objects(), func(object string) bool { return strings.Contains(object, "satchel_") })
 	}
 	must(w.hub.Uninstall(w.ctx))

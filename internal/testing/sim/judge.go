@@ -32,10 +32,10 @@ type verdict struct {
 
 // attempt applies transactions to a state of the model, and judges them on the way.
 type attempt struct {
-	verdict
-	model  *model
-	tx     *transaction
-	ruling ruling
+	verdict verdict
+	model   *model
+	tx      *transaction
+	ruling  ruling
 	// choose picks one of two outcomes that the promises both allow. The caller tries each.
 	choose func() bool
 
@@ -79,12 +79,14 @@ func (m *model) judge(s *state, txs marks, r ruling) (verdicts []verdict) {
 }
 
 func (a *attempt) begin(tx *transaction) {
-	a.tx, a.changed, a.agreement = tx, tx.counted(), ""
+	a.tx = tx
+	a.changed = tx.counted()
+	a.agreement = ""
 	a.doubtIf(tx.revoked || a.historyEnds())
 	// A node's copy may have sent the earlier work, together with work that this transaction has not seen.
 	unproven := tx.own
 	if tx.node == "" || !a.model.forked.has(tx.node) {
-		unproven = tx.own.minus(a.state.applied)
+		unproven = tx.own.minus(a.verdict.state.applied)
 	}
 	for mark := range tx.earlier.all() {
 		if a.model.txs[mark].unlogged {
@@ -101,24 +103,24 @@ func (a *attempt) commit() {
 		a.object("no silent overwrite: %s", a.agreement)
 	}
 	for _, t := range a.model.schema {
-		for _, r := range a.state.live(t) {
-			if r.value("parent") != nil && a.state.parentOf(r) == nil {
-				a.doubtful = true // later work must mend it, or the hub's tables cannot match
+		for _, r := range a.verdict.state.live(t) {
+			if r.value("parent") != nil && a.verdict.state.parentOf(r) == nil {
+				a.verdict.doubtful = true // later work must repair it, or the hub's tables cannot match
 			}
 		}
 	}
-	a.state.applied = a.state.applied.with(a.tx.mark)
-	a.state.noteHolders()
+	a.verdict.state.applied = a.verdict.state.applied.with(a.tx.mark)
+	a.verdict.state.noteHolders()
 }
 
 // historyEnds reports whether the hub may have lost track of what has happened since the transaction's base.
 func (a *attempt) historyEnds() bool { return a.tx.era != a.model.era }
 
-func (a *attempt) doubtIf(unprovable bool) { a.doubtful = a.doubtful || unprovable }
+func (a *attempt) doubtIf(unprovable bool) { a.verdict.doubtful = a.verdict.doubtful || unprovable }
 
 func (a *attempt) object(format string, args ...any) {
-	if a.objection == "" {
-		a.objection = fmt.Sprintf(format, args...) + fmt.Sprintf("; yet %s of %s was applied", a.tx, a.tx.node)
+	if a.verdict.objection == "" {
+		a.verdict.objection = fmt.Sprintf(format, args...) + fmt.Sprintf("; yet %s of %s was applied", a.tx, a.tx.node)
 	}
 }
 
@@ -145,7 +147,8 @@ func (a *attempt) approved(kind string, t *table) bool {
 }
 
 func (a *attempt) apply(c change) {
-	a.change, a.mistaken = c, false
+	a.change = c
+	a.mistaken = false
 	if c.op != request && !c.table.accepts(c.op) {
 		a.deny(c.table, "%s accepts no %s", c.table, c.op)
 	}
@@ -161,12 +164,12 @@ func (a *attempt) apply(c change) {
 	}
 }
 
-// same returns the row of an identity, if it is still the one that the transaction knew by a key.
-func (a *attempt) same(t *table, id identity, key string) *record {
-	r := a.state.byIdentity(t, id)
-	if stranger := a.excusedStranger(t, r, key); stranger != nil {
+// findSameRow returns the row of an identity, if it is still the one that the transaction knew by a key.
+func (a *attempt) findSameRow(t *table, id identity, key string) *record {
+	r := a.verdict.state.byIdentity(t, id)
+	if other := a.excusedOtherRow(t, r, key); other != nil {
 		a.mistaken = true
-		return stranger
+		return other
 	}
 	if r == nil || r.deleted {
 		return nil
@@ -178,19 +181,19 @@ func (a *attempt) same(t *table, id identity, key string) *record {
 		}
 		a.doubtIf(!c.writers.within(a.tx.saw) || r.key != key && c.indirect())
 		// The hub's history does not follow a row that the node has moved back to its old key.
-		a.doubtIf(r.moved(column, a.tx.own) && a.unseen(r, nil) != "")
+		a.doubtIf(r.moved(column, a.tx.own) && a.unseenColumn(r, nil) != "")
 	}
 	a.doubtIf(!r.putBack.within(a.tx.saw))
 	return r
 }
 
-// excusedStranger may return a row that Satchel is excused for taking for the one that is meant: the hub does not
+// excusedOtherRow may return a row that Satchel is excused for taking for the one that is meant: the hub does not
 // know who took a key while its capture had lapsed.
-func (a *attempt) excusedStranger(t *table, meant *record, key string) *record {
+func (a *attempt) excusedOtherRow(t *table, meant *record, key string) *record {
 	if a.tx.era >= a.model.lapsedIn[t.name] || meant == nil || !meant.deleted && meant.key == key {
 		return nil
 	}
-	for _, r := range a.state.live(t) {
+	for _, r := range a.verdict.state.live(t) {
 		if r != meant && (r.key == key || r.awaitsKey()) && a.choose() {
 			return r
 		}
@@ -200,27 +203,41 @@ func (a *attempt) excusedStranger(t *table, meant *record, key string) *record {
 
 // locate returns the row that the transaction means by a key, for some use. It returns nil if the use is left out.
 func (a *attempt) locate(t *table, id identity, key, use string) *record {
-	holder := a.state.byKey(t, key)
+	holder := a.verdict.state.byKey(t, key)
 	if id == 0 {
-		a.doubtful = true
+		a.verdict.doubtful = true
 		if holder == nil || !holder.everHeld.has(a.tx.node) {
 			a.deny(t, "%s of a row that the node never held, %s %s", use, t, key)
 		}
 		return holder
 	}
-	r, meant := a.same(t, id, key), a.state.byIdentity(t, id)
+	r := a.findSameRow(t, id, key)
+	meant := a.verdict.state.byIdentity(t, id)
 	if meant != nil && t.numbered() && meant.cells["id"].sources.within(a.tx.saw) {
-		holder = a.state.byKey(t, meant.key) // the hub may have renumbered the row
+		holder = a.verdict.state.byKey(t, meant.key) // the hub may have renumbered the row
 	}
 	switch {
-	case a.ruling.prefer == "hub" && (r == nil || a.doubtful && a.choose()):
+	case a.ruling.prefer == "hub" && (r == nil || a.verdict.doubtful && a.choose()):
 		return nil
 	case r != nil:
 		return r
 	// With foreign keys off, a node can still write to a row that its own delete takes along at the hub.
-	case use != "a reference" && meant != nil && meant.deleted && a.tx.own.has(meant.deletedBy):
-		a.doubtful = true
+	case use != "a reference" && a.deletedByOwnWork(meant):
+		a.verdict.doubtful = true
 		return nil
+	}
+	a.objectToMissing(t, holder, key, use)
+	return holder
+}
+
+// deletedByOwnWork reports whether the node's pending work has deleted a row, which may be nil.
+func (a *attempt) deletedByOwnWork(r *record) bool {
+	return r != nil && r.deleted && a.tx.own.has(r.deletedBy)
+}
+
+// objectToMissing judges the use of a key that no longer names the row meant. holder has the key now, or is nil.
+func (a *attempt) objectToMissing(t *table, holder *record, key, use string) {
+	switch {
 	case holder == nil && a.change.op == request && a.approved("denied", t):
 	case holder == nil && a.change.op == request:
 		a.conflict("%s of a row that is gone, %s %s", use, t, key)
@@ -229,7 +246,6 @@ func (a *attempt) locate(t *table, id identity, key, use string) *record {
 	default:
 		a.conflict("%s of a key that has gone to another row, %s", use, holder)
 	}
-	return holder
 }
 
 // reference returns the key of the row that a change points at, and whether the change goes on.
@@ -238,7 +254,7 @@ func (a *attempt) reference(c change) (key any, found bool) {
 		return nil, true
 	}
 	if c.parent == 0 && c.table.send != withParent {
-		a.doubtful = true
+		a.verdict.doubtful = true
 		return c.after["parent"], true
 	}
 	parent := a.locate(c.table.parent, c.parent, fmt.Sprint(c.after["parent"]), "a reference")
@@ -269,9 +285,9 @@ func (a *attempt) knows(r *record, column string, before row) bool {
 	return c.sources.meets(a.tx.own)
 }
 
-// unseen returns a column of a row with a change that the transaction has not seen, if there is one. A value that
+// unseenColumn returns a column of a row with a change that the transaction has not seen, if there is one. A value that
 // the node saw earlier, and then overwrote in work that was not applied, only raises a doubt.
-func (a *attempt) unseen(r *record, before row) string {
+func (a *attempt) unseenColumn(r *record, before row) string {
 	for _, column := range slices.Sorted(maps.Keys(r.cells)) {
 		if !a.knows(r, column, nil) {
 			return column
@@ -281,9 +297,9 @@ func (a *attempt) unseen(r *record, before row) string {
 	return ""
 }
 
-// dropped judges a value for a column that a migration has dropped.
-func (a *attempt) dropped(t *table, column string, value any) {
-	a.doubtful = true
+// judgeDroppedColumn judges a value for a column that a migration has dropped.
+func (a *attempt) judgeDroppedColumn(t *table, column string, value any) {
+	a.verdict.doubtful = true
 	if value != extraKind.initial && !a.approved("schema", t) {
 		a.object("nothing is lost: it has a value for %s of %s, which is gone", column, t)
 	}

@@ -8,12 +8,13 @@ import (
 // This file judges each kind of change.
 
 func (a *attempt) insert(c change) {
-	t, values := c.table, a.defaults(c.table)
+	t := c.table
+	values := a.defaults(c.table)
 	for column, value := range c.after {
 		if _, exists := values[column]; exists {
 			values[column] = value
 		} else {
-			a.dropped(t, column, value)
+			a.judgeDroppedColumn(t, column, value)
 		}
 	}
 	if t.parent != nil {
@@ -23,10 +24,16 @@ func (a *attempt) insert(c change) {
 		}
 		values["parent"] = parent
 	}
-	holder := a.state.byKey(t, t.keyOf(values))
+	a.insertRow(c, values)
+}
+
+// insertRow creates the row of an insert, or judges its meeting with a row that has the same key.
+func (a *attempt) insertRow(c change, values row) {
+	t := c.table
+	holder := a.verdict.state.byKey(t, t.keyOf(values))
 	mayRenumber := t.numbered() && a.tx.node != "" && (t.renumber || a.ruling.renumber)
 	// A row whose new key the model has yet to learn may have this one.
-	mayCollide := slices.ContainsFunc(a.state.rows[t.index], (*record).awaitsKey)
+	mayCollide := slices.ContainsFunc(a.verdict.state.rows[t.index], (*record).awaitsKey)
 	a.doubtIf(mayCollide)
 	switch {
 	case a.renumberedBefore(c) && a.choose(), mayRenumber && (holder != nil || mayCollide && a.choose()):
@@ -40,7 +47,7 @@ func (a *attempt) insert(c change) {
 		a.object("no silent overwrite: an insert of the numbers that another writer inserted too, %s", holder)
 	default:
 		a.agreement = fmt.Sprintf("an insert of a row that another writer has inserted too, %s", holder)
-		a.state.edit(holder).ids = append(slices.Clip(holder.ids), c.row)
+		a.verdict.state.edit(holder).ids = append(slices.Clip(holder.ids), c.row)
 	}
 }
 
@@ -51,7 +58,7 @@ func (a *attempt) renumberedBefore(c change) bool {
 			if earlier.op != insert || earlier.table != c.table || earlier.key != c.key || !c.table.numbered() {
 				continue
 			}
-			if r := a.state.byIdentity(c.table, earlier.row); r != nil && r.key != c.key {
+			if r := a.verdict.state.byIdentity(c.table, earlier.row); r != nil && r.key != c.key {
 				return true
 			}
 		}
@@ -63,7 +70,7 @@ func (a *attempt) update(c change) {
 	columns := a.defaults(c.table)
 	for _, column := range c.after.columns() {
 		if _, exists := columns[column]; !exists {
-			a.dropped(c.table, column, c.after[column])
+			a.judgeDroppedColumn(c.table, column, c.after[column])
 			c.after = c.after.without(column)
 		}
 	}
@@ -79,7 +86,7 @@ func (a *attempt) update(c change) {
 		return
 	}
 	if c.op == save {
-		a.doubtIf(a.unseen(r, c.before) != "")
+		a.doubtIf(a.unseenColumn(r, c.before) != "")
 	}
 	// All columns are judged against the row as it was.
 	for _, column := range c.after.columns() {
@@ -89,7 +96,8 @@ func (a *attempt) update(c change) {
 }
 
 func (a *attempt) updateColumn(r *record, c change, column string) {
-	hub, value := r.cells[column], c.after[column]
+	hub := r.cells[column]
+	value := c.after[column]
 	if columnKinds[column].readonly {
 		a.deny(r.table, "%s of %s is read-only", column, r.table)
 	}
@@ -110,14 +118,22 @@ func (a *attempt) updateColumn(r *record, c change, column string) {
 		rule = a.ruling.prefer
 	}
 	// Where Satchel cannot prove that there is no clash, it may let the rule decide.
-	if clash == "" && (rule == "" || rule == "node" || !a.doubtful || !a.choose()) {
+	if clash == "" && (rule == "" || rule == "node" || !a.verdict.doubtful || !a.choose()) {
 		a.write(r, column, value, direct)
 		return
 	}
+	if rule != "" {
+		a.decide(r, c, column, value, rule)
+		return
+	}
+	a.judgeClash(r, c, column, value, clash)
+}
+
+// judgeClash judges an update of a column that meets an unseen change to the column clash, when no rule decides.
+func (a *attempt) judgeClash(r *record, c change, column string, value any, clash string) {
+	hub := r.cells[column]
 	_, isNumber := value.(int64)
 	switch {
-	case rule != "":
-		a.decide(r, c, column, value, rule)
 	case equal(hub.value, value) && !isNumber:
 		a.agreement = fmt.Sprintf("an update to the text that another writer wrote too, %s of %s", column, r)
 		a.confirm(r, column)
@@ -152,7 +168,7 @@ func (a *attempt) clash(r *record, c change, column string) string {
 	return ""
 }
 
-// decide settles a clash by a merge rule, or by an operator's preference.
+// decide resolves a clash by a merge rule, or by an operator's preference.
 func (a *attempt) decide(r *record, c change, column string, value any, rule string) {
 	hub := r.value(column)
 	nodeWins := rule == "node" || rule == "max" && value.(int64) > hub.(int64)
@@ -164,10 +180,10 @@ func (a *attempt) decide(r *record, c change, column string, value any, rule str
 	case nodeWins:
 		a.write(r, column, value, direct)
 		if !equal(hub, c.before[column]) && column != "parent" && column != "id" && !r.cells[column].indirect() {
-			a.lost = append(a.lost, hub)
+			a.verdict.lost = append(a.verdict.lost, hub)
 		}
 	case r.table.merge[column] != "": // else the reject keeps it
-		a.lost = append(a.lost, value)
+		a.verdict.lost = append(a.verdict.lost, value)
 	}
 }
 
@@ -175,7 +191,7 @@ func (a *attempt) remove(c change) {
 	if a.ruling.prefer == "hub" && a.choose() {
 		return
 	}
-	r := a.same(c.table, c.row, c.key)
+	r := a.findSameRow(c.table, c.row, c.key)
 	if r == nil {
 		r = a.removeMissing(c)
 	}
@@ -183,7 +199,7 @@ func (a *attempt) remove(c change) {
 		a.applyImplied(c)
 		return
 	}
-	column := a.unseen(r, c.before)
+	column := a.unseenColumn(r, c.before)
 	switch {
 	case c.table.archived && a.tx.node != "":
 		a.doubtIf(column != "")
@@ -200,7 +216,8 @@ func (a *attempt) remove(c change) {
 
 // removeMissing judges the delete of a row that its key no longer names. It returns the row to delete instead, if any.
 func (a *attempt) removeMissing(c change) *record {
-	meant, holder := a.state.byIdentity(c.table, c.row), a.state.byKey(c.table, c.key)
+	meant := a.verdict.state.byIdentity(c.table, c.row)
+	holder := a.verdict.state.byKey(c.table, c.key)
 	a.doubtIf(meant == nil || holder != nil || meant.key != c.key) // history does not follow a row to another key
 	switch {
 	case holder != nil && a.ruling.prefer == "node" && a.choose():
@@ -217,16 +234,18 @@ func (a *attempt) removeMissing(c change) *record {
 // applyImplied applies what a node's foreign keys did, to the rows that those of the hub have not reached.
 func (a *attempt) applyImplied(c change) {
 	for _, implied := range c.implied {
-		r := a.state.byIdentity(implied.table, implied.row)
+		r := a.verdict.state.byIdentity(implied.table, implied.row)
 		switch {
-		case r != nil && r.deleted:
-			a.doubtIf(!a.tx.saw.has(r.deletedBy) || a.state.byKey(r.table, r.key) != nil)
+		case r == nil:
+			a.apply(implied)
+		case r.deleted:
+			a.doubtIf(!a.tx.saw.has(r.deletedBy) || a.verdict.state.byKey(r.table, r.key) != nil)
 			a.applyImplied(implied)
-		case r != nil && implied.op == update && r.cells["parent"].followed(a.tx):
+		case implied.op == update && r.cells["parent"].followed(a.tx):
 		// Another writer has given the row another parent, and so it need not follow this one to a new key.
-		case r != nil && c.op == update && !a.knows(r, "parent", nil) && a.choose():
+		case c.op == update && !a.knows(r, "parent", nil) && a.choose():
 		// The row is the child of another, whose key the node gave to a row of its own.
-		case r != nil && c.op != save && a.knows(r, "parent", nil) && a.choose():
+		case c.op != save && a.knows(r, "parent", nil) && a.choose():
 		default:
 			a.apply(implied)
 		}

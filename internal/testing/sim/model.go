@@ -22,9 +22,9 @@ type model struct {
 	// lapsedIn has, by table, the era that the last lapse of the hub's capture began.
 	lapsedIn map[string]int
 
-	// rejects has the hub's, by id.
+	// rejects has the hub's rejects, by id.
 	rejects map[int64]*reject
-	// lostRulings has those with which rejects were applied before a restore. The hub repeats them.
+	// lostRulings has the rulings with which rejects were applied before a restore. The hub repeats them.
 	lostRulings map[marks]ruling
 	// surfaced has the marks whose tokens have been seen at the hub: in a row, a reject or the conflict log.
 	surfaced marks
@@ -36,9 +36,9 @@ type model struct {
 	forked, lapsed nodes
 	// everPaused has the nodes that may be paused, or may not have heard that they are no longer.
 	everPaused nodes
-	// cutOff is set from an operator's order that a fault has struck until a whole cycle.
-	cutOff bool
-	// migrated is set once the hub has been.
+	// interrupted is set when a fault stops an operator's order, or the hub is restored. A whole cycle clears it.
+	interrupted bool
+	// migrated is set once the hub has been migrated.
 	migrated bool
 }
 
@@ -74,7 +74,7 @@ func (m *model) judged() marks {
 	return judged
 }
 
-// reject is one of the hub's, as last seen.
+// reject is one of the hub's rejects, as last seen.
 type reject struct {
 	id          int64
 	node, state string
@@ -90,7 +90,7 @@ type reject struct {
 	forgotten bool
 	// atNode is set if it stands for changes that a node has refused.
 	atNode bool
-	// parts counts those that a split would make. splitting is set if one may be under way.
+	// parts counts the parts that a split would make. splitting is set if a split may be under way.
 	parts     int
 	splitting bool
 }
@@ -103,8 +103,8 @@ func (m *model) sortedRejects() []*reject {
 	return slices.SortedFunc(maps.Values(m.rejects), func(a, b *reject) int { return int(a.id - b.id) })
 }
 
-// elsewhere reports whether any of a reject's transactions has come another way too.
-func (m *model) elsewhere(r *reject) bool {
+// arrivedElsewhere reports whether any of a reject's transactions has come another way too.
+func (m *model) arrivedElsewhere(r *reject) bool {
 	for _, other := range m.rejects {
 		if other != r && other.marks.meets(r.marks) {
 			return true

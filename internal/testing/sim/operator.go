@@ -12,26 +12,28 @@ import (
 )
 
 func (w *world) openRejects() []*reject {
-	return slices.DeleteFunc(w.sortedRejects(), func(r *reject) bool { return r.state != "open" })
+	return slices.DeleteFunc(w.model.sortedRejects(), func(r *reject) bool { return r.state != "open" })
 }
 
 func (w *world) operate() {
 	if r := pick(w.dice, w.openRejects()...); r != nil {
-		w.settle(r, w.remedy(r), w.someFault())
+		w.giveOrder(r, w.chooseOrder(r), w.someFault())
 	}
 }
 
-// remedy returns what an operator might order. One who is asked about a possible repeat looks first, and one who
+// chooseOrder returns what an operator might order. One who is asked about a possible repeat looks first, and one who
 // retries again keeps to what was decided before.
-func (w *world) remedy(r *reject) (order office.Order) {
+func (w *world) chooseOrder(r *reject) (order office.Order) {
 	c := &order.Correction
-	lost := w.lostRulings[r.marks]
-	c.Prefer, c.Renumber = rejects.Side(cmp.Or(r.ruling.prefer, lost.prefer)), r.ruling.renumber || lost.renumber
+	lost := w.model.lostRulings[r.marks]
+	c.Prefer = rejects.Side(cmp.Or(r.ruling.prefer, lost.prefer))
+	c.Renumber = r.ruling.renumber || lost.renumber
 	c.Approve = len(lost.approved) > 0
-	roll, side := w.IntN(100), pick(w.dice, rejects.PreferHub, rejects.PreferNode)
+	roll := w.dice.IntN(100)
+	side := pick(w.dice, rejects.PreferHub, rejects.PreferNode)
 	switch {
 	case r.atNode:
-	case roll < 20 || r.repair || r.forgotten || r.doubt && w.elsewhere(r):
+	case roll < 20 || r.repair || r.forgotten || r.doubt && w.model.arrivedElsewhere(r):
 		return office.Order{Discard: true}
 	case roll < 70 && r.parts > 1 && !r.doubt:
 		return office.Order{Split: true}
@@ -46,13 +48,14 @@ func (w *world) remedy(r *reject) (order office.Order) {
 	return order
 }
 
-// settle gives an order for a reject.
-func (w *world) settle(r *reject, order office.Order, f *plannedFault) {
+// giveOrder gives an order for a reject.
+func (w *world) giveOrder(r *reject, order office.Order, f *plannedFault) {
 	c := order.Correction
 	w.trace("the operator orders for reject %d: discard %v, split %v %s",
 		r.id, order.Discard, order.Split, strings.Join(c.Flags(), " "))
 	r.splitting = r.splitting || order.Split
-	r.ruling.prefer, r.ruling.renumber = string(c.Prefer), c.Renumber
+	r.ruling.prefer = string(c.Prefer)
+	r.ruling.renumber = c.Renumber
 	if c.Approve {
 		r.ruling.approved = append(slices.Clip(r.ruling.approved), r.cause)
 	}
@@ -64,7 +67,7 @@ func (w *world) settle(r *reject, order office.Order, f *plannedFault) {
 		_, err := w.hub.Rejects.Settle(ctx, chosen, order)
 		return err
 	})
-	w.cutOff = w.cutOff || !whole
+	w.model.interrupted = w.model.interrupted || !whole
 	w.noteDistribution(false)
 	if order.Discard && whole && !r.closed() {
 		fail("reject %d cannot be discarded", r.id)
@@ -78,16 +81,20 @@ func (w *world) tryAndConfirm(ctx context.Context, chosen rejects.Filter, order 
 	if err != nil {
 		return err
 	}
-	order.DryRun, order.Tried = false, map[string]bool{}
+	order.DryRun = false
+	order.Tried = map[string]bool{}
 	for _, o := range tried {
 		order.Tried[o.Digest] = true
 	}
 	done, err := w.hub.Rejects.Settle(ctx, chosen, order)
-	if err == nil && !slices.Equal(actionsOf(tried), actionsOf(done)) {
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(actionsOf(tried), actionsOf(done)) {
 		fail("the trial of reject %d showed %q, and its confirmation did %q: %s",
 			chosen.IDs[0], actionsOf(tried), actionsOf(done), done[0].Reject.Message)
 	}
-	return err
+	return nil
 }
 
 func actionsOf(outcomes []office.Outcome) (actions []string) {
@@ -97,8 +104,8 @@ func actionsOf(outcomes []office.Outcome) (actions []string) {
 	return actions
 }
 
-// insist runs a command that may be repeated, until it has succeeded.
-func (w *world) insist(command func(context.Context) error) {
+// runUntilDone runs a command that may be repeated, until it has succeeded.
+func (w *world) runUntilDone(command func(context.Context) error) {
 	if !w.atTheHub(w.someFault(), command) {
 		w.atTheHub(nil, command)
 	}
@@ -107,36 +114,38 @@ func (w *world) insist(command func(context.Context) error) {
 
 // reroute changes what decides who holds an account, in the model.
 func (w *world) reroute(change func(*routes)) {
-	w.state = w.state.clone()
-	change(&w.state.routes)
-	w.state.noteHolders()
+	w.model.state = w.model.state.clone()
+	change(&w.model.state.routes)
+	w.model.state.noteHolders()
 }
 
 func (w *world) setDesk() {
-	node, account := w.IntN(len(nodeNames)), 1+w.IntN(accounts)
+	node := w.dice.IntN(len(nodeNames))
+	account := 1 + w.dice.IntN(accounts)
 	w.trace("%s gets the desk of account %d", nodeNames[node], account)
 	w.reroute(func(r *routes) { r.desks[node] = account })
-	w.insist(func(ctx context.Context) error {
+	w.runUntilDone(func(ctx context.Context) error {
 		return w.hub.Nodes.SetParams(ctx, nodeNames[node], office.Params{"desk": {fmt.Sprint(account)}})
 	})
 }
 
 func (w *world) changeRules() {
-	rule := w.IntN(len(accountRules))
+	rule := w.dice.IntN(len(accountRules))
 	w.trace("accounts are now sent by %s", accountRules[rule])
 	w.reroute(func(r *routes) { r.rule = rule })
 	w.closeHub()
 	w.openHub()
-	w.insist(func(ctx context.Context) error {
+	w.runUntilDone(func(ctx context.Context) error {
 		_, err := w.hub.Setup(ctx, office.SetupOptions{})
 		return err
 	})
 }
 
 func (w *world) verify() {
-	node, repair := pick(w.dice, nodeNames...), w.chance(70)
+	node := pick(w.dice, nodeNames...)
+	repair := w.dice.chance(70)
 	w.trace("verify %s, repair %v", node, repair)
-	w.insist(func(ctx context.Context) error {
+	w.runUntilDone(func(ctx context.Context) error {
 		_, err := w.hub.Nodes.Verify(ctx, repair, node)
 		return err
 	})
@@ -145,37 +154,39 @@ func (w *world) verify() {
 func (w *world) refresh() {
 	node := pick(w.dice, nodeNames...)
 	w.trace("refresh %s", node)
-	w.insist(func(ctx context.Context) error { return w.hub.Nodes.Refresh(ctx, node) })
+	w.runUntilDone(func(ctx context.Context) error { return w.hub.Nodes.Refresh(ctx, node) })
 }
 
 func (w *world) migrate() {
-	w.state = w.state.clone()
+	w.model.state = w.model.state.clone()
 	migration := pick(w.dice, w.renameColumn, w.rebuildTable, w.dropColumn, w.dropColumn, w.addColumn)
-	script := migration(w.schema.migrating())
+	script := migration(w.model.schema.migrating())
 	w.trace("migrate: %.200s", strings.Join(strings.Fields(script), " "))
 	// The script also makes a table, by which to tell whether a run that failed took effect.
 	table := fmt.Sprint("migration", w.step)
-	w.migrated = true
-	w.insist(func(ctx context.Context) (err error) {
+	w.model.migrated = true
+	w.runUntilDone(func(ctx context.Context) error {
 		if w.office.try("SELECT * FROM "+table) != nil {
-			_, err = w.hub.Setup(ctx, office.SetupOptions{Migration: script + "CREATE TABLE " + table + " (id INTEGER);"})
+			options := office.SetupOptions{Migration: script + "CREATE TABLE " + table + " (id INTEGER);"}
+			_, err := w.hub.Setup(ctx, options)
+			return err
 		}
-		return err
+		return nil
 	})
 }
 
 // The migrations each change the model, and return their script.
 
 func (w *world) renameColumn(t *table) string {
-	old := w.state.columnName("words")
-	w.state.renamed = w.step
-	return fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s;", t, old, w.state.columnName("words"))
+	old := w.model.state.columnName("words")
+	w.model.state.renamed = w.step
+	return fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s;", t, old, w.model.state.columnName("words"))
 }
 
 // rebuildTable ends an era, since capture cannot see what the script does to the rows.
 func (w *world) rebuildTable(t *table) string {
-	w.era++
-	if w.Postgres != "" {
+	w.model.era++
+	if w.config.Postgres != "" {
 		return fmt.Sprintf("ALTER TABLE %s ALTER COLUMN whole TYPE BIGINT USING whole + 0;", t)
 	}
 	var drops, creates strings.Builder
@@ -188,26 +199,26 @@ func (w *world) rebuildTable(t *table) string {
 }
 
 func (w *world) dropColumn(t *table) string {
-	if len(w.state.extras) == 0 {
+	if len(w.model.state.extras) == 0 {
 		return w.addColumn(t)
 	}
-	name := w.state.extras[0]
-	w.state.extras = w.state.extras[1:]
-	for _, r := range w.state.rows[t.index] {
-		delete(w.state.edit(r).cells, name)
+	name := w.model.state.extras[0]
+	w.model.state.extras = w.model.state.extras[1:]
+	for _, r := range w.model.state.rows[t.index] {
+		delete(w.model.state.edit(r).cells, name)
 	}
 	return fmt.Sprintf("ALTER TABLE %s DROP COLUMN %s;", t, name)
 }
 
 func (w *world) addColumn(t *table) string {
 	name := fmt.Sprint("extra", w.step)
-	w.state.extras = append(slices.Clip(w.state.extras), name)
-	for _, r := range w.state.rows[t.index] {
-		r = w.state.edit(r)
+	w.model.state.extras = append(slices.Clip(w.model.state.extras), name)
+	for _, r := range w.model.state.rows[t.index] {
+		r = w.model.state.edit(r)
 		r.cells[name] = cell{value: extraKind.initial}
 		// The log cannot say whether a row that was reloaded was put back with this column changed.
 		if len(r.ids) > 1 {
-			r.putBack = r.putBack.union(w.state.applied.minus(w.state.distributed))
+			r.putBack = r.putBack.union(w.model.state.applied.minus(w.model.state.distributed))
 		}
 	}
 	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s;", t, name, extraKind.sql)

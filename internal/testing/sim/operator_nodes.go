@@ -14,18 +14,21 @@ import (
 
 // pause stops a node's work, or lets it go on.
 func (w *world) pause() {
-	node, order, verb := pick(w.dice, nodeNames...), (*office.Nodes).Pause, "paused"
-	if w.everPaused.has(node) && w.chance(70) {
-		order, verb = (*office.Nodes).Resume, "resumed"
+	node := pick(w.dice, nodeNames...)
+	order := (*office.Nodes).Pause
+	verb := "paused"
+	if w.model.everPaused.has(node) && w.dice.chance(70) {
+		order = (*office.Nodes).Resume
+		verb = "resumed"
 	}
 	w.trace("%s is %s", node, verb)
-	w.everPaused |= nodeSet(node)
-	w.insist(func(ctx context.Context) error { return order(w.hub.Nodes, ctx, node) })
+	w.model.everPaused |= nodeSet(node)
+	w.runUntilDone(func(ctx context.Context) error { return order(w.hub.Nodes, ctx, node) })
 }
 
 func (w *world) resumeAll() {
 	for _, node := range nodeNames {
-		if w.everPaused.has(node) {
+		if w.model.everPaused.has(node) {
 			must(w.hub.Nodes.Resume(w.ctx, node))
 		}
 	}
@@ -33,8 +36,8 @@ func (w *world) resumeAll() {
 
 // rekey gives a site a new key. That is a fork without a copy.
 func (w *world) rekey() {
-	s := w.sites[w.IntN(len(nodeNames))]
-	if (w.forked | w.everPaused).has(s.name) {
+	s := w.sites[w.dice.IntN(len(nodeNames))]
+	if (w.model.forked | w.model.everPaused).has(s.name) {
 		return
 	}
 	w.trace("%s gets a new key", s.file)
@@ -44,7 +47,7 @@ func (w *world) rekey() {
 	s.close()
 	must(get(client.Join(w.ctx, ticket.Text, w.path(s.file), options)).Close())
 	w.openSite(s)
-	w.forked |= nodeSet(s.name)
+	w.model.forked |= nodeSet(s.name)
 	w.hubBackup, s.backup = nil, nil // both have the key that is ended
 	w.checkSite(s)
 }
@@ -62,13 +65,14 @@ type call struct {
 }
 
 func (w *world) callNode() {
-	s, token := w.sites[w.IntN(len(nodeNames))], fmt.Sprint("call ", w.step)
+	s := w.sites[w.dice.IntN(len(nodeNames))]
+	token := fmt.Sprint("call ", w.step)
 	w.trace("the hub makes %s to %s", token, s.name)
 	id := get(w.hub.Nodes.Request(w.ctx, s.name, "note_call", map[string]any{"token": token}))
 	if slices.ContainsFunc(w.calls, func(c call) bool { return c.id == id }) {
 		fail("%s has the id of an earlier call, %d", token, id)
 	}
-	w.calls = append(w.calls, call{id, token, s, w.restoredIn})
+	w.calls = append(w.calls, call{id, token, s, w.model.restoredIn})
 }
 
 func (w *world) checkCallsAt(s *site) {
@@ -88,7 +92,8 @@ func (w *world) unansweredCall() string {
 		}
 	}
 	for _, c := range w.calls {
-		sound := slices.Contains(w.sites, c.site) && !w.forked.has(c.site.name) && c.restoredIn == w.restoredIn
+		restoredSince := c.restoredIn != w.model.restoredIn
+		sound := slices.Contains(w.sites, c.site) && !w.model.forked.has(c.site.name) && !restoredSince
 		if sound && !slices.Contains(c.site.app.texts("SELECT token AS text FROM calls"), c.token) {
 			return fmt.Sprintf("nothing is lost: %s has not run %s", c.site.file, c.token)
 		}

@@ -18,15 +18,15 @@ import (
 const recoveryRounds = 4
 
 func (w *world) loseAndRecover() {
-	// The survivors of earlier restores are settled first.
+	// The survivors of earlier restores are dealt with first.
 	w.cycle(office.CycleOptions{}, nil)
 	w.heal()
 	w.backUpHub()
 	former := slices.Clone(w.sites)
-	w.workOn()
-	if w.chance(60) {
+	w.writeAndSync()
+	if w.dice.chance(60) {
 		w.replaceNode()
-		w.workOn()
+		w.writeAndSync()
 	}
 	w.heal()
 	var had []contents
@@ -38,7 +38,7 @@ func (w *world) loseAndRecover() {
 	w.trace("the hub is lost, and restored for good")
 	w.count("hub recovered")
 	w.closeHub()
-	get(office.Restore(w.ctx, w.path("satchel.yaml"), w.path(backupFile), office.RestoreOptions{Options: w.hubOptions()}))
+	w.restoreByCommand()
 	w.openHub()
 	for at, s := range former {
 		if w.sites[at] != s {
@@ -49,14 +49,14 @@ func (w *world) loseAndRecover() {
 	// Work that had a verdict from an operator, or that built on a lost row, is decided anew, and may end otherwise.
 	decidedAnew := w.anyOpen(func(r rejects.Reject) bool { return !r.Survivor })
 	unsent := w.anyOpen(w.wentToNoNode)
-	w.bringAllBack()
+	w.retryAllRejects()
 	w.checkRecovered(counted, decidedAnew)
 	if decidedAnew || unsent || w.anyOpen(w.lacksUnsentParent) {
 		return
 	}
 	w.count("hub recovered exactly")
 	for at, s := range w.sites {
-		if differs := w.schema.difference(w.sentTo(s), had[at]); differs != "" {
+		if differs := w.model.schema.difference(w.sentTo(s), had[at]); differs != "" {
 			fail("nothing is lost: after the recovery, %s:%s", s.file, differs)
 		}
 	}
@@ -72,7 +72,7 @@ func (w *world) lostRow(r rejects.Reject) *record {
 	if op == "" {
 		return nil
 	}
-	return w.state.byKey(name.table, name.key)
+	return w.model.state.byKey(name.table, name.key)
 }
 
 // wentToNoNode reports whether a reject is for a row that the lost hub had taken from all nodes.
@@ -81,7 +81,7 @@ func (w *world) wentToNoNode(r rejects.Reject) bool {
 		return false
 	}
 	lost := w.lostRow(r)
-	return lost != nil && w.state.holders(lost) == 0
+	return lost != nil && w.model.state.holders(lost) == 0
 }
 
 // lacksUnsentParent reports whether a reject is for a row whose parent no node could give back.
@@ -90,7 +90,7 @@ func (w *world) lacksUnsentParent(r rejects.Reject) bool {
 	if lost == nil || lost.value("parent") == nil {
 		return false
 	}
-	return !lost.table.parent.listed() || w.state.holders(w.state.parentOf(lost)) == 0
+	return !lost.table.parent.listed() || w.model.state.holders(w.model.state.parentOf(lost)) == 0
 }
 
 // discardFalseDeletes is the operator's decision on the rows that only left a node.
@@ -103,10 +103,10 @@ func (w *world) discardFalseDeletes() {
 	}
 }
 
-// checkRecovered holds the transactions of the recovered hub against those of the lost one, and of the nodes.
+// checkRecovered compares the transactions of the recovered hub with those of the lost one, and of the nodes.
 func (w *world) checkRecovered(lost tally, decidedAnew bool) {
 	counted := w.office.wholeTally("the recovered hub")
-	for _, tx := range w.txs {
+	for _, tx := range w.model.txs {
 		if counted[tx.mark] > 1 || !decidedAnew && counted[tx.mark] != lost[tx.mark] {
 			fail("exactly once: the recovered hub has %s %d times", tx, counted[tx.mark])
 		}
@@ -118,19 +118,19 @@ func (w *world) checkRecovered(lost tally, decidedAnew bool) {
 	}
 }
 
-// workOn has all sites write, and sync now and then. The office does only what survivors can repeat: it changes
+// writeAndSync has all sites write, and sync now and then. The office does only what survivors can repeat: it changes
 // no list, and no key.
-func (w *world) workOn() {
+func (w *world) writeAndSync() {
 	tasks := slices.DeleteFunc(slices.Concat(officeRowTasks, commonTasks), func(t task) bool { return t.movesKey })
 	for range 4 {
-		if w.marksLeft() {
+		if w.model.marksLeft() {
 			w.officeWriter().commit(false, w.someTask(tasks).do)
 			w.checkHub()
 		}
-		if w.chance(50) {
+		if w.dice.chance(50) {
 			w.nodeWrites()
 		}
-		if w.chance(50) {
+		if w.dice.chance(50) {
 			w.cycle(office.CycleOptions{}, nil)
 			w.sync(pick(w.dice, w.sites...), "mailbox", "", nil)
 		}
@@ -139,8 +139,8 @@ func (w *world) workOn() {
 
 // sentTo returns the rows that a site has of the hub's.
 func (w *world) sentTo(s *site) contents {
-	all := make(contents, len(w.schema))
-	for _, t := range w.schema.where((*table).listed) {
+	all := make(contents, len(w.model.schema))
+	for _, t := range w.model.schema.where((*table).listed) {
 		for _, r := range s.app.read(t) {
 			all[t.index] = append(all[t.index], r.without(ownColumn))
 		}
@@ -180,15 +180,15 @@ func (w *world) admit(at int, revoked *site) {
 		fail("%s is %s, though the hub does not know its key", s.file, state)
 	}
 	options := office.AdmitOptions{Params: office.Params{}}
-	if desk := w.state.routes.desks[at]; desk != 0 {
+	if desk := w.model.state.routes.desks[at]; desk != 0 {
 		options.Params["desk"] = []string{fmt.Sprint(desk)}
 	}
 	w.trace("%s is admitted", s.file)
 	must(w.hub.Nodes.Admit(w.ctx, s.name, options))
 }
 
-// bringAllBack retries the open rejects, with ever stronger orders.
-func (w *world) bringAllBack() {
+// retryAllRejects retries the open rejects, with ever stronger orders.
+func (w *world) retryAllRejects() {
 	orders := []rejects.Correction{{}, {Approve: true}, {Approve: true}, {Approve: true, Prefer: rejects.PreferNode}}
 	for _, c := range orders {
 		w.discardFalseDeletes()

@@ -50,7 +50,7 @@ const (
 	byRegion // see accountRules
 )
 
-// table is one of the application's, with its rules.
+// table is one of the application's tables, with its rules.
 type table struct {
 	index    int
 	name     string
@@ -111,13 +111,13 @@ var columnKinds = map[string]columnKind{
 	"bytes":    {sql: "BLOB"},
 }
 
-// extraKind is that of the columns which migrations add.
+// extraKind is the kind of the columns which migrations add.
 var extraKind = columnKind{sql: "TEXT DEFAULT 'none'", initial: "none"}
 
 func isExtra(column string) bool { return strings.HasPrefix(column, "extra") }
 
-// awkward returns values that are easily spoilt on the way, by column.
-func awkward(mark int) row {
+// awkwardValues returns values that are easily spoilt on the way, by column.
+func awkwardValues(mark int) row {
 	words := []any{nil, "", "007", "it's \"so\"\r\n", "ж😀\u202e", " 1.50 ", strings.Repeat("long ", 900)}
 	fractions := []any{nil, 0.1 + float64(mark), 1.0, math.MaxFloat64, math.SmallestNonzeroFloat64, math.Inf(-1)}
 	wholes := []any{nil, int64(0), int64(math.MaxInt64), int64(math.MinInt64), int64(1<<53 + 1)}
@@ -135,7 +135,7 @@ func (t *table) has(column string) bool { return slices.Contains(t.columns, colu
 func (t *table) listed() bool           { return t.send != unlisted }
 func (t *table) numbered() bool         { return t.key == plainKey || t.key == serialKey }
 
-// rising reports whether the table's blocks do, so that no two sites' databases choose the same key.
+// rising reports whether the table's blocks of keys rise, so that no two sites' databases choose the same key.
 func (t *table) rising() bool { return t.numbered() && !t.renumber && t.index%2 == 0 }
 
 // accepts reports whether nodes may make a kind of change to the table.
@@ -157,7 +157,7 @@ func (t *table) keyColumns() []string {
 	}
 }
 
-// keyOf spells the key of a row.
+// keyOf returns the key of a row as text.
 func (t *table) keyOf(r row) string {
 	if t.key == linkKey {
 		return fmt.Sprint(r["parent"], "/", r["label"])
@@ -226,20 +226,13 @@ func generateTable(d dice, parent *table, open bool) *table {
 	return t
 }
 
+// drawReference draws the table's foreign key, and what follows from having a parent.
 func (t *table) drawReference(d dice, open bool) {
 	if t.parent.listed() && (t.parent.send != toAll || d.chance(50)) && (open || d.chance(80)) {
 		t.send = withParent
 	}
 	if !open {
-		switch {
-		case d.chance(22):
-			t.send = unlisted
-			t.expendable = t.parent.listed() && d.chance(50)
-		case !t.parent.listed() || d.chance(15):
-			t.accept = "none"
-		case d.chance(25):
-			t.key = linkKey
-		}
+		t.drawRestriction(d)
 	}
 	t.onDelete = pick(d, restrict, cascade, cascade, cascade, sweep, setNull)
 	if t.onDelete == setNull && (t.send == withParent || t.key == linkKey) || t.expendable {
@@ -249,6 +242,19 @@ func (t *table) drawReference(d dice, open bool) {
 	t.counted = t.listed() && d.chance(15)
 	if t.counted && !t.parent.has("total") {
 		t.parent.columns = append(t.parent.columns, "total")
+	}
+}
+
+// drawRestriction may make a child table unlisted, read-only for nodes, or a link table.
+func (t *table) drawRestriction(d dice) {
+	switch {
+	case d.chance(22):
+		t.send = unlisted
+		t.expendable = t.parent.listed() && d.chance(50)
+	case !t.parent.listed() || d.chance(15):
+		t.accept = "none"
+	case d.chance(25):
+		t.key = linkKey
 	}
 }
 
@@ -280,6 +286,11 @@ func (t *table) drawRules(d dice) {
 	if t.archived {
 		t.columns = append(t.columns, "closed")
 	}
+	t.drawMergeRules(d)
+}
+
+// drawMergeRules draws the table's keys merge and together.
+func (t *table) drawMergeRules(d dice) {
 	if t.key != linkKey && d.chance(8) {
 		t.together = everyColumn
 		return

@@ -1,5 +1,5 @@
 // Package sim tries to break Satchel's promises. From one seed it generates a schema, and drives a real hub and real
-// nodes through work, corrections and accidents. After every step it holds them against a model of its own. Then it
+// nodes through work, corrections and accidents. After every step it compares them with a model of its own. Then it
 // stops the accidents, and demands convergence.
 //
 // Every transaction has a number, its mark. Its first statement adds one to the mark's digit in the table opening,
@@ -9,6 +9,8 @@
 // The model imports nothing of Satchel's: state.go has its rows, judge.go and judge_changes.go the promises,
 // effects.go the hub's foreign keys and triggers, and explain.go the search for an order of verdicts that keeps
 // the promises.
+//
+// Read sim.go first: world.play is one run, and the lists everyday and accidents name every kind of step.
 package sim
 
 import (
@@ -55,17 +57,17 @@ type Result struct {
 	Outcome string
 	// Counts says how often each kind of step, fault and reject came up.
 	Counts map[string]int
-	// Rounds is how many it took to converge.
+	// Rounds is how many rounds it took to converge.
 	Rounds int
 }
 
 // world is the fleet of one run.
 type world struct {
-	Config
-	model
-	dice
-	ctx  context.Context
-	step int
+	config Config
+	model  model
+	dice   dice
+	ctx    context.Context
+	step   int
 	// clock is the time at the hub and nodeClock that at the nodes, in seconds since dawn.
 	clock, nodeClock atomic.Int64
 
@@ -75,14 +77,14 @@ type world struct {
 	sites  []*site
 	// objectsFound is the hub's schema before Satchel came.
 	objectsFound []string
-	// hubBackup is the last, while it is younger than `retain`.
+	// hubBackup is the hub's last backup, while it is younger than `retain`.
 	hubBackup *hubBackup
 	// survivors are the rows that must come back as rejects, and returned those that have.
 	survivors []survivor
 	returned  map[rowKey]bool
 	// calls are the hub's requests to nodes.
 	calls []call
-	// strayFiles are those that will turn up later, in the order they left.
+	// strayFiles are the files that will arrive late, in the order they left.
 	strayFiles []strayFile
 
 	// mutex guards result, since warnings come from other goroutines.
@@ -90,8 +92,8 @@ type world struct {
 	result Result
 }
 
-// broken ends a run.
-type broken struct{ error }
+// runFailure is the panic value with which fail ends a run.
+type runFailure struct{ error }
 
 // action is a kind of step.
 type action struct {
@@ -119,17 +121,17 @@ var accidents = []action{
 	{"migration", 6, true, (*world).migrate},
 	{"verify", 3, true, (*world).verify},
 	{"refresh", 3, true, (*world).refresh},
-	{"clock jump", 3, true, (*world).jump},
+	{"clock jump", 3, true, (*world).jumpClock},
 	{"node lapse", 3, true, (*world).nodeLapse},
 	{"blob write", 2, true, (*world).blobWrite},
 	{"hub lapse", 3, true, (*world).hubLapse},
-	{"node refuses", 3, true, (*world).refuse},
+	{"node refuses", 3, true, (*world).toggleGuard},
 	{"node replaced", 2, true, (*world).replaceNode},
 	{"files", 16, false, (*world).harmFiles},
 	{"node backup or restore", 10, false, (*world).restoreNode},
 	{"node copy", 3, false, (*world).copyNode},
 	{hubRestores, 8, false, (*world).restoreHub},
-	{"end of retain", 3, true, (*world).outlast},
+	{"end of retain", 3, true, (*world).exceedRetain},
 	{"pause", 3, true, (*world).pause},
 	{"request to a node", 5, true, (*world).callNode},
 	{"new key", 2, false, (*world).rekey},
@@ -138,7 +140,7 @@ var accidents = []action{
 
 // Run plays one seed.
 func Run(ctx context.Context, c Config) Result {
-	w := &world{Config: c, ctx: ctx, returned: map[rowKey]bool{}, result: Result{Counts: map[string]int{}}}
+	w := &world{config: c, ctx: ctx, returned: map[rowKey]bool{}, result: Result{Counts: map[string]int{}}}
 	defer w.close()
 	w.result.Failure = catch(w.play)
 	return w.result
@@ -149,7 +151,7 @@ func catch(run func()) (failure error) {
 	defer func() {
 		switch stop := recover().(type) {
 		case nil:
-		case broken:
+		case runFailure:
 			failure = stop.error
 		default:
 			failure = fmt.Errorf("panic: %v\n%s", stop, debug.Stack())
@@ -164,28 +166,29 @@ func (w *world) play() {
 	// Each run has only some kinds of accident, so that those come up often.
 	actions := slices.Clone(everyday)
 	for _, a := range accidents {
-		chosen := w.chance(45)
-		if a.name == w.Often {
-			chosen, a.weight = true, 3*a.weight
+		chosen := w.dice.chance(45)
+		if a.name == w.config.Often {
+			chosen = true
+			a.weight *= 3
 		}
-		if chosen && (a.portable || !w.Portable) {
+		if chosen && (a.portable || !w.config.Portable) {
 			actions = append(actions, a)
 		}
 	}
-	for step := 1; step <= w.Steps; step++ {
-		if w.Only == nil || slices.Contains(w.Only, step) {
-			w.enter(step)
+	for step := 1; step <= w.config.Steps; step++ {
+		if w.config.Only == nil || slices.Contains(w.config.Only, step) {
+			w.startStep(step)
 			w.take(weighted(w.dice, actions, func(a action) int { return a.weight }))
 		}
 	}
-	w.enter(w.Steps + 1)
+	w.startStep(w.config.Steps + 1)
 	w.heal()
 	w.result.Outcome = w.outcome()
 	if slices.ContainsFunc(actions, func(a action) bool { return a.name == hubRestores }) {
-		w.enter(w.Steps + 2)
+		w.startStep(w.config.Steps + 2)
 		w.loseAndRecover()
 	}
-	w.checkGuest()
+	w.checkFootprint()
 }
 
 // Shrink returns as few steps as it can find with which a run still fails.
@@ -205,21 +208,25 @@ func Shrink(c Config, fails func(Config) bool) []int {
 	return steps
 }
 
-var dawn = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+var startTime = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func (w *world) now() time.Time { return dawn.Add(time.Duration(w.clock.Load()) * time.Second) }
+func (w *world) now() time.Time { return startTime.Add(time.Duration(w.clock.Load()) * time.Second) }
 
-func (w *world) nodeNow() time.Time { return dawn.Add(time.Duration(w.nodeClock.Load()) * time.Second) }
+func (w *world) nodeNow() time.Time {
+	return startTime.Add(time.Duration(w.nodeClock.Load()) * time.Second)
+}
 
 func (w *world) pass(seconds int64) {
 	w.clock.Add(seconds)
 	w.nodeClock.Add(seconds)
 }
 
-func (w *world) enter(step int) {
+// startStep starts a step, with dice of its own.
+func (w *world) startStep(step int) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.step, w.dice = step, newDice(w.Seed, uint64(step))
+	w.step = step
+	w.dice = newDice(w.config.Seed, uint64(step))
 	w.pass(60)
 }
 
@@ -242,7 +249,7 @@ func (w *world) count(what string) {
 
 func (w *world) warn(err error) { w.trace("    warning: %v", err) }
 
-func fail(format string, args ...any) { panic(broken{fmt.Errorf(format, args...)}) }
+func fail(format string, args ...any) { panic(runFailure{fmt.Errorf(format, args...)}) }
 
 // must ends the run at an error that no fault explains.
 func must(err error) {
@@ -251,22 +258,23 @@ func must(err error) {
 	}
 }
 
+// get returns v, or ends the run if there is an error.
 func get[T any](v T, err error) T {
 	must(err)
 	return v
 }
 
 // path names a file of this run.
-func (w *world) path(name string) string { return filepath.Join(w.Dir, "run", name) }
+func (w *world) path(name string) string { return filepath.Join(w.config.Dir, "run", name) }
 
 // start generates a schema, and sets up the hub and its nodes.
 func (w *world) start() {
-	w.enter(0)
+	w.startStep(0)
 	w.model = newModel(generateSchema(w.dice))
 	w.trace("the schema:\n%s%s", w.schemaSQL(), w.tablesYAML())
 	must(os.RemoveAll(w.path("")))
 	must(os.MkdirAll(w.path("stick"), 0o700))
-	if w.Postgres == "" {
+	if w.config.Postgres == "" {
 		must(os.WriteFile(w.path("hub.db"), nil, 0o600))
 	}
 	must(os.WriteFile(w.path("node.sql"), []byte(nodeSQL), 0o600))
@@ -277,7 +285,7 @@ func (w *world) start() {
 	w.objectsFound = w.objects()
 	get(w.hub.Setup(w.ctx, office.SetupOptions{}))
 	get(w.hub.Nodes.Add(w.ctx, w.path(""), nil, nodeNames...))
-	w.snapshots = []snapshot{{}}
+	w.model.snapshots = []snapshot{{}}
 	w.noteDistribution(true)
 	for _, name := range nodeNames {
 		w.sites = append(w.sites, w.addSite(name, name+".db"))

@@ -45,7 +45,8 @@ func configs(t *testing.T, otherwise string) (all []Config) {
 		dir = t.TempDir()
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	c, span := Config{Steps: *steps, Dir: dir, Often: *often, Without: strings.Split(*without, ",")}, numbers(otherwise, "-")
+	c := Config{Steps: *steps, Dir: dir, Often: *often, Without: strings.Split(*without, ",")}
+	span := numbers(otherwise, "-")
 	if *only != "" {
 		c.Only = numbers(*only, ",")
 	}
@@ -56,8 +57,8 @@ func configs(t *testing.T, otherwise string) (all []Config) {
 	return all
 }
 
-// gist is the start of a failure's text, without its numbers.
-func gist(failure error) string {
+// failureKind is the start of a failure's text, without its numbers.
+func failureKind(failure error) string {
 	return fmt.Sprintf("%.50s", regexp.MustCompile(`\d`).ReplaceAllString(failure.Error(), ""))
 }
 
@@ -74,7 +75,7 @@ func play(t *testing.T, c Config, run func(Config) Result) Result {
 	if *shrink {
 		c.Only = Shrink(c, func(c Config) bool {
 			smaller := run(c)
-			same := smaller.Failure != nil && gist(smaller.Failure) == gist(result.Failure)
+			same := smaller.Failure != nil && failureKind(smaller.Failure) == failureKind(result.Failure)
 			if same {
 				result = smaller
 			}
@@ -89,7 +90,8 @@ func play(t *testing.T, c Config, run func(Config) Result) Result {
 }
 
 func playAll(t *testing.T, all []Config, run func(Config) Result) {
-	counts, failures := map[string]int{}, 0
+	counts := map[string]int{}
+	failures := 0
 	for i, c := range all {
 		result := play(t, c, run)
 		if result.Failure != nil {

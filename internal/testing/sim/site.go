@@ -8,7 +8,7 @@ import (
 	"github.com/satchel/satchel/client"
 )
 
-// ownColumn is one that a node adds to the hub's tables.
+// ownColumn is a column that a node adds to the hub's tables.
 const ownColumn = "own"
 
 // site is one database of a node.
@@ -46,8 +46,8 @@ func (w *world) addSite(name, file string) *site {
 	w.openSite(s)
 	s.app.exec(`CREATE TABLE IF NOT EXISTS own (text TEXT); INSERT INTO own VALUES ('kept');
 		CREATE INDEX IF NOT EXISTS own_index ON account (note)`)
-	for _, t := range w.schema.where((*table).open) {
-		if _, has := s.app.columnNames(t)[ownColumn]; w.chance(25) && !has {
+	for _, t := range w.model.schema.where((*table).open) {
+		if _, has := s.app.columnNames(t)[ownColumn]; w.dice.chance(25) && !has {
 			w.trace("%s adds a column to %s", file, t)
 			s.app.exec(fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s TEXT", t, ownColumn))
 		}
@@ -56,30 +56,25 @@ func (w *world) addSite(name, file string) *site {
 	return s
 }
 
-// standing is what a site's tables are made of.
-type standing struct {
+// siteState is what a site's tables consist of: a snapshot of the hub, and the site's pending work on top.
+type siteState struct {
 	base snapshot
 	// pending has the site's transactions that lie on top of the base.
 	pending marks
 	view    view
 }
 
-// look finds a site's standing from its clock and its tally.
-func (w *world) look(s *site) standing {
+// readSiteState finds a site's state from its clock and its tally.
+func (w *world) readSiteState(s *site) siteState {
 	counted := s.app.wholeTally(s.file)
-	base := w.snapshots[s.app.rows("SELECT n FROM clock")[0].int("n")]
-	now := standing{base: base, view: viewOf(base.state, s.name)}
-	for _, tx := range w.txs {
-		own, applied, n := s.marks.has(tx.mark), base.applied.has(tx.mark), counted[tx.mark]
-		switch {
-		// A copy's pending work goes on top of the hub's rows, even if its twin has sent the same.
-		case n > 2 || n > 1 && (!own || !w.forked.has(s.name)):
-			fail("exactly once: %s shows %s %d times", s.file, tx, n)
-		case n == 0 && applied && tx.counted():
-			fail("convergence: %s lacks %s, which its cycle had", s.file, tx)
-		case n > 0 && !applied && !own:
-			fail("convergence: %s shows %s, which its cycle did not have", s.file, tx)
-		case n > 0 && !applied || own && tx.bare && !base.judged.has(tx.mark):
+	base := w.model.snapshots[s.app.rows("SELECT n FROM clock")[0].int("n")]
+	now := siteState{base: base, view: viewOf(base.state, s.name)}
+	for _, tx := range w.model.txs {
+		own := s.marks.has(tx.mark)
+		applied := base.applied.has(tx.mark)
+		n := counted[tx.mark]
+		w.checkCount(s, tx, n, applied)
+		if n > 0 && !applied || own && tx.bare && !base.judged.has(tx.mark) {
 			now.pending = now.pending.with(tx.mark)
 			now.redo(tx)
 		}
@@ -87,8 +82,22 @@ func (w *world) look(s *site) standing {
 	return now
 }
 
+// checkCount fails the run unless a site may show a transaction n times. applied is set if the site's cycle had it.
+func (w *world) checkCount(s *site, tx *transaction, n int, applied bool) {
+	own := s.marks.has(tx.mark)
+	switch {
+	// A copy's pending work goes on top of the hub's rows, even if its twin has sent the same.
+	case n > 2 || n > 1 && (!own || !w.model.forked.has(s.name)):
+		fail("exactly once: %s shows %s %d times", s.file, tx, n)
+	case n == 0 && applied && tx.counted():
+		fail("convergence: %s lacks %s, which its cycle had", s.file, tx)
+	case n > 0 && !applied && !own:
+		fail("convergence: %s shows %s, which its cycle did not have", s.file, tx)
+	}
+}
+
 // redo puts a pending transaction on top of the view.
-func (now standing) redo(tx *transaction) {
+func (now siteState) redo(tx *transaction) {
 	for _, c := range tx.changes {
 		// No tally shows whether a bare insert found its key taken.
 		if !tx.bare || c.op != insert || now.view[rowKey{c.table, c.key}] == 0 {
@@ -97,21 +106,21 @@ func (now standing) redo(tx *transaction) {
 	}
 }
 
-// checkSite holds a node's tables against its subset, except for the rows that its pending work has touched.
+// checkSite compares a node's tables with its subset, except for the rows that its pending work has touched.
 func (w *world) checkSite(s *site) {
-	now := w.look(s)
-	settled := len(get(s.node.Pending(w.ctx))) == 0
-	if settled && !w.lapsed.has(s.name) && !now.pending.within(w.bare()) {
+	now := w.readSiteState(s)
+	nonePending := len(get(s.node.Pending(w.ctx))) == 0
+	if nonePending && !w.model.lapsed.has(s.name) && !now.pending.within(w.model.bare()) {
 		fail("convergence: %s has nothing pending, and shows %s, which its cycle did not have", s.file, now.pending)
 	}
 	w.checkCallsAt(s)
-	w.checkEchoAt(s, settled)
+	w.checkEchoAt(s, nonePending)
 	touched := now.pending
-	if w.forked.has(s.name) && !settled {
+	if w.model.forked.has(s.name) && !nonePending {
 		touched = s.marks
 	}
 	got, want := w.siteContents(s, now, touched)
-	for _, t := range w.schema {
+	for _, t := range w.model.schema {
 		if slices.ContainsFunc(got[t.index], func(r row) bool {
 			_, leaked := r["secret"]
 			return leaked
@@ -119,7 +128,7 @@ func (w *world) checkSite(s *site) {
 			fail("need to know: %s has the omitted column of %s", s.file, t)
 		}
 	}
-	if differs := w.schema.difference(got, want); differs != "" && !w.lapsed.has(s.name) {
+	if differs := w.model.schema.difference(got, want); differs != "" && !w.model.lapsed.has(s.name) {
 		fail("convergence: %s is not its subset as of its cycle; it:%s", s.file, differs)
 	}
 }
@@ -136,10 +145,10 @@ func (m *model) bare() (found marks) {
 
 // siteContents returns the rows that a site has and those that it should have, less those that some of its
 // transactions have touched. On the way it checks the site's own column.
-func (w *world) siteContents(s *site, now standing, touched marks) (got, want contents) {
-	skipped := w.keysTouched(now.base.state, touched)
-	got, want = make(contents, len(w.schema)), make(contents, len(w.schema))
-	for _, t := range w.schema.where((*table).listed) {
+func (w *world) siteContents(s *site, now siteState, touched marks) (got, want contents) {
+	skipped := w.model.keysTouched(now.base.state, touched)
+	got, want = make(contents, len(w.model.schema)), make(contents, len(w.model.schema))
+	for _, t := range w.model.schema.where((*table).listed) {
 		for _, r := range s.app.read(t) {
 			key := rowKey{t, t.keyOf(r)}
 			if !skipped[key] {
@@ -186,9 +195,9 @@ func (c change) parentIn(s *state) *record {
 
 // forgetLeavers stops expecting a site's own column in the rows that have left its subset.
 func (w *world) forgetLeavers(s *site) {
-	for _, records := range w.state.rows {
+	for _, records := range w.model.state.rows {
 		for _, r := range records {
-			if !w.state.holders(r).has(s.name) || !r.putBack.empty() {
+			if !w.model.state.holders(r).has(s.name) || !r.putBack.empty() {
 				maps.DeleteFunc(s.own, func(id identity, _ string) bool { return slices.Contains(r.ids, id) })
 			}
 		}

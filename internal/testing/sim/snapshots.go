@@ -15,13 +15,13 @@ func (m *model) snapshot() snapshot { return snapshot{m.state, m.judged(), m.era
 
 // advanceClock gives the hub's present state a number of its own.
 func (w *world) advanceClock() {
-	w.office.exec("UPDATE clock SET n = $1", len(w.snapshots))
-	w.snapshots = append(w.snapshots, w.snapshot())
+	w.office.exec("UPDATE clock SET n = $1", len(w.model.snapshots))
+	w.model.snapshots = append(w.model.snapshots, w.model.snapshot())
 }
 
-// updateClock advances it, unless it names the hub's present state.
+// updateClock advances the clock, unless it already names the hub's present state.
 func (w *world) updateClock() {
-	if w.snapshots[len(w.snapshots)-1] != w.snapshot() {
+	if w.model.snapshots[len(w.model.snapshots)-1] != w.model.snapshot() {
 		w.advanceClock()
 	}
 }
@@ -30,7 +30,8 @@ func (w *world) updateClock() {
 // stands still if nothing has changed, so that a cycle can be idle. The caller goes on with noteDistribution.
 func (w *world) mayDistribute(f *plannedFault, run func(context.Context) error) (whole bool) {
 	w.updateClock()
-	before, advanced := w.office.wholeTally("the hub"), false
+	before := w.office.wholeTally("the hub")
+	advanced := false
 	return w.watchingHub(f, func(now tally) {
 		if now != before && !advanced {
 			w.advanceClock()
@@ -42,15 +43,15 @@ func (w *world) mayDistribute(f *plannedFault, run func(context.Context) error) 
 // noteDistribution checks the hub, and records its state under the clock's number.
 func (w *world) noteDistribution(certain bool) {
 	w.checkHub()
-	w.state = w.state.clone()
-	w.state.perhapsDistributed = w.state.applied
+	w.model.state = w.model.state.clone()
+	w.model.state.perhapsDistributed = w.model.state.applied
 	if certain {
-		w.state.distributed = w.state.applied
+		w.model.state.distributed = w.model.state.applied
 	}
 	// Otherwise the clock has not advanced, and nodes may hold the snapshot that it names.
-	last := &w.snapshots[len(w.snapshots)-1]
-	if certain || !w.state.applied.within(last.applied.union(w.bare())) {
-		*last = w.snapshot()
+	last := &w.model.snapshots[len(w.model.snapshots)-1]
+	if certain || !w.model.state.applied.within(last.applied.union(w.model.bare())) {
+		*last = w.model.snapshot()
 	}
 	for _, s := range w.sites {
 		w.forgetLeavers(s)

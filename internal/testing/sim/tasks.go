@@ -7,9 +7,11 @@ import (
 
 // This file has the tasks of any application.
 
-// tables returns those that pass a test, and that the writer may change in some way.
+// tables returns the tables that pass a test, and that the writer may change in some way.
 func (wr *writer) tables(op operation, test func(*table) bool) schema {
-	return wr.schema.where(func(t *table) bool { return test(t) && (wr.site == nil || t.listed() && t.accepts(op)) })
+	return wr.model.schema.where(func(t *table) bool {
+		return test(t) && (wr.site == nil || t.listed() && t.accepts(op))
+	})
 }
 
 func having(column string) func(*table) bool {
@@ -19,7 +21,7 @@ func having(column string) func(*table) bool {
 // someRow returns a row of one of some tables that passes a test, which may be nil. It favours the oldest and the
 // newest, so that sites meet on them.
 func (wr *writer) someRow(tables schema, test func(row) bool) (h heldRow, found bool) {
-	t := pick(wr.dice, tables...)
+	t := pick(wr.world.dice, tables...)
 	if t == nil {
 		return h, false
 	}
@@ -27,7 +29,9 @@ func (wr *writer) someRow(tables schema, test func(row) bool) (h heldRow, found 
 	if len(rows) == 0 {
 		return h, false
 	}
-	return pick(wr.dice, rows[0], rows[len(rows)-1], pick(wr.dice, rows...), pick(wr.dice, rows...)), true
+	first := pick(wr.world.dice, rows...)
+	second := pick(wr.world.dice, rows...)
+	return pick(wr.world.dice, rows[0], rows[len(rows)-1], first, second), true
 }
 
 var (
@@ -38,14 +42,14 @@ var (
 // newRow returns values for a row of a table, without a numbered key. It returns nil if there is no parent for it.
 func (wr *writer) newRow(t *table) row {
 	mark := wr.tx.mark
-	offered := awkward(mark).with(row{
-		"label": pick(wr.dice, labels...), "owner": pick(wr.dice, nodeNames...),
+	offered := awkwardValues(mark).with(row{
+		"label": pick(wr.world.dice, labels...), "owner": pick(wr.world.dice, nodeNames...),
 		"note": token(mark), "code": fmt.Sprint("c", mark), "fee": "12.50", "secret": secret, ownColumn: token(mark),
 	})
 	if wr.site != nil {
 		offered["owner"] = wr.site.name
 	}
-	if code := pick(wr.dice, codes...); t.key == textKey {
+	if code := pick(wr.world.dice, codes...); t.key == textKey {
 		offered["id"] = code
 	}
 	if t.parent != nil {
@@ -74,13 +78,13 @@ func (wr *writer) keyFor(t *table, preferChosen bool) any {
 	switch {
 	case wr.site == nil && t.key == serialKey:
 		return nil
-	case wr.Portable && wr.site == nil:
-		return namedKeys + 100 + int64(wr.lastIdentity)
-	case wr.Portable || wr.site != nil && !preferChosen:
+	case wr.world.config.Portable && wr.site == nil:
+		return namedKeys + 100 + int64(wr.model.lastIdentity)
+	case wr.world.config.Portable || wr.site != nil && !preferChosen:
 		return wr.leasedKey(t)
-	case wr.site == nil && !preferChosen && t.listed() && t.accepts(insert) && len(wr.captureTriggers(t.name)) > 0:
+	case wr.site == nil && !preferChosen && t.listed() && t.accepts(insert) && wr.world.captures(t):
 		return wr.leasedKey(t)
-	case wr.site == nil && wr.Postgres != "":
+	case wr.site == nil && wr.world.config.Postgres != "":
 		return wr.app.rows("SELECT coalesce(max(id), 0) + 1 AS id FROM " + t.name)[0]["id"]
 	default:
 		return nil
@@ -108,7 +112,7 @@ func (wr *writer) add(t *table, values row, preferChosen bool) (h heldRow, added
 		values["id"] = key
 	}
 	h, added = wr.insert(t, values)
-	if added && wr.site != nil && (key != nil || wr.rises(t)) {
+	if added && wr.site != nil && (key != nil || wr.world.rises(t)) {
 		wr.checkLease(rowKey{t, h.key()})
 	}
 	return h, added
@@ -116,29 +120,31 @@ func (wr *writer) add(t *table, values row, preferChosen bool) (h heldRow, added
 
 // checkLease fails the run if a node was given a key that another has had, and no restore or copy explains that.
 func (wr *writer) checkLease(key rowKey) {
-	if wr.leased[key] && !wr.forked.has(wr.site.name) && wr.restoredIn == 0 {
+	if wr.model.leased[key] && !wr.model.forked.has(wr.site.name) && wr.model.restoredIn == 0 {
 		fail("a key was given twice: %s %s", key.table, key.key)
 	}
-	wr.leased[key] = true
+	wr.model.leased[key] = true
 }
 
 // addRow inserts a row with a numbered key, and perhaps corrects it or gives it a child.
 func (wr *writer) addRow() {
-	t := pick(wr.dice, wr.tables(insert, func(t *table) bool { return insertable(t) && t.numbered() })...)
+	t := pick(wr.world.dice, wr.tables(insert, func(t *table) bool { return insertable(t) && t.numbered() })...)
 	if t == nil {
 		return
 	}
-	if h, added := wr.add(t, wr.newRow(t), wr.chance(25) || t.renumber || wr.rises(t)); added {
+	if h, added := wr.add(t, wr.newRow(t), wr.world.dice.chance(25) || t.renumber || wr.world.rises(t)); added {
 		wr.elaborate(h)
 	}
 }
 
+// elaborate may correct a new row's code, and may give the row a child.
 func (wr *writer) elaborate(h heldRow) {
-	if h.table.has("code") && wr.chance(30) {
+	if h.table.has("code") && wr.world.dice.chance(30) {
 		wr.update(h, row{"code": fmt.Sprint("fixed", wr.tx.mark)}, nil)
 	}
-	child := pick(wr.dice, wr.tables(insert, func(t *table) bool { return t.parent == h.table && insertable(t) })...)
-	if child == nil || child.key == textKey || wr.chance(50) {
+	children := wr.tables(insert, func(t *table) bool { return t.parent == h.table && insertable(t) })
+	child := pick(wr.world.dice, children...)
+	if child == nil || child.key == textKey || wr.world.dice.chance(50) {
 		return
 	}
 	if values := wr.newRow(child); values != nil {
@@ -151,12 +157,12 @@ const namedKeys int64 = 2_000_000_000
 
 // namedRow returns a table, and values for a row of it under one of a few keys.
 func (wr *writer) namedRow() (*table, row) {
-	t := pick(wr.dice, wr.tables(insert, func(t *table) bool { return insertable(t) && !wr.rises(t) })...)
+	t := pick(wr.world.dice, wr.tables(insert, func(t *table) bool { return insertable(t) && !wr.world.rises(t) })...)
 	if t == nil {
 		return nil, nil
 	}
 	values := wr.newRow(t)
-	if key := namedKeys + wr.Int64N(2); values != nil && t.numbered() {
+	if key := namedKeys + wr.world.dice.Int64N(2); values != nil && t.numbered() {
 		values["id"] = key
 	}
 	return t, values
@@ -192,7 +198,7 @@ func (wr *writer) annotate() {
 		return
 	}
 	unchanged := row{}
-	if fee := h.text("fee"); wr.Postgres != "" && wr.site != nil && fee != "" {
+	if fee := h.text("fee"); wr.world.config.Postgres != "" && wr.site != nil && fee != "" {
 		unchanged["fee"] = "0" + fee
 	}
 	wr.update(h, row{"note": h.text("note") + token(wr.tx.mark)}, unchanged)
@@ -210,7 +216,7 @@ func (wr *writer) sell() {
 func (wr *writer) takeSeat() {
 	h, found := wr.someRow(wr.tables(update, having("seat")), nil)
 	if found && h.row["seat"] == nil {
-		wr.update(h, row{"seat": pick(wr.dice, "taken", token(wr.tx.mark))}, nil)
+		wr.update(h, row{"seat": pick(wr.world.dice, "taken", token(wr.tx.mark))}, nil)
 	} else if found {
 		wr.update(h, row{"seat": nil}, nil)
 	}
@@ -224,8 +230,8 @@ func (wr *writer) toggle() {
 
 func (wr *writer) reprice() {
 	if h, found := wr.someRow(wr.tables(update, having("amount")), nil); found {
-		wr.update(h, pick(wr.dice,
-			row{"amount": pick[int64](wr.dice, 90, 100, 120)},
+		wr.update(h, pick(wr.world.dice,
+			row{"amount": pick[int64](wr.world.dice, 90, 100, 120)},
 			row{"currency": map[string]string{"EUR": "USD", "USD": "EUR"}[h.text("currency")]},
 		), nil)
 	}
@@ -239,7 +245,7 @@ func (wr *writer) recode() {
 
 // fillExtra writes to a column that a migration has added, and another may drop.
 func (wr *writer) fillExtra() {
-	h, found := wr.someRow(schema{wr.schema.migrating()}, nil)
+	h, found := wr.someRow(schema{wr.model.schema.migrating()}, nil)
 	if !found {
 		return
 	}
@@ -260,14 +266,14 @@ func (wr *writer) reparent() {
 
 func (wr *writer) moveKey() {
 	if h, found := wr.someRow(wr.tables(update, func(t *table) bool { return t.key == textKey }), nil); found {
-		wr.update(h, row{"id": pick(wr.dice, codes...)}, nil)
+		wr.update(h, row{"id": pick(wr.world.dice, codes...)}, nil)
 	}
 }
 
 // deleteRow deletes a row, and either leaves its children to the database or deletes them first.
 func (wr *writer) deleteRow() {
 	h, found := wr.someRow(wr.tables(remove, insertable), nil)
-	if found && wr.chance(30) {
+	if found && wr.world.dice.chance(30) {
 		wr.deleteTree(h)
 	} else if found {
 		wr.delete(h)
@@ -276,8 +282,8 @@ func (wr *writer) deleteRow() {
 
 // replaceNewest deletes the row with the highest key, and adds another, to which SQLite gives the same key.
 func (wr *writer) replaceNewest() {
-	t := pick(wr.dice, wr.tables(remove, func(t *table) bool { return insertable(t) && t.key == plainKey })...)
-	if t == nil || wr.Portable {
+	t := pick(wr.world.dice, wr.tables(remove, func(t *table) bool { return insertable(t) && t.key == plainKey })...)
+	if t == nil || wr.world.config.Portable {
 		return
 	}
 	rows := wr.held(t)
@@ -291,8 +297,8 @@ func (wr *writer) replaceNewest() {
 	}
 	wr.deleteTree(newest)
 	values := wr.newRow(t)
-	if wr.site == nil && wr.chance(40) {
-		values = newest.without("id") // a stranger that looks just like it
+	if wr.site == nil && wr.world.dice.chance(40) {
+		values = newest.without("id") // another row that looks just like it
 	}
 	wr.add(t, values, true)
 }

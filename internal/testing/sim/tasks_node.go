@@ -12,25 +12,25 @@ func (wr *writer) saveRow() {
 }
 
 func (wr *writer) stamp() {
-	if h, found := wr.someRow(wr.schema.where(stampable), nil); found {
+	if h, found := wr.someRow(wr.model.schema.where(stampable), nil); found {
 		wr.request("stamp_"+h.table.name, h, nil)
 	}
 }
 
 func (wr *writer) handOver() {
-	if h, found := wr.someRow(schema{wr.schema.account()}, nil); found {
-		wr.request("hand_over", h, row{"region": 1 + wr.Int64N(regions)})
+	if h, found := wr.someRow(schema{wr.model.schema.account()}, nil); found {
+		wr.request("hand_over", h, row{"region": 1 + wr.world.dice.Int64N(regions)})
 	}
 }
 
-// trespass does something that the node may not do, perhaps beside a change that a migration may void.
-func (wr *writer) trespass() {
+// exceedRights does something that the node may not do, perhaps beside a change that a migration may void.
+func (wr *writer) exceedRights() {
 	wr.fillExtra()
-	pick(wr.dice, wr.editForbidden, wr.addToStranger, wr.stampStranger, wr.stampReview)()
+	pick(wr.world.dice, wr.editForbidden, wr.addToUnheldRow, wr.stampUnheldRow, wr.stampReview)()
 }
 
 func (wr *writer) editForbidden() {
-	h, found := wr.someRow(wr.schema.where(func(t *table) bool {
+	h, found := wr.someRow(wr.model.schema.where(func(t *table) bool {
 		return t.listed() && t.has("note") && (t.accept == "none" || t.has("history"))
 	}), nil)
 	if found && h.table.accept == "none" {
@@ -40,9 +40,9 @@ func (wr *writer) editForbidden() {
 	}
 }
 
-// stranger returns a row of a table that the node has never held, by a key that it has never used.
-func (wr *writer) stranger(t *table) (h heldRow, found bool) {
-	r := pick(wr.dice, slices.DeleteFunc(wr.state.live(t), func(r *record) bool {
+// unheldRow returns a row of a table that the node has never held, by a key that it has never used.
+func (wr *writer) unheldRow(t *table) (h heldRow, found bool) {
+	r := pick(wr.world.dice, slices.DeleteFunc(wr.model.state.live(t), func(r *record) bool {
 		return r.everHeld.has(wr.site.name) || wr.hasUsed(t, r.key)
 	})...)
 	if r == nil {
@@ -54,34 +54,34 @@ func (wr *writer) stranger(t *table) (h heldRow, found bool) {
 func (wr *writer) hasUsed(t *table, key string) bool {
 	writesKey := func(c change) bool { return c.table == t && c.keyAfter() == key }
 	for mark := range wr.site.marks.all() {
-		if slices.ContainsFunc(wr.txs[mark].changes, writesKey) {
+		if slices.ContainsFunc(wr.model.txs[mark].changes, writesKey) {
 			return true
 		}
 	}
 	return wr.view[rowKey{t, key}] != 0
 }
 
-func (wr *writer) addToStranger() {
-	t := pick(wr.dice, wr.tables(insert, func(t *table) bool { return t.send == withParent && t.numbered() })...)
+func (wr *writer) addToUnheldRow() {
+	t := pick(wr.world.dice, wr.tables(insert, func(t *table) bool { return t.send == withParent && t.numbered() })...)
 	if t == nil {
 		return
 	}
-	parent, found := wr.stranger(t.parent)
+	parent, found := wr.unheldRow(t.parent)
 	if values := wr.newRow(t); found && values != nil {
 		wr.add(t, values.with(row{"parent": parent.row["id"]}), false)
 	}
 }
 
-func (wr *writer) stampStranger() {
-	t := pick(wr.dice, wr.schema.where(stampable)...)
-	if h, found := wr.stranger(t); found {
+func (wr *writer) stampUnheldRow() {
+	t := pick(wr.world.dice, wr.model.schema.where(stampable)...)
+	if h, found := wr.unheldRow(t); found {
 		wr.request("stamp_"+t.name, h, nil)
 	}
 }
 
 // stampReview inserts a row, and makes a request on the row that the hub's trigger will make for the reviewer.
 func (wr *writer) stampReview() {
-	review := wr.schema[len(wr.schema)-1]
+	review := wr.model.schema[len(wr.model.schema)-1]
 	t := review.parent
 	if review.key != parentKey || wr.site.name == reviewer || !t.numbered() || !t.accepts(insert) {
 		return

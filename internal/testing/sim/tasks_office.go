@@ -7,7 +7,7 @@ import "fmt"
 // populate writes the rows that the hub begins with.
 func (wr *writer) populate() {
 	for id := range int64(accounts) {
-		wr.insert(wr.schema.account(), row{"id": id + 1, "region": id%regions + 1, "secret": secret})
+		wr.insert(wr.model.schema.account(), row{"id": id + 1, "region": id%regions + 1, "secret": secret})
 	}
 	for _, pair := range []struct {
 		node   string
@@ -15,8 +15,8 @@ func (wr *writer) populate() {
 	}{{"ann", 1}, {"ann", 2}, {"bob", 2}, {"bob", 3}, {"cy", 1}} {
 		wr.toggleAssignment(pair.node, pair.region)
 	}
-	for _, t := range wr.schema[1:].where(func(t *table) bool { return t.key != parentKey }) {
-		for id := range int64(2 + wr.IntN(3)) {
+	for _, t := range wr.model.schema[1:].where(func(t *table) bool { return t.key != parentKey }) {
+		for id := range int64(2 + wr.world.dice.IntN(3)) {
 			values := wr.newRow(t)
 			if values != nil && t.key == plainKey {
 				values["id"] = id + 1
@@ -35,10 +35,12 @@ func (wr *writer) reload() {
 		return
 	}
 	changed := row{}
-	if h.table.has("note") && wr.chance(50) {
+	if h.table.has("note") && wr.world.dice.chance(50) {
 		changed["note"] = h.text("note") + token(wr.tx.mark)
 	}
-	if wr.chance(50) && wr.Postgres == "" && len(wr.children(h)) == 0 && !wr.Portable {
+	config := wr.world.config
+	byReplace := wr.world.dice.chance(50)
+	if byReplace && config.Postgres == "" && len(wr.children(h)) == 0 && !config.Portable {
 		wr.replace(h, h.with(changed))
 		return
 	}
@@ -53,8 +55,8 @@ func (wr *writer) reload() {
 
 // replace writes one of the hub's rows anew by SQLite's REPLACE.
 func (wr *writer) replace(h heldRow, values row) {
-	if wr.make(h.change(remove, nil), wr.insertSQL("REPLACE", h.table, values)) {
-		c := change{op: insert, table: h.table, row: wr.newIdentity(), key: h.key(), after: values}
+	if wr.runAndRecord(h.change(remove, nil), wr.insertSQL("REPLACE", h.table, values)) {
+		c := change{op: insert, table: h.table, row: wr.model.newIdentity(), key: h.key(), after: values}
 		c.parent = wr.parentOf(h.table, values)
 		wr.record(c)
 	}
@@ -73,16 +75,18 @@ func (wr *writer) changeFee() {
 }
 
 func (wr *writer) moveAccount() {
-	if h, found := wr.someRow(schema{wr.schema.account()}, nil); found {
-		wr.update(h, row{"region": 1 + wr.Int64N(regions)}, nil)
+	if h, found := wr.someRow(schema{wr.model.schema.account()}, nil); found {
+		wr.update(h, row{"region": 1 + wr.world.dice.Int64N(regions)}, nil)
 	}
 }
 
-func (wr *writer) assign() { wr.toggleAssignment(pick(wr.dice, nodeNames...), 1+wr.IntN(regions)) }
+func (wr *writer) assign() {
+	wr.toggleAssignment(pick(wr.world.dice, nodeNames...), 1+wr.world.dice.IntN(regions))
+}
 
 // toggleAssignment gives a node a region, or takes it away.
 func (wr *writer) toggleAssignment(node string, region int) {
-	assigned := &wr.attempt.state.routes.assigned[region]
+	assigned := &wr.attempt.verdict.state.routes.assigned[region]
 	sql := "INSERT INTO assignment VALUES ($1, $2)"
 	if assigned.has(node) {
 		sql = "DELETE FROM assignment WHERE login = $1 AND region = $2"

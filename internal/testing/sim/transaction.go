@@ -44,7 +44,7 @@ func (c change) keyAfter() string {
 	return c.table.keyOf(c.before.with(c.after))
 }
 
-// transaction is one that an application committed.
+// transaction is a transaction that an application committed.
 type transaction struct {
 	mark int
 	// node is empty for the hub's application.
@@ -58,7 +58,7 @@ type transaction struct {
 	saw, own marks
 	// held has the rows that its node had been sent, or had inserted since.
 	held map[identity]bool
-	// era is that of its base.
+	// era is the era of its base.
 	era int
 
 	// bare transactions count no mark, so that they may change nothing at the hub. The transaction with the next
@@ -68,15 +68,15 @@ type transaction struct {
 	unlogged bool
 	// revoked is set if its node was revoked before its verdict.
 	revoked bool
-	// forfeit is set if an accident has destroyed every copy of it that Satchel promises to use.
-	forfeit bool
+	// mayBeLost is set if an accident has destroyed every copy of it that Satchel promises to use.
+	mayBeLost bool
 }
 
 func (t *transaction) String() string { return token(t.mark) }
 
-// namesStranger reports whether the transaction names a row that its writer did not hold. An insert that travelled
+// namesUnheldRow reports whether the transaction names a row that its writer did not hold. An insert that travelled
 // with it could give that key to another row, and nobody could then say which was meant.
-func (t *transaction) namesStranger() bool {
+func (t *transaction) namesUnheldRow() bool {
 	return slices.ContainsFunc(t.changes, func(c change) bool {
 		return c.row == 0 || c.parent == 0 && c.after["parent"] != nil
 	})

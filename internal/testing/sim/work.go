@@ -34,7 +34,7 @@ var nodeTasks = append([]task{
 	{weight: 4, do: (*writer).saveRow},
 	{weight: 4, do: (*writer).stamp},
 	{weight: 3, do: (*writer).handOver},
-	{weight: 4, do: (*writer).trespass},
+	{weight: 4, do: (*writer).exceedRights},
 }, commonTasks...)
 
 var officeTasks = slices.Concat(officeRowTasks, []task{{weight: 8, do: (*writer).assign}}, commonTasks)
@@ -62,20 +62,20 @@ func (w *world) someTask(tasks []task) task {
 }
 
 func (w *world) nodeWrites() {
-	if !w.marksLeft() {
+	if !w.model.marksLeft() {
 		return
 	}
 	s := pick(w.dice, w.sites...)
-	if w.chance(15) {
+	if w.dice.chance(15) {
 		s.app.close()
 		s.app = connect("sqlite3", w.path(s.file))
 	}
-	foreignKeys, labelled := w.chance(50), w.chance(75)
-	for range 1 + w.IntN(3) {
+	foreignKeys, labelled := w.dice.chance(50), w.dice.chance(75)
+	for range 1 + w.dice.IntN(3) {
 		first, second := w.someTask(nodeTasks), w.someTask(nodeTasks)
 		w.siteWriter(s, foreignKeys).commit(labelled || first.namesKey, func(wr *writer) {
 			first.do(wr)
-			if w.chance(25) && !second.namesKey && !wr.tx.namesStranger() {
+			if w.dice.chance(25) && !second.namesKey && !wr.tx.namesUnheldRow() {
 				second.do(wr)
 			}
 		})
@@ -84,32 +84,34 @@ func (w *world) nodeWrites() {
 
 // sitesWriteAlike has one to three sites make the same choices, each in a transaction that does nothing else.
 func (w *world) sitesWriteAlike() {
-	if !w.marksLeft() {
+	if !w.model.marksLeft() {
 		return
 	}
-	chosen, choices, foreignKeys := w.someTask(bareTasks), w.Uint64(), w.chance(50)
+	chosen := w.someTask(bareTasks)
+	choices := w.dice.Uint64()
+	foreignKeys := w.dice.chance(50)
 	alike := func(wr *writer) {
 		usual := w.dice
-		w.dice = newDice(w.Seed, choices)
+		w.dice = newDice(w.config.Seed, choices)
 		chosen.do(wr)
 		w.dice = usual
 	}
-	if w.chance(30) {
+	if w.dice.chance(30) {
 		w.officeWriter().commit(false, alike)
 		w.checkHub()
 	}
-	for _, at := range w.Perm(len(w.sites))[:1+w.IntN(2)] {
+	for _, at := range w.dice.Perm(len(w.sites))[:1+w.dice.IntN(2)] {
 		wr := w.siteWriter(w.sites[at], foreignKeys)
 		wr.tx.bare = true
 		wr.commit(true, alike)
-		wr.tx.forfeit = len(wr.tx.changes) == 0 // it has left nothing to lose
+		wr.tx.mayBeLost = len(wr.tx.changes) == 0 // it has left nothing to lose
 		w.siteWriter(w.sites[at], foreignKeys).commit(true, func(*writer) {})
 	}
 }
 
 func (w *world) officeWrites() {
-	for range 1 + w.IntN(2) {
-		if w.marksLeft() {
+	for range 1 + w.dice.IntN(2) {
+		if w.model.marksLeft() {
 			w.officeWriter().commit(false, w.someTask(officeTasks).do)
 			w.checkHub()
 		}

@@ -11,9 +11,10 @@ import (
 
 // writer is an application in the middle of a transaction. It runs statements, and records what each did.
 type writer struct {
-	*world
-	app *application
-	tx  *transaction
+	world *world
+	model *model
+	app   *application
+	tx    *transaction
 	// site is nil at the hub.
 	site        *site
 	view        view
@@ -37,18 +38,23 @@ func (h heldRow) change(op operation, after row) change {
 
 // officeWriter begins a transaction of the hub's application.
 func (w *world) officeWriter() *writer {
-	tx := w.begin("")
+	tx := w.model.begin("")
 	tx.saw = everyMark
-	a := &attempt{verdict: verdict{state: w.state.clone()}, model: &w.model}
+	a := &attempt{verdict: verdict{state: w.model.state.clone()}, model: &w.model}
 	a.begin(tx)
-	return &writer{world: w, app: w.office, tx: tx, view: viewOf(w.state, ""), foreignKeys: true, attempt: a}
+	return &writer{
+		world: w, model: &w.model, app: w.office, tx: tx,
+		view: viewOf(w.model.state, ""), foreignKeys: true, attempt: a,
+	}
 }
 
 // siteWriter begins a transaction at a node, and records what it sees.
 func (w *world) siteWriter(s *site, foreignKeys bool) *writer {
-	now := w.look(s)
-	tx := w.begin(s.name)
-	tx.earlier, tx.era, tx.held = s.marks, now.base.era, map[identity]bool{}
+	now := w.readSiteState(s)
+	tx := w.model.begin(s.name)
+	tx.earlier = s.marks
+	tx.era = now.base.era
+	tx.held = map[identity]bool{}
 	for _, v := range []view{viewOf(now.base.state, s.name), now.view} {
 		for _, id := range v {
 			tx.held[id] = true
@@ -58,13 +64,13 @@ func (w *world) siteWriter(s *site, foreignKeys bool) *writer {
 	tx.saw = now.base.applied.union(tx.own)
 	s.marks = s.marks.with(tx.mark)
 	s.app.exec(fmt.Sprint("PRAGMA foreign_keys = ", foreignKeys))
-	return &writer{world: w, app: s.app, tx: tx, site: s, view: now.view, foreignKeys: foreignKeys}
+	return &writer{world: w, model: &w.model, app: s.app, tx: tx, site: s, view: now.view, foreignKeys: foreignKeys}
 }
 
 // commit runs the body of the transaction, between the statements that count its mark.
 func (wr *writer) commit(labelled bool, body func(*writer)) {
 	if earlier := slices.Collect(wr.tx.earlier.all()); len(earlier) > 0 && !wr.tx.unlogged {
-		labelled = labelled || wr.txs[earlier[len(earlier)-1]].namesStranger()
+		labelled = labelled || wr.model.txs[earlier[len(earlier)-1]].namesUnheldRow()
 	}
 	count := func(table string) {
 		if mark := wr.tx.mark; wr.tx.counted() {
@@ -72,9 +78,9 @@ func (wr *writer) commit(labelled bool, body func(*writer)) {
 		}
 	}
 	if wr.site == nil {
-		wr.trace("the office writes %s", wr.tx)
+		wr.world.trace("the office writes %s", wr.tx)
 	} else {
-		wr.trace("%s writes %s: foreign keys %v, labelled %v, bare %v",
+		wr.world.trace("%s writes %s: foreign keys %v, labelled %v, bare %v",
 			wr.site.file, wr.tx, wr.foreignKeys, labelled, wr.tx.bare)
 	}
 	wr.app.exec("BEGIN")
@@ -90,7 +96,7 @@ func (wr *writer) commit(labelled bool, body func(*writer)) {
 	wr.app.exec("COMMIT")
 	if wr.attempt != nil {
 		wr.attempt.commit()
-		wr.state = wr.attempt.state
+		wr.model.state = wr.attempt.verdict.state
 	}
 }
 
@@ -108,11 +114,12 @@ func (wr *writer) held(t *table) (rows []heldRow) {
 // hasTwoParents reports whether a row refers to a row of the hub's that the node lacks, and whose key the node has
 // given to a row of its own. Nobody can say which of the two a change to it means.
 func (wr *writer) hasTwoParents(h heldRow) bool {
-	r := wr.state.byIdentity(h.table, h.id)
+	r := wr.model.state.byIdentity(h.table, h.id)
 	if wr.site == nil || r == nil || r.value("parent") == nil || r.value("parent") != h.row["parent"] {
 		return false
 	}
-	atNode, atHub := wr.parentOf(h.table, h.row), wr.state.parentOf(r)
+	atNode := wr.parentOf(h.table, h.row)
+	atHub := wr.model.state.parentOf(r)
 	return atNode != 0 && atHub != nil && !slices.Contains(atHub.ids, atNode)
 }
 
@@ -217,17 +224,20 @@ func (wr *writer) run(statements ...statement) bool {
 		}
 	}
 	for _, s := range statements {
-		wr.trace("      %s", s)
+		wr.world.trace("      %s", s)
 	}
 	return true
 }
 
-// make runs the statements of a change and records it, unless it reaches a row whose identity is not known.
-func (wr *writer) make(c change, statements ...statement) bool {
+// runAndRecord runs the statements of a change and records it, unless it reaches a row whose identity is not known.
+func (wr *writer) runAndRecord(c change, statements ...statement) bool {
 	unknown := slices.ContainsFunc(flatten(c.implied), func(implied change) bool {
 		return implied.row == 0 || wr.hasTwoParents(heldRow{implied.table, implied.row, implied.before})
 	})
-	if unknown || !wr.run(statements...) {
+	if unknown {
+		return false
+	}
+	if allowed := wr.run(statements...); !allowed {
 		return false
 	}
 	wr.record(c)
@@ -235,11 +245,12 @@ func (wr *writer) make(c change, statements ...statement) bool {
 }
 
 func (wr *writer) record(c change) {
-	c.before, c.after = c.before.without(ownColumn), c.after.without(ownColumn)
+	c.before = c.before.without(ownColumn)
+	c.after = c.after.without(ownColumn)
 	wr.tx.changes = append(wr.tx.changes, c)
 	if wr.attempt != nil {
 		wr.attempt.apply(c)
-		wr.view = viewOf(wr.attempt.state, "")
+		wr.view = viewOf(wr.attempt.verdict.state, "")
 		return
 	}
 	wr.view.follow(c)
@@ -257,25 +268,26 @@ func (wr *writer) parentOf(t *table, values row) identity {
 
 // insert adds a row. If that has no key, the database chooses one.
 func (wr *writer) insert(t *table, values row) (inserted heldRow, ok bool) {
-	c := change{op: insert, table: t, row: wr.newIdentity(), parent: wr.parentOf(t, values)}
+	c := change{op: insert, table: t, row: wr.model.newIdentity(), parent: wr.parentOf(t, values)}
 	c.chosen = t.numbered() && values["id"] == nil
 	if !wr.run(wr.insertSQL("INSERT", t, values)) {
 		return inserted, false
 	}
 	if c.chosen {
 		lastKey := "SELECT last_insert_rowid() AS id"
-		if wr.site == nil && wr.Postgres != "" {
+		if wr.site == nil && wr.world.config.Postgres != "" {
 			lastKey = fmt.Sprintf("SELECT currval('%s_id_seq') AS id", t)
 		}
 		values = values.with(wr.app.rows(lastKey)[0])
-		wr.trace("      -- which gets the key %v", values["id"])
+		wr.world.trace("      -- which gets the key %v", values["id"])
 	}
 	for column := range wr.app.columnNames(t) {
 		if _, isSet := values[column]; !isSet && strings.HasPrefix(column, "extra") {
 			values = values.with(row{column: extraKind.initial})
 		}
 	}
-	c.key, c.after = t.keyOf(values), values
+	c.key = t.keyOf(values)
+	c.after = values
 	wr.record(c)
 	if own, isSet := values[ownColumn].(string); isSet {
 		wr.site.own[c.row] = own
@@ -299,7 +311,7 @@ func (wr *writer) update(h heldRow, values, unchanged row) {
 		c.implied = wr.implied(h, key)
 	}
 	if len(c.after) > 0 {
-		wr.make(c, s)
+		wr.runAndRecord(c, s)
 	}
 }
 
@@ -307,7 +319,7 @@ func (wr *writer) delete(h heldRow) {
 	c := h.change(remove, nil)
 	c.implied = wr.implied(h, nil)
 	if h.id != 0 {
-		wr.make(c, deleteSQL(h))
+		wr.runAndRecord(c, deleteSQL(h))
 	}
 }
 
@@ -327,13 +339,13 @@ func (wr *writer) deleteTree(h heldRow) []heldRow {
 func (wr *writer) save(h heldRow, values row) {
 	c := h.change(save, values.unlike(h.row))
 	c.implied = wr.implied(h, nil)
-	wr.make(c, deleteSQL(h), wr.insertSQL("INSERT", h.table, h.with(values)))
+	wr.runAndRecord(c, deleteSQL(h), wr.insertSQL("INSERT", h.table, h.with(values)))
 }
 
-// request queues one for a row, which the node need not hold.
+// request queues a request for a row, which the node need not hold.
 func (wr *writer) request(name string, h heldRow, values row) {
 	args := values.with(row{"key": h.row[h.table.keyColumns()[0]], "token": token(wr.tx.mark)})
 	s := statement{sql: "INSERT INTO satchel_requests (name, args) VALUES ($1, $2)"}
 	s.args = []any{name, string(get(json.Marshal(args)))}
-	wr.make(h.change(request, values), s)
+	wr.runAndRecord(h.change(request, values), s)
 }

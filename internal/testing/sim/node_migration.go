@@ -13,13 +13,18 @@ import (
 // nodeMigratesFirst has a node run a migration and go on working, before the hub runs the same.
 // Its work must wait, and then be judged like any other.
 func (w *world) nodeMigratesFirst() {
-	s, t := pick(w.dice, w.sites...), w.schema.migrating()
-	if (w.forked | w.lapsed | w.everPaused).has(s.name) || w.restoredIn > 0 || !w.marksLeft() || !w.drain(s) {
+	s := pick(w.dice, w.sites...)
+	t := w.model.schema.migrating()
+	if !w.undisturbed(s) || !w.model.marksLeft() {
 		return
 	}
-	old := w.state.columnName("words")
+	if drained := w.drain(s); !drained {
+		return
+	}
+	old := w.model.state.columnName("words")
 	script := fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO words_%d;", t, old, w.step)
-	adds, rebuilds := w.chance(60), w.chance(50)
+	adds := w.dice.chance(60)
+	rebuilds := w.dice.chance(50)
 	if adds {
 		script += fmt.Sprintf("ALTER TABLE %s ADD COLUMN extra%d %s;", t, w.step, extraKind.sql)
 	}
@@ -31,12 +36,12 @@ func (w *world) nodeMigratesFirst() {
 	w.siteWriter(s, true).commit(true, func(wr *writer) { wr.useRelease(t) })
 	w.expectWaiting(s)
 
-	w.state = w.state.clone()
+	w.model.state = w.model.state.clone()
 	w.renameColumn(t)
 	if adds {
 		w.addColumn(t)
 	}
-	w.migrated = true
+	w.model.migrated = true
 	must(w.migrateOnce(script))
 	w.cycle(office.CycleOptions{}, nil)
 	w.sync(s, "mailbox", "", nil)
@@ -56,7 +61,7 @@ func (s *site) rebuild(t *table) {
 // useRelease edits a row, also in the column that the step's migration has added, and inserts another.
 func (wr *writer) useRelease(t *table) {
 	added := row{}
-	if column := fmt.Sprint("extra", wr.step); wr.app.columnNames(t)[column] != "" {
+	if column := fmt.Sprint("extra", wr.world.step); wr.app.columnNames(t)[column] != "" {
 		added[column] = token(wr.tx.mark)
 	}
 	if h, found := wr.someRow(schema{t}, nil); found {
