@@ -107,7 +107,8 @@ func alterKeepsLogging(h *Hub) {
 	} {
 		renamed, lost, err := tx.Alter(statement, h.Capture)
 		h.Must(err)
-		renames, unlogged = append(renames, renamed...), append(unlogged, lost...)
+		renames = append(renames, renamed...)
+		unlogged = append(unlogged, lost...)
 	}
 	h.Equal("renames", renames, "[{visit account customer} {visit  call}]")
 	visit.Table = h.tableIn(tx, "call")

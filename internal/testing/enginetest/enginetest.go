@@ -1,4 +1,4 @@
-// Package enginetest holds every engine to the contract of package engine, in
+// Package enginetest tests an engine against the contract of package engine, in
 // SQL that SQLite and PostgreSQL both accept. An engine's tests call Run; each other
 // file has the tests of one part of the boundary.
 package enginetest
@@ -65,7 +65,7 @@ func (h *Hub) Must(err error) {
 	}
 }
 
-// Equal compares what two values print as.
+// Equal fails the test unless two values print alike.
 func (h *Hub) Equal(what string, got, want any) {
 	h.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
@@ -215,7 +215,7 @@ func (h *Hub) Log(c engine.Captured) string {
 	return strings.Join(shown, " ")
 }
 
-// Lapsed returns the tables of Capture that have.
+// Lapsed returns the tables of Capture whose capture has lapsed.
 func (h *Hub) Lapsed() (names []string) {
 	h.Helper()
 	h.In(engine.Read, func(tx engine.Tx) {
@@ -226,7 +226,7 @@ func (h *Hub) Lapsed() (names []string) {
 	return names
 }
 
-// Fingerprint returns that of the schema as committed.
+// Fingerprint returns the fingerprint of the schema as committed.
 func (h *Hub) Fingerprint() (fingerprint string) {
 	h.Helper()
 	h.In(engine.Read, func(tx engine.Tx) {
@@ -247,9 +247,11 @@ func (h *Hub) Migrate(statements ...string) (renames []engine.Rename, unlogged [
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", statement, err)
 		}
-		renames, unlogged = append(renames, renamed...), append(unlogged, lost...)
+		renames = append(renames, renamed...)
+		unlogged = append(unlogged, lost...)
 	}
-	return renames, slices.Compact(unlogged), tx.Commit()
+	err = tx.Commit()
+	return renames, slices.Compact(unlogged), err
 }
 
 // Values makes a row, with int64 for int.

@@ -26,7 +26,7 @@ var historyTests = []test{
 	{"WatchUncaptured", watchUncaptured},
 }
 
-// Deletes returns the transaction's side of that name.
+// Deletes returns the transaction's engine.Deletes.
 func (h *Hub) Deletes(tx engine.Tx) engine.Deletes {
 	h.Helper()
 	deletes, ok := tx.(engine.Deletes)
@@ -329,7 +329,8 @@ func watchUncaptured(h *Hub) {
 	h.trigger("purge", "AFTER INSERT ON price", "DELETE FROM account WHERE region = new.region")
 	h.trigger("sum_up", "AFTER INSERT ON price",
 		"DELETE FROM total WHERE region = new.region; INSERT INTO total VALUES (new.region, new.cents)")
-	price, account := h.Captured(1, "price"), h.Table("account")
+	price := h.Captured(1, "price")
+	account := h.Table("account")
 	h.Install(engine.Capture{Tables: []engine.Captured{price}})
 	before := h.Fingerprint()
 	for _, keep := range []bool{false, true} {

@@ -119,7 +119,8 @@ func cancel(h *Hub) {
 }
 
 func faultAtCommit(h *Hub) {
-	account, full := h.Table("account"), errors.New("the disk is full")
+	account := h.Table("account")
+	full := errors.New("the disk is full")
 	for failing, want := range []string{"1 2 3", "1 2"} {
 		points := 0
 		tx, err := h.DB.Begin(fault.With(h.Context(), func(string) error {
