@@ -139,7 +139,11 @@ func faultAtCommit(h *Hub) {
 
 func lock(h *Hub) {
 	type locker = func(context.Context) (func(), error)
-	pairs := [][2]locker{{h.DB.LockExclusive, h.DB.LockExclusive}, {h.DB.LockExclusive, h.DB.LockShared}, {h.DB.LockShared, h.DB.LockExclusive}}
+	pairs := [][2]locker{
+		{h.DB.LockExclusive, h.DB.LockExclusive},
+		{h.DB.LockExclusive, h.DB.LockShared},
+		{h.DB.LockShared, h.DB.LockExclusive},
+	}
 	for _, pair := range pairs {
 		release, err := pair[0](h.Context())
 		h.Must(err)
