@@ -34,7 +34,7 @@ Django, Rails and Prisma, and says what the application will miss at nodes.`,
 func initRules(c *invocation) error {
 	tables := c.args[1:]
 	choice := office.InitOptions{Tables: tables, All: c.flags.Bool("all"), Logins: c.flags.Bool("logins")}
-	report, err := office.InitWith(c.ctx, c.args[0], c.config(), office.Options{Warn: c.warn}, choice)
+	report, err := office.Init(c.ctx, c.args[0], c.config(), office.Options{Warn: c.warn}, choice)
 	if err != nil {
 		return err
 	}

@@ -37,9 +37,9 @@ type Catalog interface {
 	// Displaced lists the columns of captured tables that have been renamed since
 	// Install, and whose names other columns have taken.
 	Displaced(c Capture) ([]Rename, error)
-	// Outranked reports whether Install should run again although nothing has lapsed:
+	// NeedsReinstall reports whether Install should run again although nothing has lapsed:
 	// a user's trigger would fire before Satchel's, or another release made the triggers.
-	Outranked(c Capture) (bool, error)
+	NeedsReinstall(c Capture) (bool, error)
 	// Alter runs one statement of a migration script, removing whatever capture
 	// is in its way; Install must follow the last statement. It returns the
 	// renames that the statement made, and the tables whose later changes go unlogged.

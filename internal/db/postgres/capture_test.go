@@ -79,9 +79,9 @@ func TestNestedWritesComeInTheOrderInWhichTheyHappened(t *testing.T) {
 			UPDATE item SET owner = owner + 1 WHERE id = new.id + 1 AND pg_trigger_depth() = 1; RETURN NULL; END $$;
 		CREATE TRIGGER bump AFTER INSERT OR UPDATE ON item FOR EACH ROW EXECUTE FUNCTION bump()`)
 	s.logs("INSERT INTO item VALUES (5, 50), (6, 60)", "I[5]", "I[6]", "U[6 60]")
-	s.in(engine.Read, func(tx engine.Tx) { s.equal(must(tx.Outranked(s.capture)), true) })
+	s.in(engine.Read, func(tx engine.Tx) { s.equal(must(tx.NeedsReinstall(s.capture)), true) })
 	s.install(s.capture.Tables...)
-	s.in(engine.Read, func(tx engine.Tx) { s.equal(must(tx.Outranked(s.capture)), false) })
+	s.in(engine.Read, func(tx engine.Tx) { s.equal(must(tx.NeedsReinstall(s.capture)), false) })
 	s.logs("UPDATE item SET owner = 100 WHERE id < 3", "U[1 10]", "U[2 20]", "U[2 100]")
 	s.logs("INSERT INTO item VALUES (8, 80), (9, 90); DELETE FROM item WHERE id = 9; INSERT INTO item VALUES (9, 0)",
 		"I[8]", "I[9]", "U[9 90]", "D[9 91]", "I[9]")

@@ -167,7 +167,7 @@ func TestKeysThatAreMadeOfASequenceAreChosen(t *testing.T) {
 
 	s.do("ALTER SEQUENCE numbers RENAME TO figures; INSERT INTO item DEFAULT VALUES")
 	s.equal(s.lapsed(), []string{})
-	s.in(engine.Read, func(tx engine.Tx) { s.equal(must(tx.Outranked(s.capture)), true) })
+	s.in(engine.Read, func(tx engine.Tx) { s.equal(must(tx.NeedsReinstall(s.capture)), true) })
 	s.install(s.capture.Tables...)
 	s.cycle()
 	s.marks(chosen, "INSERT INTO item DEFAULT VALUES", "I[N3]")
@@ -369,7 +369,7 @@ func hubOfRelease1(t *testing.T) *testHub {
 }
 
 func (s *testHub) needsReinstall() (needsReinstall bool) {
-	s.in(engine.Read, func(tx engine.Tx) { needsReinstall = must(tx.Outranked(s.capture)) })
+	s.in(engine.Read, func(tx engine.Tx) { needsReinstall = must(tx.NeedsReinstall(s.capture)) })
 	return needsReinstall
 }
 

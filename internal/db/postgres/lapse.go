@@ -83,10 +83,10 @@ func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
 	return names, err
 }
 
-// Outranked finds capture that is not as Install would now make it: an earlier
+// NeedsReinstall finds capture that is not as Install would now make it: an earlier
 // release installed it, or a table now needs triggers for each row or no longer
 // does, or its key comes from another sequence.
-func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
+func (tx *transaction) NeedsReinstall(c engine.Capture) (bool, error) {
 	changes, err := tx.captureChanges(c)
 	if err != nil {
 		return false, err

@@ -25,8 +25,8 @@ func (s DigestStore) Save(i *Incarnation, last txfile.TxNumber, cycle txfile.Cyc
 	if err != nil {
 		return err
 	}
-	return s.db.ExecQueued("INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)",
-		i.Node, int64(i.ID), last, cycle, stored)
+	const sql = "INSERT INTO satchel_digests (node, incarnation, last, cycle, digests) VALUES (?, ?, ?, ?, ?)"
+	return s.db.ExecQueued(sql, i.Node, int64(i.ID), last, cycle, stored)
 }
 
 // From returns the digests of an incarnation's transactions from number tx on, as far as they were stored

@@ -99,5 +99,6 @@ func (s HistoryStore) Purge(horizon txfile.Cycle, before time.Time) error {
 	if err := s.purgeEdits(horizon); err != nil {
 		return err
 	}
-	return s.db.ExecQueued("DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?", before.UnixMilli())
+	const sql = "DELETE FROM satchel_conflicts WHERE rule IN ('add', 'cascade') AND at < ?"
+	return s.db.ExecQueued(sql, before.UnixMilli())
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/starter"
 )
 
-// InitOptions say what InitWith sends to nodes.
+// InitOptions say what Init sends to nodes.
 type InitOptions struct {
 	Tables []string
 	// All adds every table that can be sent, but for those that look private, such as tokens.
@@ -24,7 +24,7 @@ type InitOptions struct {
 	Logins bool
 }
 
-// InitReport says what InitWith found.
+// InitReport says what Init found.
 type InitReport struct {
 	// Framework is the framework that the database seems to belong to, or "".
 	Framework string `json:"framework"`
@@ -32,16 +32,10 @@ type InitReport struct {
 	Gaps []string `json:"gaps"`
 }
 
-// Init is InitWith for the named tables.
-func Init(ctx context.Context, database, config string, options Options, tables ...string) error {
-	_, err := InitWith(ctx, database, config, options, InitOptions{Tables: tables})
-	return err
-}
-
-// InitWith reads a database, and writes a commented satchel.yaml that sends the chosen
+// Init reads a database, and writes a commented satchel.yaml that sends the chosen
 // tables to all nodes; the others stand commented out. It changes nothing in the
 // database, and never replaces a file. A password in a URL is left out of the file.
-func InitWith(ctx context.Context, database, config string, options Options, choice InitOptions) (InitReport, error) {
+func Init(ctx context.Context, database, config string, options Options, choice InitOptions) (InitReport, error) {
 	first, err := draftRules(ctx, database, config, options, starter.Choice(choice))
 	if err != nil {
 		return InitReport{}, err

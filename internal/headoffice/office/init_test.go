@@ -26,7 +26,7 @@ func TestInitLeavesOutAnExtensionsTables(t *testing.T) {
 func initWith(f *fleettest.Fleet, choice office.InitOptions) (rules string, report office.InitReport) {
 	f.T.Helper()
 	f.Must(os.RemoveAll(f.Config()))
-	report, err := office.InitWith(f.T.Context(), f.HQ.Address, f.Config(), office.Options{}, choice)
+	report, err := office.Init(f.T.Context(), f.HQ.Address, f.Config(), office.Options{}, choice)
 	f.Must(err)
 	text, err := os.ReadFile(f.Config())
 	f.Must(err)

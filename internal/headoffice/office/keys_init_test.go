@@ -30,7 +30,7 @@ func TestTheGeneratedRulesKeepPlainInsertsApart(t *testing.T) {
 			if c.script != "" {
 				f.HQ.Write(c.script)
 			}
-			_, err := office.InitWith(t.Context(), f.HQ.Address, f.Config(), f.Options, office.InitOptions{All: true})
+			_, err := office.Init(t.Context(), f.HQ.Address, f.Config(), f.Options, office.InitOptions{All: true})
 			f.Must(err)
 			text, err := os.ReadFile(f.Config())
 			f.Must(err)

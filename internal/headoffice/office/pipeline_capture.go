@@ -62,7 +62,7 @@ func (pl *pipeline) reinstallCapture(v *view, p *plan.Plan) (lapsed []string, er
 	if err := checkDrift(v, p); err != nil {
 		return nil, err
 	}
-	needsReinstall, err := v.ledger.Tx.Outranked(p.Capture())
+	needsReinstall, err := v.ledger.Tx.NeedsReinstall(p.Capture())
 	if err != nil {
 		return nil, err
 	}

@@ -85,8 +85,8 @@ func lapse(h *Hub) {
 	h.App("ALTER TABLE visit ADD COLUMN mood TEXT")
 	h.Equal("after adding a column", h.Lapsed(), "[]")
 	h.In(engine.Read, func(tx engine.Tx) {
-		outranked, err := tx.Outranked(h.Capture)
-		h.Equal("outranked", []any{outranked, err}, "[false <nil>]")
+		needed, err := tx.NeedsReinstall(h.Capture)
+		h.Equal("needs reinstall", []any{needed, err}, "[false <nil>]")
 	})
 	h.App(`DROP TABLE visit; CREATE TABLE visit (id BIGINT PRIMARY KEY, account BIGINT, note TEXT);
 		DROP TABLE territory; CREATE TABLE territory (rep TEXT, region TEXT)`)

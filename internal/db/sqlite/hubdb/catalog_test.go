@@ -45,7 +45,7 @@ func TestLapses(t *testing.T) {
 		state := func(before string) string {
 			tx := h.Begin(engine.Read)
 			defer tx.Rollback()
-			outranked, err := tx.Outranked(h.Capture)
+			outranked, err := tx.NeedsReinstall(h.Capture)
 			h.Must(err)
 			return fmt.Sprint(map[bool]string{true: "same ", false: "new "}[h.Fingerprint() == before], h.Lapsed(),
 				outranked)

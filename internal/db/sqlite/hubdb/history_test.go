@@ -260,7 +260,7 @@ func TestInstallRenewsWhatRelease1Made(t *testing.T) {
 	outranked := func() (outranked bool) {
 		h.In(engine.Read, func(tx engine.Tx) {
 			var err error
-			outranked, err = tx.Outranked(h.Capture)
+			outranked, err = tx.NeedsReinstall(h.Capture)
 			h.Must(err)
 		})
 		return outranked

@@ -100,7 +100,7 @@ func (tx *transaction) Lapsed(c engine.Capture) (names []string, err error) {
 	return names, nil
 }
 
-func (tx *transaction) Outranked(c engine.Capture) (bool, error) {
+func (tx *transaction) NeedsReinstall(c engine.Capture) (bool, error) {
 	s, err := tx.readCaptureState()
 	if err != nil {
 		return false, err

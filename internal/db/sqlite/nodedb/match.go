@@ -42,7 +42,9 @@ type matchedTable struct {
 // MatchSchemas sets the node's tables against the schema that they had, and against some that follow
 // it, oldest first. The error wraps store.ErrSchema if something is gone that those schemas neither
 // drop nor rename. It only reads.
-func (d *DB) MatchSchemas(from *schema.NodeSchema, later []*schema.NodeSchema, migrated bool) (store.SchemaMatch, error) {
+func (d *DB) MatchSchemas(
+	from *schema.NodeSchema, later []*schema.NodeSchema, migrated bool,
+) (store.SchemaMatch, error) {
 	objects, err := d.readCatalog()
 	if err != nil {
 		return nil, err
