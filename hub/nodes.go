@@ -18,14 +18,14 @@ type Ticket struct {
 	Expires time.Time `json:"expires"`
 }
 
-// Nodes.Add registers nodes, writes the database of each, filled and ready, as dir/NAME.db, and
+// AddNodes registers nodes, writes the database of each, filled and ready, as dir/NAME.db, and
 // returns those paths. The files hold the nodes' secret keys, and only their owner can read them.
 // A revoked node's name can be used again.
 func (h *Hub) AddNodes(ctx context.Context, dir string, params Params, names ...string) ([]string, error) {
 	return h.office.Nodes.Add(ctx, dir, params, names...)
 }
 
-// Nodes.IssueTickets registers nodes that will join over HTTP. Each ticket works once, within the time valid.
+// IssueTickets registers nodes that will join over HTTP. Each ticket works once, within the time valid.
 // A new ticket for a node that has not joined replaces its earlier ticket.
 func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Params, names ...string) ([]Ticket, error) {
 	tickets, err := h.office.Nodes.IssueTickets(ctx, valid, params, names...)
@@ -35,7 +35,7 @@ func (h *Hub) IssueTickets(ctx context.Context, valid time.Duration, params Para
 	return convertEach(tickets, publicTicket), nil
 }
 
-// Nodes.SetParams replaces the values of the given parameters of a node, and removes a parameter that is
+// SetParams replaces the values of the given parameters of a node, and removes a parameter that is
 // given no values. The next cycle moves the rows that the node gains and loses.
 func (h *Hub) SetParams(ctx context.Context, node string, params Params) error {
 	return h.office.Nodes.SetParams(ctx, node, params)

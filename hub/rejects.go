@@ -70,7 +70,7 @@ func (h *Hub) Rejects(ctx context.Context, filter rejects.Filter) ([]rejects.Rej
 	return h.office.Rejects.List(ctx, filter)
 }
 
-// Rejects.Summary groups by cause the open rejects that the filter selects, and counts the work held behind them.
+// RejectSummary groups by cause the open rejects that the filter selects, and counts the work held behind them.
 func (h *Hub) RejectSummary(ctx context.Context, filter rejects.Filter) ([]rejects.Group, error) {
 	return h.office.Rejects.Summary(ctx, filter)
 }

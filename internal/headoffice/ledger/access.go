@@ -13,9 +13,9 @@ import (
 // AccessStore holds the frozen lists, and the access that nodes have lost.
 type AccessStore struct{ db engine.Ledger }
 
-func (s AccessStore) counters() CounterStore { return CounterStore{s.db} }
+func (s AccessStore) counters() CounterStore { return CounterStore(s) }
 
-func (s AccessStore) meta() MetaStore { return MetaStore{s.db} }
+func (s AccessStore) meta() MetaStore { return MetaStore(s) }
 
 // Pairs implements access.Records.
 func (s AccessStore) Pairs(list string, values []value.Key, each func(value.Key, []byte)) error {

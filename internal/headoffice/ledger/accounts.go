@@ -25,9 +25,9 @@ type Account struct {
 // AccountStore holds the console's accounts.
 type AccountStore struct{ db engine.Ledger }
 
-func (s AccountStore) audit() AuditStore { return AuditStore{s.db} }
+func (s AccountStore) audit() AuditStore { return AuditStore(s) }
 
-func (s AccountStore) counters() CounterStore { return CounterStore{s.db} }
+func (s AccountStore) counters() CounterStore { return CounterStore(s) }
 
 // ByName returns the account with that name, whatever its case, or nil.
 func (s AccountStore) ByName(name string) (*Account, error) {

@@ -146,9 +146,9 @@ func (i *Incarnation) Address(hub txfile.HubID) txfile.Address {
 // IncarnationStore holds the incarnations of all nodes.
 type IncarnationStore struct{ db engine.Ledger }
 
-func (s IncarnationStore) files() FileStore { return FileStore{s.db} }
+func (s IncarnationStore) files() FileStore { return FileStore(s) }
 
-func (s IncarnationStore) nodes() NodeStore { return NodeStore{s.db} }
+func (s IncarnationStore) nodes() NodeStore { return NodeStore(s) }
 
 // OfNodes returns the incarnations of the given nodes.
 func (s IncarnationStore) OfNodes(nodes ...engine.NodeID) (found []*Incarnation, err error) {

@@ -49,17 +49,17 @@ func (n *Node) KeyForSameHolder() (uint32, error) {
 // NodeKeyStore ends and replaces the keys that seal a node's files.
 type NodeKeyStore struct{ db engine.Ledger }
 
-func (s NodeKeyStore) counters() CounterStore { return CounterStore{s.db} }
+func (s NodeKeyStore) counters() CounterStore { return CounterStore(s) }
 
-func (s NodeKeyStore) files() FileStore { return FileStore{s.db} }
+func (s NodeKeyStore) files() FileStore { return FileStore(s) }
 
-func (s NodeKeyStore) incarnations() IncarnationStore { return IncarnationStore{s.db} }
+func (s NodeKeyStore) incarnations() IncarnationStore { return IncarnationStore(s) }
 
-func (s NodeKeyStore) memos() MemoStore { return MemoStore{s.db} }
+func (s NodeKeyStore) memos() MemoStore { return MemoStore(s) }
 
-func (s NodeKeyStore) meta() MetaStore { return MetaStore{s.db} }
+func (s NodeKeyStore) meta() MetaStore { return MetaStore(s) }
 
-func (s NodeKeyStore) nodes() NodeStore { return NodeStore{s.db} }
+func (s NodeKeyStore) nodes() NodeStore { return NodeStore(s) }
 
 // Replace ends the key of a node, even a revoked node, for another key of the same holder. The node's incarnations
 // get no more files. They stay on record, since the database sends its kept files again under the new key, and the

@@ -76,9 +76,9 @@ type Ticket struct {
 // NodeStore is the registry of nodes.
 type NodeStore struct{ db engine.Ledger }
 
-func (s NodeStore) counters() CounterStore { return CounterStore{s.db} }
+func (s NodeStore) counters() CounterStore { return CounterStore(s) }
 
-func (s NodeStore) incarnations() IncarnationStore { return IncarnationStore{s.db} }
+func (s NodeStore) incarnations() IncarnationStore { return IncarnationStore(s) }
 
 // ByName returns the node of that name, or nil.
 func (s NodeStore) ByName(name string) (*Node, error) {

@@ -75,11 +75,11 @@ type Changes = iter.Seq2[[]txfile.Change, error]
 // RejectStore holds the rejects and their changes.
 type RejectStore struct{ db engine.Ledger }
 
-func (s RejectStore) counters() CounterStore { return CounterStore{s.db} }
+func (s RejectStore) counters() CounterStore { return CounterStore(s) }
 
-func (s RejectStore) incarnations() IncarnationStore { return IncarnationStore{s.db} }
+func (s RejectStore) incarnations() IncarnationStore { return IncarnationStore(s) }
 
-func (s RejectStore) nodes() NodeStore { return NodeStore{s.db} }
+func (s RejectStore) nodes() NodeStore { return NodeStore(s) }
 
 // Add gives a reject its id, and stores it with its changes, which are
 // never altered.

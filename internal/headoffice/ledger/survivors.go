@@ -70,7 +70,7 @@ func encodeChanges(changes ...txfile.Change) ([]byte, error) {
 // SurvivorStore holds the best known copy of each survivor.
 type SurvivorStore struct{ db engine.Ledger }
 
-func (s SurvivorStore) counters() CounterStore { return CounterStore{s.db} }
+func (s SurvivorStore) counters() CounterStore { return CounterStore(s) }
 
 // Offer stores a survivor, unless a better copy of its row is there. An equal copy that has had no reject is
 // reviewed again, since its node's work, which has come meanwhile, may have hidden a loss of the same size.

@@ -36,18 +36,18 @@ func TestWhatDependsOnAReject(t *testing.T) {
 		// open and final say whether it depends on a reject in each state.
 		open, final bool
 	}{
-		"its row":          {insert(visit, one, 1, "a"), update(visit, one, 2, one), true, true},
-		"another row":      {insert(visit, one, 1, "a"), update(visit, two, 1, "b"), false, false},
+		"its row":          {insert(visit, one, 1, "a"), updateVisit(one, 2, one), true, true},
+		"another row":      {insert(visit, one, 1, "a"), updateVisit(two, 1, "b"), false, false},
 		"a child":          {insert(visit, one, 1, "a"), insert(extra, one, 1, "b"), true, true},
 		"a child by code":  {insert(visit, one, 3, "X"), insert(line, two, 2, "X"), true, true},
 		"another code":     {insert(visit, one, 3, "X"), insert(line, one, 2, "Y"), false, false},
-		"its value":        {update(visit, one, 1, "a"), update(visit, one, 1, "b"), true, false},
-		"another column":   {update(visit, one, 1, "a"), update(visit, one, 3, "b"), false, false},
-		"a sum":            {update(visit, one, 2, one), update(visit, one, 2, two), false, false},
-		"a changed parent": {update(visit, one, 1, "a"), insert(extra, one, 1, "b"), false, false},
+		"its value":        {updateVisit(one, 1, "a"), updateVisit(one, 1, "b"), true, false},
+		"another column":   {updateVisit(one, 1, "a"), updateVisit(one, 3, "b"), false, false},
+		"a sum":            {updateVisit(one, 2, one), updateVisit(one, 2, two), false, false},
+		"a changed parent": {updateVisit(one, 1, "a"), insert(extra, one, 1, "b"), false, false},
 		"a freed key":      {gone, insert(visit, one, 1, "b"), true, false},
-		"a move":           {update(visit, one, 1, "a"), update(visit, one, 0, two), true, false},
-		"a new key":        {update(visit, one, 0, two), insert(extra, two, 1, "b"), true, true},
+		"a move":           {updateVisit(one, 1, "a"), updateVisit(one, 0, two), true, false},
+		"a new key":        {updateVisit(one, 0, two), insert(extra, two, 1, "b"), true, true},
 	} {
 		for final, want := range map[bool]bool{false: c.open, true: c.final} {
 			x := NewIndex(visits())
@@ -99,8 +99,8 @@ func insert(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile
 	return txfile.Change{Op: txfile.Insert, Table: table, Key: []any{key}, Columns: columns, New: []any{v}}
 }
 
-func update(table txfile.TableID, key any, column txfile.ColumnID, v any) txfile.Change {
-	c := insert(table, key, column, v)
+func updateVisit(key any, column txfile.ColumnID, v any) txfile.Change {
+	c := insert(visit, key, column, v)
 	c.Op, c.Old = txfile.Update, []any{nil}
 	return c
 }
