@@ -70,7 +70,7 @@ type Pending struct {
 // Reject is a transaction that the hub could not apply: a row of satchel_rejects.
 type Reject struct {
 	ID int64 `json:"id"`
-	// State is open, held, applied or discarded.
+	// State is open, held, applied, discarded or split.
 	State string `json:"state"`
 	// Kind is conflict, collision, constraint, denied, request, schema or fork.
 	Kind    string `json:"kind"`

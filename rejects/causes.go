@@ -34,9 +34,9 @@ const (
 
 // The causes of the rejects that a restore of the hub leaves.
 const (
-	// CauseSurvived is for a row which a node or an old hub had otherwise than the restored hub.
+	// CauseSurvived is for a row of a node or an old hub that the restored hub lacks, or has with other values.
 	CauseSurvived = "the hub lost this row, or changes to it, when it was restored"
-	// CauseSurvivedDelete is for a row which was gone there.
+	// CauseSurvivedDelete is for a row of the restored hub that a node or an old hub no longer had.
 	CauseSurvivedDelete = "the hub has a row again that was deleted before it was restored"
 	// CauseSurvivedClash is for a row whose lost changes the hub has overwritten since.
 	CauseSurvivedClash = "the hub lost changes to this row when it was restored, and has made others"
@@ -48,7 +48,7 @@ const (
 	CauseRejectedBefore = "it was a reject before the hub was restored"
 	// CauseCorrectedBefore is for a transaction which an operator had applied there, in a way that is not known.
 	CauseCorrectedBefore = "an operator had applied it before the hub was restored, perhaps with a correction"
-	// CauseForgottenSchema is for work on a table or a column that only that past had.
+	// CauseForgottenSchema is for work on a table or a column that the hub had only before it was restored.
 	CauseForgottenSchema = "it was written for a schema that the hub lost when it was restored"
 )
 

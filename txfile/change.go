@@ -31,7 +31,7 @@ const (
 	// Copy is a row as the hub has it, for the node to compare with its own.
 	// Its fields are those of Insert.
 	Copy
-	// Request is a disconnected call: Key is its id, and New its name and its
+	// Request is a queued call of a procedure: Key is its id, and New its name and its
 	// arguments. Table is 0 and Columns is {0, 1}.
 	Request
 	// Report is a node's message to the hub: Key is 0, and New its body.

@@ -13,8 +13,8 @@ type Cycle uint64
 // so it also counts the transactions up to that one.
 type TxNumber uint64
 
-// Incarnation names one life of a node's database. The high 32 bits select its
-// key; a fork draws the low 32 anew.
+// Incarnation names a period of a node database's history. The high 32 bits select its key.
+// The low 32 are drawn anew at a fork: when the database is found to be restored or copied.
 type Incarnation uint64
 
 // HolderShift is how many low bits of an Incarnation can change with a fork or a new key. The bits above them

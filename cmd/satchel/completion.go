@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Each script asks the program itself, and falls back on file names.
+// completionScripts has a script for each shell. A script asks the program itself, and falls back on file names.
 var completionScripts = map[string]string{
 	"bash": `_satchel() {
   local IFS=$'\n'
@@ -54,6 +54,7 @@ func init() {
 	})
 }
 
+// complete prints the words that the last argument may become. If it returns errFound, the shell offers file names.
 func complete(c *invocation) error {
 	last := c.args[len(c.args)-1]
 	cmd, _, err := findCommand(c.args[:len(c.args)-1])

@@ -7,9 +7,10 @@ import (
 )
 
 // A connection keeps the plans of its statements, triggers and foreign keys until
-// their tables are next analysed. One that scans a small table would make filling
-// that table cost the square of its rows. So a connection that writes plans anew
-// after lastReplan; and if it writes to a small table, much sooner at first.
+// their tables are next analysed. A plan that scans a small table would make filling
+// that table cost the square of its rows. So a writing connection discards its plans
+// after lastReplan. While it writes to a small table, it discards them after firstReplan,
+// and doubles that interval each time.
 const (
 	firstReplan = 25 * time.Millisecond
 	lastReplan  = time.Second

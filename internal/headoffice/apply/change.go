@@ -12,7 +12,8 @@ import (
 // This file has the first steps for every change. They lead to insert.go, update.go, delete.go,
 // reinsert.go or request.go.
 
-// applyChange applies the current change. Step by step, it then judges what triggers have deleted with it.
+// applyChange applies the current change. In a stepwise attempt, it then judges what triggers have deleted with it.
+// The change reaches dispatchChange through applyAndCompare, which deals with triggers that both ends have.
 func (a *attempt) applyChange(c txfile.Change) error {
 	if err := a.applyAndCompare(c); err != nil {
 		return err

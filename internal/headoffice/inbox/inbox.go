@@ -1,4 +1,4 @@
-// Package inbox collects the files that nodes have left in mailboxes, and has package apply apply them.
+// Package inbox collects the files that nodes have left in mailboxes, and hands them to package apply.
 //
 // Read inbox.go first: [Apply] lists the files, and shares them out among workers. job.go then says what happens
 // to one file, and stalls.go why a file may stay in the mailbox.

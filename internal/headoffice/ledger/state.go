@@ -28,7 +28,7 @@ type State struct {
 	Fingerprint string `json:"Fingerprint"`
 	// Rules is a digest of the rules that were installed.
 	Rules string `json:"Rules"`
-	// Stale lists tables that have changed since the lists that read them ran.
+	// Stale names the tables that have changed since the last run of the rules' lists that read them.
 	Stale []string `json:"Stale,omitempty"`
 	// Registry is the value of RegistryCounter when the lists last ran.
 	Registry int64 `json:"Registry"`

@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
@@ -28,7 +29,7 @@ func (b *binder) bindFields(d *draft) {
 			Column:   i,
 			Mask:     d.mask([]int{i}),
 			Readonly: readonly[i] || c.Generated || d.Query != nil,
-			Merge:    rules.Merge{Rule: "reject"},
+			Merge:    rules.Merge{Rule: merge.Reject},
 		}
 	}
 	d.KeyFields = collect(d.Key, field)
@@ -94,7 +95,7 @@ func (b *binder) bindMerges(d *draft) {
 	merges := map[int]rules.Entry[rules.Merge]{}
 	var fallback rules.Entry[rules.Merge]
 	for _, e := range d.entry.Merge {
-		if e.Value.Rule == "sql" {
+		if e.Value.Rule == merge.SQL {
 			parameters := []string{"base", "hub", "incoming", "node"}
 			use := usage{what: "the merge of " + e.Name, line: e.Line, parameters: parameters}
 			e.Value.SQL = b.checkExpression(use, e.Value.SQL, b.syntax.SelectValue)
@@ -114,7 +115,7 @@ func (b *binder) bindMerges(d *draft) {
 		if e.Line == 0 || f.Readonly {
 			continue
 		}
-		if c := d.Columns[f.Column]; e.Value.Rule == "add" && c.Affinity == value.Text && !c.Decimal {
+		if c := d.Columns[f.Column]; e.Value.Rule == merge.Add && c.Affinity == value.Text && !c.Decimal {
 			b.faults.Add(e.Line, "%s.%s holds text, which cannot be added; "+
 				"give it another merge rule, such as max or node", d.Label, c.Name)
 		}
@@ -161,6 +162,6 @@ func (b *binder) bindCompute(d *draft, e rules.Entry[string]) {
 		Compute:  sql,
 		Mask:     d.mask(columnsReadBy(b.dialect, d.atHub(), sql)),
 		Readonly: true,
-		Merge:    rules.Merge{Rule: "reject"},
+		Merge:    rules.Merge{Rule: merge.Reject},
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/atnode"
+	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 )
@@ -195,8 +196,8 @@ func (d *draft) addColumns() {
 			c.NotNull = false
 			c.Default = ""
 		}
-		if merge := d.Field(c.ID).Merge.Rule; merge == "add" || merge == "max" || merge == "min" {
-			c.Merge = merge
+		if rule := d.Field(c.ID).Merge.Rule; merge.Commutes(rule) {
+			c.Merge = rule
 		}
 		t.Columns = append(t.Columns, c)
 	}

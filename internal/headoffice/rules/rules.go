@@ -135,7 +135,7 @@ const (
 
 // Merge says what happens when both sides changed a column.
 type Merge struct {
-	// Rule is reject, hub, node, max, min, priority, add or sql.
+	// Rule is one of the constants of package merge.
 	Rule string `json:"Rule"`
 	SQL  string `json:"SQL,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
@@ -260,14 +261,14 @@ func (r *reader) readAccept(e entry) (set Accept) {
 func (r *reader) readMerge(e entry) Merge {
 	e.Name = "the merge of " + e.Name
 	if e.Value.kind != mapping {
-		return Merge{Rule: r.readWord(e, "reject", "hub", "node", "max", "min", "priority", "add")}
+		return Merge{Rule: r.readWord(e, merge.Words...)}
 	}
-	merge := Merge{Rule: "sql"}
-	r.readKeys(e, keyReaders{"sql": func(e entry) { merge.SQL = r.readText(e) }})
+	rule := Merge{Rule: merge.SQL}
+	r.readKeys(e, keyReaders{"sql": func(e entry) { rule.SQL = r.readText(e) }})
 	if len(e.Value.entries) == 0 {
 		r.faults.Add(e.Line, `%s is empty; write {sql: "EXPRESSION"}`, e.Name)
 	}
-	return merge
+	return rule
 }
 
 // readColumns reads `columns`. It refuses an empty list, which would otherwise send every column.

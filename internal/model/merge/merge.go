@@ -1,4 +1,7 @@
 // Package merge decides a column's value where a node and the hub both changed it.
+//
+// Start at [Values.Decide]. The rules Priority and SQL need more than the values, so package apply
+// decides them, in clash_decide.go.
 package merge
 
 import (
@@ -11,7 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// The rules.
+// The merge rules, as satchel.yaml names them.
 const (
 	Reject   = "reject"
 	Hub      = "hub"
@@ -22,6 +25,9 @@ const (
 	Priority = "priority"
 	SQL      = "sql"
 )
+
+// Words lists the rules that satchel.yaml gives as one word: all but SQL.
+var Words = []string{Reject, Hub, Node, Max, Min, Priority, Add}
 
 var (
 	// ErrUndecided says that the rule leaves the conflict to a person.
@@ -43,8 +49,8 @@ func (v Values) Conflicts(rule string) bool {
 	return !value.Same(v.Hub, v.Base) && (rule == Add || !value.Same(v.Hub, v.Incoming))
 }
 
-// Commutes reports whether changes under the rule give the same in any order,
-// and so build on nothing.
+// Commutes reports whether changes under the rule give the same value in any order. Such a change
+// depends on no earlier one, and a node applies the rule too when it redoes its pending work.
 func Commutes(rule string) bool { return rule == Add || rule == Max || rule == Min }
 
 // Decide resolves a conflict by one of the rules that need only the values. compare

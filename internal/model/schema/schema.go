@@ -127,7 +127,7 @@ type Column struct {
 	// Unusable says why the column cannot be sent.
 	Unusable string `json:"Unusable,omitempty"`
 	// Merge is the column's merge rule, where redoing pending work needs it:
-	// add, max or min.
+	// a rule for which merge.Commutes holds.
 	Merge string `json:"Merge,omitempty"`
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Status is where a node stands. Package client explains its fields, and those of
-// Pending and Reject.
+// Status is where a node stands. Package client converts Status, Pending and Reject to its types of the same
+// names, which explain the fields. Each pair of types must have the same fields, in the same order.
 type Status struct {
 	Node, Via                                           string
 	URLs                                                []string

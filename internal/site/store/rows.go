@@ -12,7 +12,7 @@ import (
 type Rows interface {
 	// Select gives each chosen row once, in no order.
 	Select(s engine.Selection, each engine.Each) error
-	// Write changes one row. It returns engine.ErrMissed if it finds none, or an *engine.Refusal.
+	// Write changes one row. It returns engine.ErrNoRowChanged if it finds none, or an *engine.Refusal.
 	Write(w engine.Write) error
 	// InsertAll makes inserts of one shape, into a table without triggers.
 	InsertAll(inserts []engine.Write) error

@@ -59,7 +59,7 @@ type Session interface {
 	// ReleaseSavepoint keeps the work of the innermost savepoint, and ends it.
 	ReleaseSavepoint() error
 	// RollbackSavepoint takes back the work of the innermost savepoint, and ends it. It returns
-	// engine.ErrEnded if the database has rolled back the whole transaction.
+	// engine.ErrRolledBack if the database has rolled back the whole transaction.
 	RollbackSavepoint() error
 	// EnforceForeignKeys turns foreign keys on or off. It is called between transactions.
 	EnforceForeignKeys(on bool) error

@@ -114,7 +114,7 @@ func writeFails(h *Hub) {
 		Update(account, 9, 3, 1), Delete(account, 9), stale, slices.Concat(Delete(visit, 1), Delete(visit, 1)),
 	} {
 		if err := try(writes); !errors.Is(err, engine.ErrNoRowChanged) {
-			h.Errorf("got %v, want ErrMissed", err)
+			h.Errorf("got %v, want ErrNoRowChanged", err)
 		}
 	}
 	absent := *account

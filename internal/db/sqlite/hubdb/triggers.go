@@ -111,7 +111,7 @@ func (s capturedTable) anyOfKey(test func(*schema.Column) string) string {
 	return sqlite.JoinBalanced(mapped(s.Table.Key, func(i int) string { return test(s.column(i)) }), "OR")
 }
 
-// rewrittenValue is sqlite.ValueChanged, but holds only if the statement set the column.
+// rewrittenValue is sqlite.Changed, but holds only if the statement set the column.
 func rewrittenValue(c *schema.Column) string {
 	test := "old.%[1]s IS NOT new.%[1]s COLLATE BINARY"
 	if c.Affinity == value.None {

@@ -56,10 +56,10 @@ func layoutOf(t *schema.Table) *logLayout {
 	return l
 }
 
-// whatOf returns the value of the column what for the table'l rows of one kind.
+// whatOf returns the value of the column `what` for the table's rows of one kind.
 func (l *logLayout) whatOf(k logKind) int64 { return l.code + int64(k) }
 
-// width returns how many slots the table'l rows may use: those of an update, or of an ownValue signal.
+// width returns how many slots the table's rows may use: those of an update, or of an ownValue signal.
 func (l *logLayout) width() int { return max(2*len(l.slots), 3+l.keys) }
 
 // identify returns what tells a row from the others of its table.
