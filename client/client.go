@@ -44,7 +44,7 @@ var (
 
 var errClosed = fmt.Errorf("the node is closed: %w", fs.ErrClosed)
 
-// Options adjust a Node. Each may be left out.
+// Options adjust a Node. Every field may be left out.
 type Options struct {
 	// Extend registers the application's SQL functions and collations on each
 	// connection: those of DB, and Satchel's own. The commit hook is Satchel's.

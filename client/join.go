@@ -13,7 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/site/node"
 )
 
-// JoinOptions adjust Join. Each may be left out.
+// JoinOptions adjust Join. Every field may be left out.
 type JoinOptions struct {
 	// Options apply to the Node.
 	Options

@@ -26,7 +26,7 @@ const (
 	PostComms Phase = "postcomms"
 )
 
-// SyncOptions adjust a sync. Each may be left out. The functions are called one
+// SyncOptions adjust a sync. Every field may be left out. The functions are called one
 // at a time, while no other sync can run, and may use the Node for all else.
 type SyncOptions struct {
 	// Via is the hub's URL, or a folder. The default is the quickest of the

@@ -29,7 +29,7 @@ func (l *hubLock) transact(ctx context.Context, work func(*view) error) error {
 	return l.hold(ctx, func() error { return l.store.transact(ctx, engine.ReadWrite, work) })
 }
 
-// lockFunc takes the hub's lock. It is engine.DB's Share or Exclude.
+// lockFunc takes the hub's lock. It is engine.DB's LockShared or LockExclusive.
 type lockFunc func(context.Context) (release func(), err error)
 
 // withLock runs work under a lock, and takes the lock anew for each retry.

@@ -1,7 +1,7 @@
 // Package merge decides a column's value where a node and the hub both changed it.
 //
 // Start at [Values.Decide]. The rules Priority and SQL need more than the values, so package apply
-// decides them, in clash_decide.go.
+// decides them, in its clash_decide.go.
 package merge
 
 import (
