@@ -10,7 +10,7 @@ import (
 )
 
 // The user's expression may fail for a row, as a division by zero does, and that fails the
-// whole statement. The error is then an *ExpressionError. Once the table is marked Failing,
+// whole statement. The error is then an *ExpressionError. Once the table has RulesMayFail,
 // it is read more slowly, so that such an expression is NULL and such a test is not passed.
 
 // ExpressionError says that one of the Expressions or Tests fails for a row of a table.
@@ -35,7 +35,7 @@ type Evaluator struct {
 	Typed func(c *schema.Column, v any, parameter string) string
 }
 
-// evaluatedTogether is how many rows of a Failing table are tried at once.
+// evaluatedTogether is how many rows of a table with RulesMayFail are tried at once.
 const evaluatedTogether = 256
 
 // Select is Rows.Select, by way of a read that fails if an expression does.

@@ -36,7 +36,7 @@ type Preview struct {
 }
 
 // NewPreview routes under the plan, and stores nothing. After an error the transaction can go on.
-// It marks as Failing each table of the plan whose log has values for which a `where` fails.
+// It sets RulesMayFail on each table of the plan whose log has values for which a `where` fails.
 func NewPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, error) {
 	for {
 		if err := l.Tx.Savepoint(); err != nil {
