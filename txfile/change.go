@@ -59,6 +59,9 @@ type Change struct {
 	// Deliberate, on an Update or a Delete going up, says that no foreign key's action
 	// made the change. Without it, one may have.
 	Deliberate bool
+	// Patched, on an Update or a Delete, says that each blob in Old and New starts with a byte
+	// that tells a plain blob from a patch against the receiver's value of that column.
+	Patched bool
 	// Pause, going up, says how long the application wrote nothing before this change.
 	// A commit may lie there.
 	Pause Pause

@@ -14,8 +14,9 @@ const (
 	markGuessed
 	// markTriggered is followed by the Table, Op and Depth of the Trigger.
 	markTriggered
+	markPatched
 
-	knownMarks = 2*markTriggered - 1
+	knownMarks = 2*markPatched - 1
 	pauseMarks = 7 * markPause
 )
 
@@ -30,7 +31,7 @@ func (c *Change) marks() marks {
 	return markIf(c.KeyChosen, markKeyChosen) | markIf(c.Deliberate, markDeliberate) |
 		markIf(c.KeyNamed, markKeyNamed) | marks(c.Pause)*markPause&pauseMarks |
 		markIf(c.Trigger.Early, markEarly) | markIf(c.Trigger.Guessed, markGuessed) |
-		markIf(c.Trigger.Table != 0, markTriggered)
+		markIf(c.Trigger.Table != 0, markTriggered) | markIf(c.Patched, markPatched)
 }
 
 // applyMarks sets the fields of a change that the shape's marks stand for.
@@ -38,6 +39,7 @@ func (s *shape) applyMarks(c *Change) {
 	c.KeyChosen = s.marks&markKeyChosen != 0
 	c.KeyNamed = s.marks&markKeyNamed != 0
 	c.Deliberate = s.marks&markDeliberate != 0
+	c.Patched = s.marks&markPatched != 0
 	c.Pause = Pause(s.marks & pauseMarks / markPause)
 	c.Trigger = s.trigger
 }

@@ -22,10 +22,11 @@ type Record struct {
 	Table   string            `json:"table,omitempty"`
 	Key     []rejects.Literal `json:"key,omitempty"`
 	Columns []Column          `json:"columns,omitempty"`
-	// KeyChosen, KeyNamed and Deliberate are as in a txfile.Change.
+	// KeyChosen, KeyNamed, Deliberate and Patched are as in a txfile.Change.
 	KeyChosen  bool `json:"key_chosen,omitempty"`
 	KeyNamed   bool `json:"key_named,omitempty"`
 	Deliberate bool `json:"deliberate,omitempty"`
+	Patched    bool `json:"patched,omitempty"`
 }
 
 // Column is one column of a Record. A value that the file does not carry is nil.
@@ -45,6 +46,7 @@ var tablelessColumns = map[txfile.Op][]schema.Column{
 // of the transaction that the change belongs to.
 func newRecord(c txfile.Change, names *schema.NodeSchema, tx txfile.TxNumber) Record {
 	r := Record{Op: c.Op.String(), KeyChosen: c.KeyChosen, KeyNamed: c.KeyNamed, Deliberate: c.Deliberate}
+	r.Patched = c.Patched
 	if c.Op == txfile.Begin {
 		r.Tx = tx
 		r.Base = c.Tx.Base

@@ -1,0 +1,119 @@
+package delta
+
+import (
+	"slices"
+
+	"github.com/satchel/satchel/txfile"
+)
+
+// The base of a patch is always the receiver's value of the same row and column.
+
+// HasLargeOld reports whether PatchUpload can shorten a node's change.
+func HasLargeOld(c txfile.Change) bool { return slices.ContainsFunc(c.Old, IsLarge) }
+
+// PatchUpload returns a node's change for a hub that still has the old values. A large old value becomes little
+// more than its digest, and its new value a patch against it.
+func PatchUpload(c txfile.Change) txfile.Change {
+	if !HasLargeOld(c) {
+		return c
+	}
+	ofOld := make([][]byte, len(c.Old))
+	ofNew := make([][]byte, len(c.New))
+	for i, old := range c.Old {
+		if !IsLarge(old) {
+			continue
+		}
+		ofOld[i] = identityPatch(old)
+		if c.New != nil && IsLarge(c.New[i]) {
+			ofNew[i] = makePatch(Sign(old), c.New[i])
+		}
+	}
+	return withPatches(c, ofOld, ofNew)
+}
+
+// PatchDownload returns the hub's update for nodes that have the values with the given signatures. bases has an
+// element for each of the update's columns, which is nil if that value must go whole.
+func PatchDownload(c txfile.Change, bases []Signature) txfile.Change {
+	patches := make([][]byte, len(c.New))
+	for i, base := range bases {
+		if base != nil {
+			patches[i] = makePatch(base, c.New[i])
+		}
+	}
+	if !slices.ContainsFunc(patches, func(patch []byte) bool { return patch != nil }) {
+		return c
+	}
+	return withPatches(c, nil, patches)
+}
+
+// withPatches returns a change with patches in place of some values. It returns the change as it is if a value is
+// so close to the limit that it might not fit with a header.
+func withPatches(c txfile.Change, ofOld, ofNew [][]byte) txfile.Change {
+	patched := c
+	patched.Patched = true
+	patched.Old = replaceValues(c.Old, ofOld)
+	patched.New = replaceValues(c.New, ofNew)
+	isTooLarge := func(v any) bool { return len(bytesOf(v)) > txfile.MaxValueSize }
+	if slices.ContainsFunc(slices.Concat(c.Old, c.New, patched.Old, patched.New), isTooLarge) {
+		return c
+	}
+	return patched
+}
+
+func replaceValues(values []any, patches [][]byte) []any {
+	replaced := slices.Clone(values)
+	for i, v := range values {
+		blob, isBlob := v.([]byte)
+		switch {
+		case patches[i] != nil:
+			replaced[i] = patches[i]
+		case isBlob:
+			replaced[i] = append([]byte{kindPlain}, blob...)
+		}
+	}
+	return replaced
+}
+
+// Expand returns a patched change with its values whole. baseOf gives the receiver's value of a column, and is
+// asked only where there is a patch. After ErrNoBase, the change that it returns has NULL for each lacking value.
+func Expand(c txfile.Change, baseOf func(txfile.ColumnID) (any, error)) (txfile.Change, error) {
+	c.Patched = false
+	c.Old = slices.Clone(c.Old)
+	c.New = slices.Clone(c.New)
+	var lacking error
+	for i, id := range c.Columns {
+		var places []*any
+		for _, values := range [][]any{c.Old, c.New} {
+			if values != nil {
+				places = append(places, &values[i])
+			}
+		}
+		var base any
+		if slices.ContainsFunc(places, func(place *any) bool { return isPatch(*place) }) {
+			var err error
+			base, err = baseOf(id)
+			if err != nil {
+				return txfile.Change{}, err
+			}
+		}
+		for _, place := range places {
+			whole, err := expandValue(*place, base)
+			if err != nil {
+				lacking = err
+			}
+			*place = whole
+		}
+	}
+	return c, lacking
+}
+
+func expandValue(v, base any) (any, error) {
+	blob, isBlob := v.([]byte)
+	switch {
+	case !isBlob:
+		return v, nil
+	case isPatch(blob):
+		return applyPatch(blob, base)
+	}
+	return blob[1:], nil
+}
