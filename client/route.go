@@ -62,6 +62,17 @@ func (r *defaultRoute) Exchange(ctx context.Context, call *Call) error {
 	return failure
 }
 
+func (r *defaultRoute) wait(ctx context.Context, waiter comms.Waiter) (comms.News, error) {
+	folder, err := r.update()
+	if err != nil {
+		return "", err
+	}
+	if len(r.urls) == 0 {
+		return waitOn(ctx, Folder(folder), waiter)
+	}
+	return waitOn(ctx, r.http, waiter)
+}
+
 // fallBack tries another transport after a failure that is not a refusal by the hub. It
 // returns the outcome, and warns of the first failure unless the outcome includes it.
 func fallBack(ctx context.Context, call *Call, failure error, other Transport, place string) error {

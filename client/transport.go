@@ -114,10 +114,17 @@ func (l transportLine) Exchange(
 
 // builtInTransport is a Transport of Satchel's own. It opens its line at each exchange,
 // since a hook may just have mounted the folder.
-type builtInTransport func(*Call) (comms.Line, error)
+type builtInTransport struct {
+	open      func(*Call) (comms.Line, error)
+	awaitNews func(context.Context, comms.Waiter) (comms.News, error)
+}
 
-func (open builtInTransport) Exchange(ctx context.Context, call *Call) error {
-	line, err := open(call)
+func (t builtInTransport) wait(ctx context.Context, waiter comms.Waiter) (comms.News, error) {
+	return t.awaitNews(ctx, waiter)
+}
+
+func (t builtInTransport) Exchange(ctx context.Context, call *Call) error {
+	line, err := t.open(call)
 	if err != nil {
 		return err
 	}
@@ -130,13 +137,21 @@ func (open builtInTransport) Exchange(ctx context.Context, call *Call) error {
 // is carried to it. While the folder is not there, the node is offline.
 // When an exchange returns, what it has written is on the disk.
 func Folder(dir string) Transport {
-	return builtInTransport(func(call *Call) (comms.Line, error) {
+	open := func(call *Call) (comms.Line, error) {
 		box, err := mailbox.Carried(dir, call.keyFor, call.warn)
 		if err != nil {
 			return nil, offlineError{err}
 		}
 		return comms.ViaMailbox(box), nil
-	})
+	}
+	awaitNews := func(ctx context.Context, waiter comms.Waiter) (comms.News, error) {
+		box, err := mailbox.Folder(dir)
+		if err != nil {
+			return "", offlineError{err}
+		}
+		return comms.ViaMailbox(box).Wait(ctx, waiter)
+	}
+	return builtInTransport{open: open, awaitNews: awaitNews}
 }
 
 // offlineError matches ErrOffline, and has the message of its cause.
@@ -167,7 +182,8 @@ func overHTTP(urls []string, options HTTPOptions) (Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return builtInTransport(func(*Call) (comms.Line, error) { return line, nil }), nil
+	open := func(*Call) (comms.Line, error) { return line, nil }
+	return builtInTransport{open: open, awaitNews: line.Wait}, nil
 }
 
 // transport returns the Transport that the options name, or else the node's default route.

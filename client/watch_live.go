@@ -15,7 +15,7 @@ import (
 
 // livePace is the pace of a live watch. Its schedule only shows the hub that an idle node is still there.
 var livePace = pace{
-	schedule: "@every 1h",
+	schedule: "@every 2h",
 	quiet:    10 * time.Millisecond,
 	gap:      200 * time.Millisecond,
 	retries: backoff.ExponentialBackOff{

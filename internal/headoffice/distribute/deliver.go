@@ -61,6 +61,8 @@ type delivery struct {
 	redelivered []*ledger.Incarnation
 	// refused has the files that the mailbox did not take.
 	refused map[ledger.WaitingFile]error
+	// nodes names the nodes that may have got files.
+	nodes []string
 	// changesLedger is false if there is nothing to record.
 	changesLedger bool
 }
@@ -100,8 +102,22 @@ func deliver(w *mailboxWriter, now func() time.Time) (*delivery, error) {
 		garbage:       garbage,
 		redelivered:   redelivered,
 		refused:       w.refusedFiles,
+		nodes:         namesOf(newFiles, redelivered),
 		changesLedger: deliveredAny || len(redelivered) > 0 || hasGarbage || sweeps,
 	}, nil
+}
+
+// namesOf returns the names of the nodes of some files and incarnations, each once.
+func namesOf(files []ledger.WaitingFile, incarnations []*ledger.Incarnation) (names []string) {
+	for _, f := range files {
+		to, _, _ := mailbox.Parse(f.Name)
+		names = append(names, to.Node)
+	}
+	for _, i := range incarnations {
+		names = append(names, i.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // putWaitingFiles puts the files that are new, and all the files of the incarnations that lack some.
@@ -152,6 +168,9 @@ func (d *delivery) save(ctx context.Context, db engine.DB) error {
 		if err := l.Files().MarkUndelivered(f); err != nil {
 			return err
 		}
+	}
+	if err := l.Deliveries().Add(d.nodes); err != nil {
+		return err
 	}
 	if err := l.Files().ClearGarbage(d.garbage); err != nil {
 		return err

@@ -20,9 +20,6 @@ type DeliveryNumber int64
 // DeliveryStore records which nodes the latest deliveries were for, so that every server can tell those that wait.
 type DeliveryStore struct{ db engine.Ledger }
 
-// Deliveries gives access to the latest deliveries.
-func (l Ledger) Deliveries() DeliveryStore { return DeliveryStore{l.Tx} }
-
 // latestDeliveries has the names of the nodes of each delivery, oldest first.
 type latestDeliveries [][]string
 

@@ -43,6 +43,9 @@ func (l Ledger) Digests() DigestStore { return DigestStore{l.Tx} }
 // Files gives access to the files that nodes have yet to acknowledge.
 func (l Ledger) Files() FileStore { return FileStore{l.Tx} }
 
+// Deliveries gives access to the latest deliveries.
+func (l Ledger) Deliveries() DeliveryStore { return DeliveryStore{l.Tx} }
+
 // Cycles gives access to the records of past cycles.
 func (l Ledger) Cycles() CycleStore { return CycleStore{l.Tx} }
 

@@ -100,7 +100,7 @@ type service struct {
 	kicks chan struct{}
 }
 
-// kick asks for a cycle, unless one has been asked for already.
+// kick sends a signal, unless one is pending already.
 func kick(kicks chan<- struct{}) {
 	select {
 	case kicks <- struct{}{}:

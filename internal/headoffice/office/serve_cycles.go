@@ -24,6 +24,10 @@ const (
 	// The pauses after a cycle that failed, or left work.
 	firstRetryPause = time.Second
 	maxRetryPause   = time.Minute
+	// After a cycle the hub rests for restFactor times as long, up to maxRest, so that a stream of changes
+	// leaves the database mostly to its applications.
+	restFactor = 2
+	maxRest    = 800 * time.Millisecond
 )
 
 // runCycles runs cycles until ctx ends.
@@ -34,7 +38,7 @@ func (s *service) runCycles(ctx context.Context) error {
 		cycles = heartbeat
 		options.Kick = s.kicks
 		options.Quiet = 100 * time.Millisecond
-		options.MaxDelay = time.Second
+		options.MaxDelay = 200 * time.Millisecond
 	}
 	due, err := schedule.Parse(cycles)
 	if err != nil {
@@ -61,7 +65,10 @@ func (s *service) runOn(ctx context.Context, due schedule.Schedule, options sche
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetryPause, MaxInterval: maxRetryPause, Multiplier: 2}
 	run := func(ctx context.Context) {
 		again.Stop()
+		began := time.Now()
 		s.runCycle(ctx)
+		kick(s.handler.cycled)
+		sleep(ctx, min(restFactor*time.Since(began), maxRest))
 		stalls, err := s.hub.store.readStalls(ctx, Apply, Distribute)
 		if err == nil && !slices.ContainsFunc(stalls, func(s ledger.Stall) bool { return s.Reason.IsTransient() }) {
 			pauses.Reset()

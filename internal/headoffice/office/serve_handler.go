@@ -52,6 +52,8 @@ type handler struct {
 	hub     *Hub
 	config  server.Config
 	lookups *semaphore.Weighted
+	// cycled says that this process has run a cycle, which nodes may be waiting for.
+	cycled chan struct{}
 
 	mutex sync.Mutex
 	// server is made by the first call that finds the hub set up.
@@ -63,8 +65,12 @@ type handler struct {
 // newHandler returns a handler that calls arrived when a node's file is in the mailbox, and observe
 // when a call has ended. Either may be nil.
 func (h *Hub) newHandler(arrived func(node string, data bool), observe func(server.Call)) *handler {
-	d := &handler{hub: h, lookups: semaphore.NewWeighted(maxLookups)}
-	d.config = server.Config{Key: d.key, Ticket: d.ticket, Redeem: d.redeem, Arrived: arrived, Observe: observe}
+	d := &handler{hub: h, lookups: semaphore.NewWeighted(maxLookups), cycled: make(chan struct{}, 1)}
+	changes := &changeReader{lookUp: d.lookUp}
+	d.config = server.Config{
+		Key: d.key, Ticket: d.ticket, Redeem: d.redeem, Arrived: arrived, Observe: observe,
+		Changes: changes.read, Changed: d.cycled,
+	}
 	return d
 }
 

@@ -26,7 +26,7 @@ type addresses []*httpLine
 
 // HTTP returns the line to a hub that is served at one or more URLs, each of which may
 // have a path. It uses the quickest that answers, and the next if that one fails.
-func HTTP(urls []string, o HTTPOptions) (Line, error) {
+func HTTP(urls []string, o HTTPOptions) (WaitingLine, error) {
 	lines, err := newAddresses(urls, o)
 	if err != nil {
 		return nil, err

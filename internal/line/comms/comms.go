@@ -2,7 +2,7 @@
 //
 // Start at Line and Site in this file. HTTP and ViaMailbox return the two kinds of Line. Over HTTP, addresses.go
 // chooses a URL, and call.go plans the round trips, with upload.go and download.go for the two directions.
-// round_trip.go makes one, and dialogue.go decides whether to try again.
+// round_trip.go makes one, and dialogue.go decides whether to try again. wait.go waits for the next file.
 package comms
 
 import (
@@ -39,6 +39,13 @@ type Line interface {
 	// that is missing. After a failure it can be called again, and goes on from
 	// where it stopped. progress may be nil.
 	Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error)
+}
+
+// WaitingLine is a Line on which a node can also wait for the hub's next file.
+type WaitingLine interface {
+	Line
+	// Wait returns once there is news for the node, or with an error if it cannot wait for any.
+	Wait(ctx context.Context, w Waiter) (News, error)
 }
 
 // Site is a node, as comms sees it. Names are those of package mailbox.

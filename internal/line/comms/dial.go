@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"time"
+
+	"github.com/satchel/satchel/internal/line/comms/wire"
 )
 
 // dialStagger is how long an address has before the next is tried beside it, as in RFC 8305.
@@ -58,7 +60,7 @@ type dialed struct {
 
 // dialOne closes a connection that comes too late to be wanted.
 func dialOne(ctx context.Context, network, address string, outcomes chan<- dialed) {
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	conn, err := (&net.Dialer{KeepAlive: wire.KeepAlive}).DialContext(ctx, network, address)
 	select {
 	case outcomes <- dialed{conn, err}:
 	case <-ctx.Done():

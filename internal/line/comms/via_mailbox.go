@@ -15,7 +15,7 @@ import (
 
 // ViaMailbox returns the line of a node that reaches a mailbox itself: a shared
 // folder, or a stick.
-func ViaMailbox(box mailbox.Mailbox) Line { return mailboxLine{box} }
+func ViaMailbox(box mailbox.Mailbox) WaitingLine { return mailboxLine{box} }
 
 type mailboxLine struct{ box mailbox.Mailbox }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/line/comms/wire"
@@ -12,27 +11,11 @@ import (
 
 // serveCall serves one round trip of a node: it reads all of the request, then answers.
 func (s *server) serveCall(ctx context.Context, x *exchange, path string) error {
-	envelope, err := x.readEnvelope()
+	c, err := s.authenticate(ctx, x, path)
 	if err != nil {
 		return err
 	}
-	// A wrong key gets the answer of a wrong name.
-	refuseUnknown := func() error { return x.refuseUnsealed(http.StatusForbidden, wire.UnknownNode, comms.ErrUnknown) }
-	if envelope.Caller.Hub != s.Hub {
-		return refuseUnknown()
-	}
-	key, keyErr := s.Key(ctx, envelope.Caller)
-	switch {
-	case errors.Is(keyErr, comms.ErrUnknown):
-		return refuseUnknown()
-	case keyErr != nil && comms.RestrictionIn(keyErr) == "":
-		return x.refuseForNow(keyErr)
-	}
-	session := wire.Session{Envelope: envelope, Path: path, Key: key}
-	r := session.RequestReader(x)
-	if err := r.Authenticate(); errors.Is(err, wire.ErrForged) {
-		return refuseUnknown()
-	}
+	session, r := c.session, c.request
 	calls := &s.store.nodeState(x.node).calls
 	defer calls.Add(-1)
 	underWay := calls.Add(1)
@@ -45,9 +28,8 @@ func (s *server) serveCall(ctx context.Context, x *exchange, path string) error 
 	if err != nil {
 		return x.refuseUnreadable(err)
 	}
-	unadmitted := errors.Is(keyErr, comms.ErrUnadmitted)
-	if keyErr != nil && !unadmitted {
-		return refuse(x.respond(session), keyErr)
+	if isRefusal(c.restriction) {
+		return refuse(x.respond(session), c.restriction)
 	}
 
 	// What has arrived is stored even if the caller has gone.
@@ -64,7 +46,7 @@ func (s *server) serveCall(ctx context.Context, x *exchange, path string) error 
 	}
 	x.endRequest()
 	response := &reply{mailbox: s.Mailbox, store: s.store, exchange: x, session: session, w: x.respond(session)}
-	if unadmitted {
+	if errors.Is(c.restriction, comms.ErrUnadmitted) {
 		response.w.WriteAnswer(wire.Answer{Kind: wire.Unadmitted})
 	}
 	return response.write(ctx, request, answers)

@@ -1,18 +1,23 @@
 // Package server is the hub's end of comms over HTTP. It moves files into and
 // out of a mailbox, where it keeps all that it must remember, so any number of
-// servers can share one. docs/protocol.md specifies it. Start at ServeHTTP, and go on to call.go.
+// servers can share one. docs/protocol.md specifies it. Start at ServeHTTP, and go on to call.go
+// and wait.go.
 package server
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/line/comms/wire"
@@ -42,7 +47,11 @@ type Config struct {
 	Redeem func(ctx context.Context, node string, id uint32, joiner [16]byte) (comms.Grant, error)
 	// Arrived is told of each file put into the mailbox; data is false for a note.
 	Arrived func(node string, data bool)
-	// Observe is told of each request when it ends.
+	// Changes returns what has changed since its last result. It is polled while any node waits.
+	Changes func(ctx context.Context) (Changes, error)
+	// Changed has Changes polled at once.
+	Changed <-chan struct{}
+	// Observe is told of each request when it ends, except for a wait that was not refused.
 	Observe func(Call)
 	Limits  Limits
 }
@@ -59,6 +68,8 @@ type Limits struct {
 	Idle time.Duration
 	// Unfinished is how long an upload that has stopped is kept: a week.
 	Unfinished time.Duration
+	// Waits bounds the requests that wait for news, of all nodes: half of the process's descriptors.
+	Waits int
 }
 
 // Call describes a request that has ended. It holds no secret.
@@ -76,7 +87,10 @@ type Call struct {
 
 type server struct {
 	Config
-	store *store
+	store     *store
+	waits     *waitList
+	listings  *semaphore.Weighted
+	shutdowns shutdowns
 }
 
 // New returns the handler. It goes by the end of a request's path, and so can be
@@ -88,10 +102,17 @@ func New(c Config) http.Handler {
 	limits.BacklogBytes = cmp.Or(limits.BacklogBytes, 16<<30)
 	limits.Idle = cmp.Or(limits.Idle, defaultIdle)
 	limits.Unfinished = cmp.Or(limits.Unfinished, 7*24*time.Hour)
+	limits.Waits = cmp.Or(limits.Waits, descriptorLimit()/2)
 	if c.Arrived == nil {
 		c.Arrived = func(string, bool) {}
 	}
-	return &server{Config: c, store: &store{box: c.Mailbox, limits: c.Limits, arrived: c.Arrived}}
+	return &server{
+		Config:    c,
+		store:     &store{box: c.Mailbox, limits: c.Limits, arrived: c.Arrived},
+		waits:     newWaitList(c),
+		listings:  semaphore.NewWeighted(maxListings),
+		shutdowns: shutdowns{byServer: map[*http.Server]context.Context{}},
+	}
 }
 
 // HTTPServer returns a server for h that limits unauthenticated connections, and drops idle ones
@@ -106,7 +127,22 @@ func HTTPServer(h http.Handler) *http.Server {
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
 	LimitUnauthenticated(s)
+	guarded := s.ConnContext
+	s.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		delayKeepAlive(conn)
+		return guarded(ctx, conn)
+	}
 	return s
+}
+
+// delayKeepAlive sets wire.KeepAlive on a connection, if that is over TCP.
+func delayKeepAlive(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetKeepAlivePeriod(wire.KeepAlive) // a failure only costs some packets
+	}
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -122,6 +158,11 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = x.refuseUnsealed(http.StatusMethodNotAllowed, "", fmt.Errorf("%w: use POST", wire.ErrMalformed))
 	case path == wire.JoinPath:
 		err = s.serveJoin(r.Context(), x)
+	case path == wire.WaitPath:
+		err = s.serveWait(r.Context(), x)
+		if err == nil {
+			return // its length says nothing about the hub's speed
+		}
 	default:
 		err = s.serveCall(r.Context(), x, path)
 	}
@@ -135,7 +176,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // endpoint returns the endpoint that a request's path ends in, or "".
 func endpoint(r *http.Request) string {
-	for _, path := range []string{wire.CallPath, wire.PartPath, wire.JoinPath} {
+	for _, path := range []string{wire.CallPath, wire.PartPath, wire.WaitPath, wire.JoinPath} {
 		// A mount point's closing slash may have been stripped with it.
 		if strings.HasSuffix("/"+r.URL.Path, path) {
 			return path

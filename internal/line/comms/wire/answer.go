@@ -38,6 +38,10 @@ const (
 	Later         // the hub cannot take calls just now
 
 	Unadmitted // the caller's key waits to be admitted; the response goes on
+
+	// These answer only a wait.
+	NoNews // nothing so far; the response goes on
+	News   // Text is a digest of the files that wait
 )
 
 // Answer is one item of a response.
@@ -53,7 +57,7 @@ func (k Kind) hasName() bool   { return k == Listed || k == File || k == Gone }
 func (k Kind) hasSize() bool   { return k == Listed || k == File }
 func (k Kind) hasOffset() bool { return k == Partial || k == File }
 func (k Kind) hasText() bool {
-	return k == OtherNote || k == OverLimit || k == Granted || k == TicketRefused
+	return k == OtherNote || k == OverLimit || k == Granted || k == TicketRefused || k == News
 }
 
 // WriteAnswer writes one answer of a response.
@@ -76,7 +80,7 @@ func (w *Writer) WriteAnswer(a Answer) {
 // ReadAnswer reads one answer of a response.
 func (r *Reader) ReadAnswer() (Answer, error) {
 	a := Answer{Kind: Kind(r.readNumber(math.MaxUint8))}
-	if a.Kind > Unadmitted {
+	if a.Kind > News {
 		return a, ErrNewer
 	}
 	if a.Kind.hasName() {

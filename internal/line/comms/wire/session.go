@@ -21,6 +21,7 @@ import (
 const (
 	CallPath = "/v1/call"
 	PartPath = "/v1/part"
+	WaitPath = "/v1/wait"
 	JoinPath = "/v1/join"
 )
 

@@ -11,6 +11,10 @@ import (
 // after which the stricter proxies cut an idle request.
 const WaitHeartbeat = 25 * time.Second
 
+// KeepAlive is the silence after which either end has TCP probe a connection. It is above WaitHeartbeat, since
+// probes at Go's default of 15 seconds would cost a node that waits more than all else.
+const KeepAlive = time.Minute
+
 // WaitRequest asks the hub to answer when the node's down folder has something new.
 type WaitRequest struct {
 	// Reached is the last cycle that the node has applied.

@@ -124,7 +124,7 @@ func FuzzRequest(f *testing.F) {
 
 func TestAnUnknownAnswerAsksForAnUpgrade(t *testing.T) {
 	s := session()
-	body := sealed(t, s, func(w *Writer) { w.WriteAnswer(Answer{Kind: Unadmitted + 1}) })
+	body := sealed(t, s, func(w *Writer) { w.WriteAnswer(Answer{Kind: News + 1}) })
 	if _, err := s.RequestReader(bytes.NewReader(body)).ReadAnswer(); !errors.Is(err, ErrNewer) {
 		t.Errorf("got %v", err)
 	}
