@@ -163,6 +163,9 @@ func (in *intake) recordHeader(isNext bool) error {
 	if err := in.recordAccount(); err != nil {
 		return err
 	}
+	if err := in.recordRefreshNeeds(); err != nil {
+		return err
+	}
 	if u.Ack == i.Acked {
 		i.RecordNeeds(u.Schema, in.knownWants(), u.Up.Keys)
 		if in.isNote() && u.Previous == i.Up && u.Txs == i.Txs {

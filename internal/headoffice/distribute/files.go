@@ -146,6 +146,7 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 		return protocol.Down{}, err
 	}
 	control := i.Next
+	control.Kept = r.kept
 	control.Added = r.changedSums
 	control.Reloads = slices.Concat(reloads, control.Reloads)
 	lastSent := i.LastSent.Cycle()

@@ -17,6 +17,8 @@ type recipient struct {
 	inlineSize int64
 	// digests are for a comparison of the node's rows with the hub's.
 	digests map[txfile.TableID]protocol.Digests
+	// kept describes the rows that the recipient's refresh leaves out.
+	kept map[txfile.TableID]protocol.Kept
 	// changedSums marks the rows of a refresh after a restore whose sums the hub has changed since.
 	changedSums protocol.Bitmap
 	// hasMoreNotices is set if some notices did not fit in the recipient's file.

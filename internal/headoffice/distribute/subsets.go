@@ -53,14 +53,15 @@ func (d *Distribution) readSubset(subsets *routing.Subsets, r *recipient) error 
 	if err != nil {
 		return err
 	}
+	r.kept, err = d.findKept(subsets, i)
+	if err != nil {
+		return err
+	}
 	own := d.outbox.newPiece(nil)
 	own.recipients = []*recipient{r}
 	rowIndex := 0
 	err = subsets.Each(i.Node, func(t *plan.Table, key value.Key, c txfile.Change) error {
-		if changedSums[schema.Row{Table: t.ID, Key: key}] {
-			r.changedSums = r.changedSums.With(rowIndex)
-		}
-		rowIndex++
+		hasChangedSum := changedSums[schema.Row{Table: t.ID, Key: key}]
 		key, c = d.converter.convertRow(key, c)
 		if i.NeedsDigests {
 			digesters[t.ID].Add(key, c.Key, c.New)
@@ -69,6 +70,12 @@ func (d *Distribution) readSubset(subsets *routing.Subsets, r *recipient) error 
 			return nil
 		}
 		own.highest.note(d.outbox.risingTables, &c)
+		if hasChangedSum {
+			r.changedSums = r.changedSums.With(rowIndex)
+		} else if r.kept[t.ID].Covers(key) {
+			return nil
+		}
+		rowIndex++
 		return own.encoder.Write(c)
 	})
 	if err != nil {

@@ -38,6 +38,7 @@ func (i *Incarnation) keepOnlyPositions() {
 	i.Dormant = true
 	i.Next = protocol.Down{}
 	i.Check = nil
+	i.Outlines = nil
 	i.Wants = nil
 	i.Granted, i.Rising = nil, nil
 }
@@ -74,6 +75,7 @@ func (i *Incarnation) Rejoin(h txfile.Header) {
 	i.Rejoined = true
 	i.Withdrawn = nil
 	i.Next.Skips = nil
+	i.Outlines = nil
 	i.Dormant = false
 	i.Next.NewBlocks = true
 	i.AwaitedFile = max(h.Position.Number, h.Previous.Number)
@@ -121,6 +123,7 @@ func (i *Incarnation) BeginRefresh(cycle txfile.Cycle, now time.Time) {
 func (i *Incarnation) MarkNextSent(schema uint32, retain time.Duration) {
 	i.Next = protocol.Down{}
 	i.NeedsRefresh = false
+	i.Outlines = nil
 	i.AwaitedFile = 0
 	i.NeedsDigests = false
 	i.SentSchema = schema

@@ -74,6 +74,8 @@ type Incarnation struct {
 	NeedsRedelivery bool `json:"Lacking,omitempty"`
 	// NeedsRefresh is set when the node needs all its rows anew.
 	NeedsRefresh bool `json:"Refresh,omitempty"`
+	// Outlines describes the rows that the node has, while it needs a refresh.
+	Outlines map[txfile.TableID]protocol.Outline `json:"Outlines,omitempty"`
 	// AwaitedFile is the number of the node's file that must be applied before the refresh goes, so that the
 	// refresh holds the node's work.
 	AwaitedFile uint64 `json:"Await,omitempty"`

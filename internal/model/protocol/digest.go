@@ -82,10 +82,23 @@ func (d *Digester) Add(key value.Key, parts ...[]any) {
 			}
 		}
 	}
-	sum := sha256.Sum256(b)
+	d.scratch = b
+	d.addEncoded(key, b)
+}
+
+func (d *Digester) addEncoded(key value.Key, row []byte) {
+	sum := sha256.Sum256(row)
 	d.sums[Bucket(key, MaxBuckets)] += binary.LittleEndian.Uint64(sum[:])
 	d.rows++
-	d.scratch = b
+}
+
+// fold returns the digest of each of so many buckets.
+func (d *Digester) fold(buckets int) []uint64 {
+	folded := make([]uint64, buckets)
+	for i, sum := range d.sums {
+		folded[i%buckets] += sum
+	}
+	return folded
 }
 
 // Digests returns the digests of so many buckets. With 0 it chooses a count that suits the number of rows.
@@ -95,12 +108,8 @@ func (d *Digester) Digests(buckets int) Digests {
 			buckets *= 2
 		}
 	}
-	folded := make([]uint64, buckets)
-	for i, sum := range d.sums {
-		folded[i%buckets] += sum
-	}
 	var digests Digests
-	for _, sum := range folded {
+	for _, sum := range d.fold(buckets) {
 		digests = binary.LittleEndian.AppendUint64(digests, sum)
 	}
 	return digests

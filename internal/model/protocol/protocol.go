@@ -41,6 +41,10 @@ type Up struct {
 	Epoch Epoch `json:"epoch,omitzero"`
 	// Account comes in notes while a restored hub waits for it, and with the first file after a fork.
 	Account *Account `json:"account,omitempty"`
+	// Outlines comes in notes while the node expects a refresh. It describes the node's rows, by table.
+	Outlines map[txfile.TableID]Outline `json:"outlines,omitempty"`
+	// Declined names a refresh whose Kept rows the node does not have. It comes in notes until another refresh has.
+	Declined txfile.Position `json:"declined,omitzero"`
 	// EndedKeys is the last Down.EndedKeys. It comes in notes while that is new, and beside an Account.
 	EndedKeys []byte `json:"ended,omitempty"`
 	// Speed is the rate of the node's line in bytes a second. It is sent until the hub has repeated it.
@@ -80,6 +84,8 @@ type Down struct {
 	Schema *schema.NodeSchema `json:"Schema,omitempty"`
 	// Refresh says that every table is reloaded, and that Notices has all of the node's rejects.
 	Refresh bool `json:"Refresh,omitempty"`
+	// Kept describes, by table, the rows that a Refresh may leave out. They count as sent.
+	Kept map[txfile.TableID]Kept `json:"Kept,omitempty" format1:"it answers Outlines, which such a node never gives"`
 	// Reloads lists the tables, or buckets of them, whose rows the cycle holds in full.
 	Reloads []Reload `json:"Reloads,omitempty"`
 	// Skips has the positions of files that the hub has withdrawn. This file follows

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/txfile"
 )
 
 // applyCycles applies the downloads, and keeps the checksums up to date with them.
@@ -27,6 +28,9 @@ func (p *postComms) applyCycles(chain []*download) error {
 // applyCycle applies one download: first its header and schema, then its notices, and then its rows.
 func (p *postComms) applyCycle(d *download) error {
 	control := &d.control
+	if err := p.checkKept(d); err != nil {
+		return err
+	}
 	if err := p.followRestore(d); err != nil {
 		return err
 	}
@@ -100,6 +104,8 @@ func (p *postComms) applyControl(d *download) error {
 func (s *state) endRefresh(control *protocol.Down) {
 	s.Adopt = false
 	s.JoinSecret = nil
+	s.Forked = false
+	s.Declined = txfile.Position{}
 	if control.Digests == nil && s.Refused == nil {
 		s.Lapsed = false
 	}

@@ -31,15 +31,7 @@ func (p *postComms) checkDigests(theirs map[txfile.TableID]protocol.Digests) err
 }
 
 func (p *postComms) differingBuckets(table txfile.TableID, theirs protocol.Digests) ([]int, error) {
-	t, err := p.writer.table(table)
-	if err != nil {
-		return nil, err
-	}
-	var digester protocol.Digester
-	err = p.writer.scanRows(t, func(row []any) error {
-		digester.Add(t.Identify(t.Key, row), row)
-		return nil
-	})
+	digester, err := p.digestTable(table)
 	if err != nil {
 		return nil, err
 	}
@@ -47,4 +39,18 @@ func (p *postComms) differingBuckets(table txfile.TableID, theirs protocol.Diges
 		return nil, nil
 	}
 	return theirs.Differing(digester.Digests(theirs.Buckets())), nil
+}
+
+// digestTable returns a digester that has taken the rows of a table. A table that the node lacks has no rows.
+func (p *postComms) digestTable(table txfile.TableID) (*protocol.Digester, error) {
+	digester := &protocol.Digester{}
+	t, err := p.writer.table(table)
+	if err != nil || t == nil {
+		return digester, err
+	}
+	err = p.writer.scanRows(t, func(row []any) error {
+		digester.Add(t.Identify(t.Key, row), row)
+		return nil
+	})
+	return digester, err
 }

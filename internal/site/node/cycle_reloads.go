@@ -29,6 +29,8 @@ type comparison struct {
 	reloads map[txfile.TableID][]*reload
 	// sent has the rows that the hub has sent within the reloads.
 	sent map[schema.Row]bool
+	// kept describes the rows that count as sent, though the hub has left them out.
+	kept map[txfile.TableID]protocol.Kept
 	// asked is set if the hub waits for an answer, and repair if the hub gets the differing rows too.
 	asked, repair bool
 	found         protocol.Compared
@@ -56,7 +58,7 @@ func hasReload(control *protocol.Down, compare protocol.Compare) bool {
 }
 
 // newComparison returns a comparison that the caller closes.
-func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
+func newComparison(p *postComms, control *protocol.Down) *comparison {
 	s := p.node.state
 	c := &comparison{
 		node:        p.node,
@@ -64,12 +66,13 @@ func newComparison(p *postComms, reloads []protocol.Reload) *comparison {
 		writer:      p.writer,
 		reloads:     map[txfile.TableID][]*reload{},
 		sent:        map[schema.Row]bool{},
+		kept:        control.Kept,
 		differences: spool.NewChanges(),
 	}
 	if s.Adopt {
 		c.adoption = newAdoption(p)
 	}
-	for _, sent := range reloads {
+	for _, sent := range control.Reloads {
 		r := &reload{covers: sent.Covers(), compare: sent.Compare, asked: sent.Compare != protocol.Overwrite}
 		r.salvage = !r.asked && s.Lapsed
 		if s.Adopt || s.Lapsed {
@@ -228,7 +231,8 @@ func (c *comparison) removeUnsentRows(removing func(txfile.Change)) error {
 
 func (c *comparison) unsentKeys(t *localTable) (keys [][]any, err error) {
 	err = c.writer.scanKeys(t, func(key []any) error {
-		if !c.sent[t.Row(key)] && c.reloadOf(t, key) != nil {
+		row := t.Row(key)
+		if !c.sent[row] && !c.kept[t.ID].Covers(row.Key) && c.reloadOf(t, key) != nil {
 			keys = append(keys, key)
 		}
 		return nil

@@ -41,7 +41,7 @@ func (p *postComms) applyRowsOrSetAside(d *download) error {
 
 // applyRows writes a cycle's changes, and queues what the hub is to learn from them.
 func (p *postComms) applyRows(d *download) error {
-	c := newComparison(p, d.control.Reloads)
+	c := newComparison(p, &d.control)
 	defer c.close()
 	if failed, err := p.writeChanges(d, c); err != nil {
 		return p.cycleError(d, failed, err)

@@ -55,6 +55,7 @@ func (n *Node) fork(ctx context.Context) error {
 	n.warn(errors.New("this database has been restored from a backup, or a copy of it is in use; " +
 		"its own work is kept, and the hub will refresh it"))
 	err := n.update(ctx, "node fork", func() error {
+		n.state.Forked = true
 		ticket := n.state.Address.Incarnation >> ticketShift << ticketShift
 		return n.startChain(ticket|txfile.Incarnation(rand.Uint32()), n.state.key())
 	})

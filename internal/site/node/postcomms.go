@@ -57,6 +57,8 @@ func (n *Node) PostComms(ctx context.Context) (Applied, error) {
 type exclusions struct {
 	// refusedCycles has the cycles to set aside.
 	refusedCycles map[txfile.Cycle]*refusal
+	// declined is the refresh to leave unapplied, if any.
+	declined txfile.Position
 	// unfitTxs has the pending transactions to leave out of the tables.
 	unfitTxs map[txfile.TxNumber]bool
 	// quietTables has the tables whose triggers roll back the taking back or redoing of work.
@@ -91,7 +93,7 @@ func (n *Node) applyInbox(ctx context.Context, excluded *exclusions) (Applied, e
 			return Applied{Urgent: true}, n.fork(ctx)
 		}
 	}
-	mustWait := func(d *download) bool { return n.holdsBack(d) || !n.inbox.isComplete(d) }
+	mustWait := func(d *download) bool { return n.declines(d, excluded) || n.holdsBack(d) || !n.inbox.isComplete(d) }
 	if stop := slices.IndexFunc(chain, mustWait); stop >= 0 {
 		chain = chain[:stop]
 	}
@@ -102,6 +104,12 @@ func (n *Node) applyInbox(ctx context.Context, excluded *exclusions) (Applied, e
 		}
 		for _, warning := range p.warnings {
 			n.warn(warning)
+		}
+	}
+	if excluded.declined.Number != 0 {
+		p.applied.Urgent = true
+		if err := n.decline(ctx, excluded.declined); err != nil {
+			return Applied{}, err
 		}
 	}
 	removeErr := n.inbox.removeUnneeded(listed.downloads)

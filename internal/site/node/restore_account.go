@@ -12,11 +12,11 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// hasAccount reports whether the node has anything to tell a hub that is, or may be, restored.
-func (n *Node) hasAccount() bool { return n.state.LostAt != 0 || n.endedKeysToSend() != nil }
+// hasAccount reports whether the node has anything to tell a hub that may be restored, or is to refresh it.
+func (n *Node) hasAccount() bool { return n.state.expectsRefresh() || n.endedKeysToSend() != nil }
 
 // addAccount puts into a note what a restored hub needs: the ended keys, and from the hub's notice
-// of a restore until the refresh, the account.
+// of a restore until the refresh, the account. It also says what the node needs of any refresh that it expects.
 func (n *Node) addAccount(note *txfile.Header) (err error) {
 	if !n.hasAccount() {
 		return nil
@@ -31,6 +31,9 @@ func (n *Node) addAccount(note *txfile.Header) (err error) {
 		if err != nil {
 			return err
 		}
+	}
+	if err := n.addRefreshNeeds(&up); err != nil {
+		return err
 	}
 	note.Control = protocol.Encode(up)
 	return nil

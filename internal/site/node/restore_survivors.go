@@ -17,7 +17,9 @@ type survivorSearch struct {
 	// relabelled is the node's schema, table by table, with the ids of the refresh.
 	relabelled *schema.NodeSchema
 	// sent has the rows of the refresh, under the node's ids.
-	sent  map[schema.Row]bool
+	sent map[schema.Row]bool
+	// kept describes the rows that count as sent, though the refresh leaves them out.
+	kept  map[txfile.TableID]protocol.Kept
 	found *spool.Changes
 	// wanted marks, by their places in the refresh, the rows that the hub wants even if they do not differ.
 	wanted protocol.Bitmap
@@ -33,6 +35,7 @@ func (p *postComms) reportSurvivors(d *download, relabelled *schema.NodeSchema) 
 		writer:     p.writer,
 		relabelled: relabelled,
 		sent:       map[schema.Row]bool{},
+		kept:       d.control.Kept,
 		found:      spool.NewChanges(),
 		wanted:     d.control.Added,
 	}
@@ -96,7 +99,7 @@ func (s *survivorSearch) addUnsent(id txfile.TableID) error {
 	}
 	return s.writer.scanRows(t, func(row []any) error {
 		mine := t.insertOf(row)
-		if s.sent[t.Row(mine.Key)] {
+		if row := t.Row(mine.Key); s.sent[row] || s.kept[id].Covers(row.Key) {
 			return nil
 		}
 		return s.add(t, mine)

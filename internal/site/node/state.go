@@ -78,6 +78,11 @@ type state struct {
 	// notice of a restore until the refresh.
 	LostAt txfile.Cycle `json:"LostAt,omitempty"`
 
+	// Forked is set from a fork until the refresh.
+	Forked bool `json:"Forked,omitempty"`
+	// Declined is a refresh that left out rows which the node lacks. It is set until another refresh is applied.
+	Declined txfile.Position `json:"Declined,omitzero"`
+
 	// Refused describes the hub's changes that are set aside.
 	Refused *protocol.Refused `json:"Refused,omitempty"`
 	// Discarded counts the rows that were set aside, and whose changes an operator has discarded.
