@@ -41,6 +41,10 @@ func TestTinyRun(t *testing.T) {
 	t.Run("every interface", func(t *testing.T) {
 		measure(t, 2, "-wide", "-interfaces", "api,http", "rejects", "migrate")
 	})
+	t.Run("served", func(t *testing.T) {
+		measure(t, 2, "live")
+		measure(t, 3, "-wide", "-interfaces", "http", "join", "adopt", "console")
+	})
 	t.Run("postgres", func(t *testing.T) {
 		measure(t, 1, "-wide", "-interfaces", "api", "-engines", "postgres", "-postgres", pgtest.Start(t), "keys")
 	})

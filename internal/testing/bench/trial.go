@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime/debug"
 	"runtime/pprof"
 	"strings"
-	"time"
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/internal/headoffice/office"
@@ -58,7 +56,7 @@ func (t *trial) step(result any, args []string, call func() error) {
 		stop := t.startProfile()
 		spent = costWithin(os.Getpid(), func() { t.fleet.fail(call()) })
 		stop()
-	case t.way == byHTTP && args[0] == "sync":
+	case t.way == byHTTP && (args[0] == "sync" || args[0] == "join"):
 		t.serve()
 		args := append(args, "--via", t.url)
 		served := costWithin(t.server, func() { spent = t.fleet.command(result, args...) })
@@ -67,6 +65,11 @@ func (t *trial) step(result any, args []string, call func() error) {
 	default:
 		spent = t.fleet.command(result, args...)
 	}
+	t.record(args, spent)
+}
+
+// record adds the cost of a step.
+func (t *trial) record(args []string, spent cost) {
 	t.spent = t.spent.then(spent)
 	t.steps++
 	if t.fleet.bench.verbose {
@@ -95,42 +98,9 @@ func (t *trial) serve() {
 	if t.server != 0 {
 		return
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.fleet.fail(err)
-		return
-	}
-	address := listener.Addr().String()
-	t.fleet.fail(listener.Close())
-	ctx, stop := context.WithCancel(t.ctx)
-	defer func() { t.fleet.cleanups = append(t.fleet.cleanups, stop) }()
-	var stderr strings.Builder
-	cmd := t.fleet.prepare(ctx, "hub", "serve", "--listen", address, "--console", "off")
-	cmd.Stderr = &stderr
-	t.fleet.fail(cmd.Start())
-	if t.fleet.err != nil {
-		return
-	}
-	ended := make(chan struct{})
-	go func() {
-		err = cmd.Wait()
-		close(ended)
-	}()
-	t.fleet.cleanups = append(t.fleet.cleanups, func() { <-ended })
-	t.server = cmd.Process.Pid
-	t.url = "http://" + address
-	for {
-		select {
-		case <-ended:
-			t.fleet.fail(fmt.Errorf("satchel hub serve has ended (%w): %s", err, &stderr))
-			return
-		case <-time.After(10 * time.Millisecond):
-			if conn, err := net.Dial("tcp", address); err == nil {
-				t.fleet.fail(conn.Close())
-				return
-			}
-		}
-	}
+	server, url := t.fleet.serve("off")
+	t.server = server.pid
+	t.url = url
 }
 
 // atHub is step, for a call on the hub.

@@ -16,6 +16,8 @@ type scenario struct {
 	play func(f *fleet, t *trial, size int)
 	// hubOnly is set if no node's sync is a step, so that HTTP has no part in it.
 	hubOnly bool
+	// httpOnly is set if the steps need `hub serve`.
+	httpOnly bool
 }
 
 var allScenarios = []scenario{
@@ -156,6 +158,26 @@ var allScenarios = []scenario{
 		title: "`node add` of %d nodes, a cycle to all, and `hub status`",
 	},
 	{
+		name: "join", size: 200_000, play: join, httpOnly: true,
+		title: "`join` of a node with %d rows",
+	},
+	{
+		name: "adopt", size: 100_000, play: adopt, httpOnly: true,
+		title: "`join --adopt` of %d rows, and one in 100 more that the hub lacks",
+	},
+	{
+		name: "backup", size: 1_000_000, play: backup, hubOnly: true,
+		title: "`hub backup` of %d rows",
+	},
+	{
+		name: "restore", size: 100_000, play: restore,
+		title: "`hub restore` of %d rows, and a node that brings back one in 100 more",
+	},
+	{
+		name: "console", size: 2_000, play: consolePages, httpOnly: true,
+		title: "seven pages of the console, with %d nodes and as many rejects",
+	},
+	{
 		name: "verify", size: 100_000, play: verify,
 		title: "`hub verify --repair` of %d rows",
 	},
@@ -219,7 +241,7 @@ func (b *bench) scenarios(names []string) error {
 
 // cell returns a scenario's cost at full size, and the ratio of its time to the time at a tenth of the size.
 func (b *bench) cell(s scenario, e engine, w way) (string, error) {
-	if s.hubOnly && w == byHTTP {
+	if s.hubOnly && w == byHTTP || s.httpOnly && w != byHTTP {
 		return "", nil
 	}
 	tenth, err := b.runTrial(s, e, w, max(2, b.sized(s.size)/10))
