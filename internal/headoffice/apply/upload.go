@@ -74,6 +74,7 @@ type intake struct {
 	incarnation *ledger.Incarnation
 	// unsavedDigests has the digests of the last transactions to be decided.
 	unsavedDigests []ledger.Digest
+	ownWork        ownWorkRecorder
 	// digestCache has the stored digests that have been read, by incarnation.
 	digestCache map[txfile.Incarnation]storedDigests
 	// The hub had nothing for the incarnation in the cycles after quietFrom, up to quietTo.
@@ -132,6 +133,9 @@ func (in *intake) save() error {
 	if err != nil {
 		return err
 	}
+	if err := in.saveOwnWork(); err != nil {
+		return err
+	}
 	return in.work.save()
 }
 
@@ -152,7 +156,10 @@ func (in *intake) applyFile() error {
 		if err != nil {
 			return err
 		}
-		undecided := in.prepareGroup(group, lastNumber)
+		undecided, err := in.prepareGroup(group, lastNumber)
+		if err != nil {
+			return err
+		}
 		lastNumber += txfile.TxNumber(len(group))
 		if base := in.earliestBase(undecided); base < loadedBase {
 			if err := in.loadUnseenRejects(base); err != nil {
@@ -175,10 +182,13 @@ func (in *intake) applyFile() error {
 
 // prepareGroup numbers the transactions that follow lastNumber, and returns those that have no verdict yet, with
 // the hub's ids and forms of values.
-func (in *intake) prepareGroup(group []*Transaction, lastNumber txfile.TxNumber) []*Transaction {
+func (in *intake) prepareGroup(group []*Transaction, lastNumber txfile.TxNumber) ([]*Transaction, error) {
 	for _, tx := range group {
 		lastNumber++
 		tx.Number = lastNumber
+		if err := in.readOwnWrites(tx); err != nil {
+			return nil, err
+		}
 		if lost := in.lostSchemaOf(tx); lost.names != nil {
 			tx.convert(lost.translate)
 		}
@@ -186,7 +196,7 @@ func (in *intake) prepareGroup(group []*Transaction, lastNumber txfile.TxNumber)
 	isDecided := func(tx *Transaction) bool { return tx.Number <= in.incarnation.Txs }
 	undecided := slices.DeleteFunc(slices.Clone(group), isDecided)
 	in.catalog.canonicalizeForms(undecided)
-	return undecided
+	return undecided, nil
 }
 
 // earliestBase returns the lowest base of the transactions and of their incarnation.

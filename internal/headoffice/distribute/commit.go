@@ -23,6 +23,9 @@ func (d *Distribution) Commit() (*ledger.CycleRecord, error) {
 	if err := d.saveOutput(); err != nil {
 		return nil, err
 	}
+	if err := d.clearOwnWork(); err != nil {
+		return nil, err
+	}
 	if err := d.saveHistory(); err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ type Distribution struct {
 	listsChecked bool
 	// listChanges has, by list, the pairs that have changed.
 	listChanges map[string][]access.Pairing
+	// hasOwnWork is set if the ledger has writes of nodes, which are of use to this cycle only.
+	hasOwnWork bool
 	// calls are the requests to nodes that no cycle has taken up yet.
 	calls []ledger.Request
 
@@ -185,8 +187,13 @@ func (d *Distribution) route() (hasChanges bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	ownWork, err := newOwnWorkSink(d.ledger, d.outbox)
+	if err != nil {
+		return false, err
+	}
+	d.hasOwnWork = len(ownWork.authors) > 0
 	if needed {
-		sink := convertingSink{Sink: d.outbox, converter: d.converter}
+		sink := convertingSink{Sink: ownWork, converter: d.converter}
 		if err := d.router.Distribute(tables, d.seedNodes(), sink); err != nil {
 			return false, err
 		}

@@ -78,6 +78,11 @@ func (o *outbox) Send(to *access.Audience, c txfile.Change) error {
 		o.byAudience[to] = p
 	}
 	o.rows++
+	return o.write(p, c)
+}
+
+// write adds a change to a piece.
+func (o *outbox) write(p *piece, c txfile.Change) error {
 	p.highest.note(o.risingTables, &c)
 	o.buffered += changeOverhead + value.Size(c.New)
 	if o.buffered > maxBuffered {
@@ -139,9 +144,11 @@ func (o *outbox) flush() error {
 type piece struct {
 	outbox *outbox
 	// audience is nil for a piece that is one recipient's own.
-	audience   *access.Audience
-	recipients []*recipient
-	encoder    *txfile.Encoder
+	audience *access.Audience
+	// notFor and onlyFor, if set, narrow the audience to all but one incarnation, or to just one.
+	notFor, onlyFor *author
+	recipients      []*recipient
+	encoder         *txfile.Encoder
 	// blocks says where the piece lies in outbox.encoded, and size is the blocks' total length.
 	blocks []span
 	size   int64

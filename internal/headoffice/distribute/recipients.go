@@ -83,13 +83,14 @@ func addressPieces(pieces []*piece, recipients []*recipient) {
 	}
 	for _, p := range pieces {
 		if p.audience.Except {
-			isExcepted := func(r *recipient) bool { return !p.audience.Has(r.incarnation.Node) }
+			isExcepted := func(r *recipient) bool { return !p.audience.Has(r.incarnation.Node) || p.excludes(r) }
 			p.recipients = slices.DeleteFunc(slices.Clone(attached), isExcepted)
 			continue
 		}
 		for _, node := range p.audience.Nodes {
 			p.recipients = append(p.recipients, byNode[node]...)
 		}
+		p.recipients = slices.DeleteFunc(p.recipients, p.excludes)
 	}
 }
 

@@ -24,7 +24,8 @@ const (
 // sealSegments hands each piece to its recipients, and makes a segment of each piece that is not worth copying.
 func (d *Distribution) sealSegments() error {
 	for _, p := range d.outbox.pieces {
-		if p.size == 0 || len(p.recipients) == 0 {
+		isEmpty := p.size == 0 && p.onlyFor == nil // an author's piece also stands for the rows that are left out
+		if isEmpty || len(p.recipients) == 0 {
 			continue
 		}
 		inline := p.fitsInline()

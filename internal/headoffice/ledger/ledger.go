@@ -40,6 +40,9 @@ func (l Ledger) Incarnations() IncarnationStore { return IncarnationStore{l.Tx} 
 // Digests gives access to the digests of the transactions that have a verdict.
 func (l Ledger) Digests() DigestStore { return DigestStore{l.Tx} }
 
+// OwnWork gives access to what nodes have written since the last cycle.
+func (l Ledger) OwnWork() OwnWorkStore { return OwnWorkStore{l.Tx} }
+
 // Files gives access to the files that nodes have yet to acknowledge.
 func (l Ledger) Files() FileStore { return FileStore{l.Tx} }
 

@@ -41,6 +41,6 @@ func (l Ledger) Migrate() (format int, err error) {
 var migrations = map[int][]migrationStep{
 	2: {
 		addRevokedTable, convertEdits, reorderBlocks, repairNodeSchema,
-		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables,
+		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables, addOwnWorkTable,
 	},
 }

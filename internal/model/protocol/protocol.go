@@ -93,6 +93,8 @@ type Down struct {
 	Skips []txfile.Position `json:"skips,omitempty" format1:"a hint"`
 	// BringsOldRows says that the cycle moves rows to the node that earlier cycles wrote.
 	BringsOldRows bool `json:"Brings,omitempty"`
+	// OwnWork stands for the rows that are as the node's own transactions wrote them.
+	OwnWork *OwnWork `json:"Own,omitempty" format1:"the hub records no work of such a node"`
 	// Retry says that Reloads make up for the changes that the node set aside.
 	Retry bool `json:"Retry,omitempty"`
 	// Digests has, by table, the digests of the node's subset as of this cycle.

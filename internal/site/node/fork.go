@@ -15,6 +15,10 @@ import (
 // ticketShift is where a ticket's id starts in an incarnation. The bits below it tell forks apart.
 const ticketShift = 32
 
+// errForked is the warning of a node whose hub speaks of another past.
+var errForked = errors.New("this database has been restored from a backup, or a copy of it is in use; " +
+	"its own work is kept, and the hub will refresh it")
+
 // showsFork reports whether the hub's file speaks of a past that is not this database's. Then the
 // database has been restored, or a copy of it is in use. endsChain is set for the last download that follows
 // on from the node's cycle.
@@ -51,9 +55,9 @@ func (n *Node) showsFork(d *download, endsChain bool) (bool, error) {
 // fork starts a new incarnation, with a new chain of files, and empties the inbox. All that the node
 // has kept is sent again, and the hub tells new transactions from old ones by their digests.
 // Those with a verdict go too: the hub may be, or may yet be, restored to before them.
-func (n *Node) fork(ctx context.Context) error {
-	n.warn(errors.New("this database has been restored from a backup, or a copy of it is in use; " +
-		"its own work is kept, and the hub will refresh it"))
+// The user is warned of why.
+func (n *Node) fork(ctx context.Context, why error) error {
+	n.warn(why)
 	err := n.update(ctx, "node fork", func() error {
 		n.state.Forked = true
 		ticket := n.state.Address.Incarnation >> ticketShift << ticketShift

@@ -138,9 +138,9 @@ func (in inbox) isComplete(d *download) bool {
 	return true
 }
 
-// eachChange gives all the changes of a download, those of its segments too. If a file has been
+// eachSentChange gives the changes in a download's file and in its segments. If a file has been
 // damaged in the inbox, it drops the file, and the error wraps errRestart.
-func (in inbox) eachChange(d *download, each func(txfile.Change) error) error {
+func (in inbox) eachSentChange(d *download, each func(txfile.Change) error) error {
 	eachKnown := func(c txfile.Change) error {
 		switch c.Op {
 		case txfile.Insert, txfile.Update, txfile.Delete, txfile.Copy:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel/satchel/internal/model/ownwork"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
@@ -90,30 +91,43 @@ func (n *Node) applyInbox(ctx context.Context, excluded *exclusions) (Applied, e
 			return Applied{}, err
 		}
 		if forked {
-			return Applied{Urgent: true}, n.fork(ctx)
+			return Applied{Urgent: true}, n.fork(ctx, errForked)
 		}
 	}
 	mustWait := func(d *download) bool { return n.declines(d, excluded) || n.holdsBack(d) || !n.inbox.isComplete(d) }
 	if stop := slices.IndexFunc(chain, mustWait); stop >= 0 {
 		chain = chain[:stop]
 	}
-	p := newPostComms(ctx, n, excluded)
-	if len(chain) > 0 {
-		if err := n.update(ctx, "node apply", func() error { return p.run(chain) }); err != nil {
-			return Applied{}, err
-		}
-		for _, warning := range p.warnings {
-			n.warn(warning)
-		}
+	applied, err := n.applyChain(ctx, chain, excluded)
+	if errors.Is(err, ownwork.ErrMismatch) {
+		return Applied{Urgent: true}, n.fork(ctx, errOwnWorkLost)
+	}
+	if err != nil {
+		return Applied{}, err
 	}
 	if excluded.declined.Number != 0 {
-		p.applied.Urgent = true
+		applied.Urgent = true
 		if err := n.decline(ctx, excluded.declined); err != nil {
 			return Applied{}, err
 		}
 	}
 	removeErr := n.inbox.removeUnneeded(listed.downloads)
-	return p.applied, errors.Join(removeErr, listed.newer)
+	return applied, errors.Join(removeErr, listed.newer)
+}
+
+// applyChain applies some downloads in one transaction, and then gives its warnings.
+func (n *Node) applyChain(ctx context.Context, chain []*download, excluded *exclusions) (Applied, error) {
+	if len(chain) == 0 {
+		return Applied{}, nil
+	}
+	p := newPostComms(ctx, n, excluded)
+	if err := n.update(ctx, "node apply", func() error { return p.run(chain) }); err != nil {
+		return Applied{}, err
+	}
+	for _, warning := range p.warnings {
+		n.warn(warning)
+	}
+	return p.applied, nil
 }
 
 // postComms is one attempt at post-comms, within its transaction.
