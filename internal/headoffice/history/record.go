@@ -52,68 +52,86 @@ func (p *Packed) add(key value.Key, e Edit) {
 		p.Parts = append(p.Parts, nil)
 		p.writer = engine.Writer{}
 	}
-	part := key.Append(p.Parts[len(p.Parts)-1])
-	head := len(part)
-	part = append(part, byte(e.Kind))
-	if e.Writer != p.writer {
-		part[head] |= hasWriter
-		part = binary.AppendUvarint(part, uint64(e.Writer.Node))
-		part = binary.AppendUvarint(part, uint64(e.Writer.Stamp))
-	}
-	if e.Changed.Mask != 0 {
-		part[head] |= hasMask
-		part = binary.AppendUvarint(part, uint64(e.Changed.Mask))
-	}
-	if len(e.Changed.Listed) > 0 {
-		part[head] |= hasList
-		part = binary.AppendUvarint(part, uint64(len(e.Changed.Listed)))
-		for _, id := range e.Changed.Listed {
-			part = binary.AppendUvarint(part, uint64(id))
-		}
-	}
-	if len(e.Sums) > 0 {
-		part[head] |= hasSums
-		part = binary.AppendUvarint(part, uint64(len(e.Sums)))
-		for _, sum := range e.Sums {
-			part = sum.Old.Append(binary.AppendUvarint(part, uint64(sum.Column)))
-		}
-	}
-	p.Parts[len(p.Parts)-1] = part
+	p.Parts[len(p.Parts)-1] = e.appendAfter(key.Append(p.Parts[len(p.Parts)-1]), p.writer)
 	p.writer = e.Writer
 }
 
 // Unpack gives the edits in one part of a Packed, in the order in which they were added.
 func Unpack(part []byte, cycle txfile.Cycle, each func(value.Key, Edit)) {
-	number := func() uint64 {
-		n, size := binary.Uvarint(part)
-		part = part[size:]
-		return n
-	}
-	var writer engine.Writer
+	var key value.Key
+	var e Edit
 	for len(part) > 0 {
-		key, rest := value.ReadKey(part)
-		head := rest[0]
-		part = rest[1:]
-		if head&hasWriter != 0 {
-			writer.Node = engine.NodeID(number())
-			writer.Stamp = engine.Stamp(number())
-		}
-		e := Edit{Kind: Kind(head & kindBits), Writer: writer, Cycle: cycle}
-		if head&hasMask != 0 {
-			e.Changed.Mask = engine.Mask(number())
-		}
-		if head&hasList != 0 {
-			for range number() {
-				e.Changed.Listed = append(e.Changed.Listed, txfile.ColumnID(number()))
-			}
-		}
-		if head&hasSums != 0 {
-			e.Sums = make([]Sum, number())
-			for i := range e.Sums {
-				e.Sums[i].Column = txfile.ColumnID(number())
-				e.Sums[i].Old, part = value.ReadKey(part)
-			}
-		}
+		key, part = value.ReadKey(part)
+		e, part = readEditAfter(part, e.Writer)
+		e.Cycle = cycle
 		each(key, e)
 	}
+}
+
+// Append adds the edit to b, without its Cycle. ReadEdit reads it back.
+func (e Edit) Append(b []byte) []byte { return e.appendAfter(b, engine.Writer{}) }
+
+// ReadEdit takes one edit off the front of b, which Append must have written.
+func ReadEdit(b []byte) (Edit, []byte) { return readEditAfter(b, engine.Writer{}) }
+
+// appendAfter is Append for an edit that follows one by the given writer.
+func (e Edit) appendAfter(b []byte, previous engine.Writer) []byte {
+	head := len(b)
+	b = append(b, byte(e.Kind))
+	if e.Writer != previous {
+		b[head] |= hasWriter
+		b = binary.AppendUvarint(b, uint64(e.Writer.Node))
+		b = binary.AppendUvarint(b, uint64(e.Writer.Stamp))
+	}
+	if e.Changed.Mask != 0 {
+		b[head] |= hasMask
+		b = binary.AppendUvarint(b, uint64(e.Changed.Mask))
+	}
+	if len(e.Changed.Listed) > 0 {
+		b[head] |= hasList
+		b = binary.AppendUvarint(b, uint64(len(e.Changed.Listed)))
+		for _, id := range e.Changed.Listed {
+			b = binary.AppendUvarint(b, uint64(id))
+		}
+	}
+	if len(e.Sums) > 0 {
+		b[head] |= hasSums
+		b = binary.AppendUvarint(b, uint64(len(e.Sums)))
+		for _, sum := range e.Sums {
+			b = sum.Old.Append(binary.AppendUvarint(b, uint64(sum.Column)))
+		}
+	}
+	return b
+}
+
+// readEditAfter reverses appendAfter.
+func readEditAfter(b []byte, previous engine.Writer) (Edit, []byte) {
+	number := func() uint64 {
+		n, size := binary.Uvarint(b)
+		b = b[size:]
+		return n
+	}
+	head := b[0]
+	b = b[1:]
+	e := Edit{Kind: Kind(head & kindBits), Writer: previous}
+	if head&hasWriter != 0 {
+		e.Writer.Node = engine.NodeID(number())
+		e.Writer.Stamp = engine.Stamp(number())
+	}
+	if head&hasMask != 0 {
+		e.Changed.Mask = engine.Mask(number())
+	}
+	if head&hasList != 0 {
+		for range number() {
+			e.Changed.Listed = append(e.Changed.Listed, txfile.ColumnID(number()))
+		}
+	}
+	if head&hasSums != 0 {
+		e.Sums = make([]Sum, number())
+		for i := range e.Sums {
+			e.Sums[i].Column = txfile.ColumnID(number())
+			e.Sums[i].Old, b = value.ReadKey(b)
+		}
+	}
+	return e, b
 }

@@ -59,7 +59,7 @@ func (a *Authority) firstView() *view {
 func (a *Authority) RecordPastRow(planned *plan.Table, row Row) {
 	t := a.router.tables[planned.ID]
 	if key := t.keyOf(row); !a.hasInserted(schema.Row{Table: t.plan.ID, Key: key}) {
-		t.addPastRow(row)
+		t.log.addPastRow(row)
 	}
 }
 
@@ -247,7 +247,11 @@ func (a *Authority) heldBeforeLog(t *routedTable, key value.Key, row Row, rights
 	if err := a.router.loadLog(t, t.routingMask); err != nil {
 		return false, err
 	}
-	if c := t.log.changes[key]; c != nil {
+	c, err := t.log.find(key)
+	if err != nil {
+		return false, err
+	}
+	if c != nil {
 		if slices.Contains(c.inserters, a.node) {
 			return true, nil
 		}

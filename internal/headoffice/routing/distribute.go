@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -32,13 +33,21 @@ type Sink interface {
 // No work is spent on what only the nodes in refilledNodes gain or lose: they are filled
 // anew. It costs what changed, plus what that moves.
 func (r *Router) Distribute(logged []txfile.TableID, refilledNodes []engine.NodeID, sink Sink) error {
+	moved := map[*link]*spool.Multimap{}
+	defer func() {
+		for _, t := range r.tables {
+			t.log.close()
+		}
+		for _, values := range moved {
+			values.Close()
+		}
+	}()
 	for id, t := range r.tables {
 		if err := r.prepareTable(t, slices.Contains(logged, id), sink); err != nil {
 			return err
 		}
 	}
 	refilled := r.sets.of(refilledNodes...)
-	moved := map[*link]*tupleSet{}
 	for _, t := range r.plan.Tables {
 		p := &tablePass{router: r, table: r.tables[t.ID], sink: sink, refilled: refilled, moved: moved}
 		if err := p.run(); err != nil {
@@ -48,15 +57,15 @@ func (r *Router) Distribute(logged []txfile.TableID, refilledNodes []engine.Node
 	return nil
 }
 
-// prepareTable reads a table's log for Distribute. A table that is sent anew is routed without its log, and
+// prepareTable readies a table's log for Distribute. A table that is sent anew is routed without its log, and
 // only its history is taken from there.
 func (r *Router) prepareTable(t *routedTable, hasEntries bool, sink Sink) error {
-	t.log = tableLog{current: !hasEntries || t.plan.Reload}
-	if err := r.loadLog(t, 0); err != nil {
-		return err
-	}
-	if err := r.compareReloaded(t, t.log.changes, t.log.inOrder); err != nil {
-		return err
+	t.log.close()
+	t.log.current = !hasEntries || t.plan.Reload
+	if len(t.links) > 0 { // the past of any other table may depend on it
+		if err := r.loadLog(t, 0); err != nil {
+			return err
+		}
 	}
 	if !t.plan.Reload {
 		return nil

@@ -9,57 +9,60 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
 // Undistributed returns the edits that the log has of the rows with these keys, or
 // with nil, of all rows.
-func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (map[value.Key][]history.Edit, error) {
-	t := r.tables[planned.ID]
-	changes := map[value.Key]*loggedRow{}
-	var inOrder []*loggedRow
+func (r *Router) Undistributed(planned *plan.Table, keys [][]any) (edits map[value.Key][]history.Edit, err error) {
+	err = r.eachUndistributed(r.tables[planned.ID], keys, func(key value.Key, ofRow []history.Edit) {
+		if edits == nil {
+			edits = map[value.Key][]history.Edit{}
+		}
+		edits[key] = ofRow
+	})
+	return edits, err
+}
+
+// eachUndistributed is Undistributed, a row at a time.
+func (r *Router) eachUndistributed(t *routedTable, keys [][]any, each func(value.Key, []history.Edit)) error {
+	log := tableLog{table: t}
+	defer log.close()
 	captured := t.plan.CapturedWithSums()
 	captured.Keys = keys
 	captured.Tests = nil
-	err := r.source.Entries(captured, 0, func(e engine.Entry) error {
-		key := t.keyOf(e.Row)
-		if changes[key] == nil {
-			changes[key] = &loggedRow{key: e.Row[:len(t.plan.Key)]}
-			inOrder = append(inOrder, changes[key])
+	if err := log.read(r.source, captured, 0); err != nil {
+		return err
+	}
+	return log.eachChunk(&spool.Multimap{}, func(rows []*loggedRow) error {
+		if err := r.compareReloaded(t, rows); err != nil {
+			return err
 		}
-		changes[key].trail.Add(t.plan.Table, e, t.sumsOf(e, captured.Columns)...)
+		present, err := r.stillPresent(t, rows)
+		if err != nil {
+			return err
+		}
+		for _, c := range rows {
+			key := t.keyOf(c.key)
+			each(key, c.trail.Edits(present[key]))
+		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	if len(changes) == 0 {
-		return nil, nil
-	}
-	if err := r.compareReloaded(t, changes, inOrder); err != nil {
-		return nil, err
-	}
-	present, err := r.stillPresent(t, inOrder)
-	if err != nil {
-		return nil, err
-	}
-	edits := make(map[value.Key][]history.Edit, len(changes))
-	for key, c := range changes {
-		edits[key] = c.trail.Edits(present[key])
-	}
-	return edits, nil
 }
 
-// compareReloaded tells the trail of each row that was put back how the row differs.
-func (r *Router) compareReloaded(t *routedTable, changes map[value.Key]*loggedRow, inOrder []*loggedRow) error {
+// compareReloaded tells the trail of each row that was put back how the row differs. Any of the rows may be nil.
+func (r *Router) compareReloaded(t *routedTable, rows []*loggedRow) error {
 	captured := t.plan.Captured()
-	for _, c := range inOrder {
-		if c.trail.WasPutBack() {
+	var putBack []*loggedRow
+	for _, c := range rows {
+		if c != nil && c.trail.WasPutBack() {
+			putBack = append(putBack, c)
 			captured.Keys = append(captured.Keys, c.key)
 			c.trail.SetDifferences(engine.AllColumns) // unless the engine knows better
 		}
 	}
-	if len(captured.Keys) == 0 {
+	if len(putBack) == 0 {
 		return nil
 	}
 	unmarked, err := r.records.RoutingRecords().LogIsUnmarked()
@@ -67,11 +70,12 @@ func (r *Router) compareReloaded(t *routedTable, changes map[value.Key]*loggedRo
 		return err
 	}
 	if unmarked {
-		for _, c := range inOrder {
+		for _, c := range putBack {
 			c.trail.MarkUnclear()
 		}
 		return nil
 	}
+	changes := t.byKey(putBack)
 	if err := r.markReplacedByParents(t, changes, captured.Keys); err != nil {
 		return err
 	}
@@ -165,16 +169,11 @@ func (r *Router) stillPresent(t *routedTable, changes []*loggedRow) (map[value.K
 
 // recordAllEdits records the edits of a table whose rows are sent anew, whatever its log says.
 func (r *Router) recordAllEdits(t *routedTable, sink Sink) error {
-	edits, err := r.Undistributed(t.plan, nil)
-	if err != nil {
-		return err
-	}
-	for key, ofRow := range edits {
-		for _, e := range ofRow {
+	return r.eachUndistributed(t, nil, func(key value.Key, edits []history.Edit) {
+		for _, e := range edits {
 			sink.RecordEdit(t.plan.ID, key, e)
 		}
-	}
-	return nil
+	})
 }
 
 // maxNamedArrivals is the most nodes that history names as a row's newcomers.

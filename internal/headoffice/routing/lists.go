@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"maps"
+
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/headoffice/plan"
@@ -97,5 +99,17 @@ func (r *Router) readPairs(list string, keys []value.Key) error {
 	}
 	return r.records.RoutingRecords().Pairs(list, keys, func(key value.Key, nodes []byte) {
 		pairs[key] = r.sets.read(nodes)
+	})
+}
+
+// trimFrozen forgets what readPairs has cached of a list, if that is much. The values that this cycle changes stay.
+func (r *Router) trimFrozen(list string) {
+	changed := r.changedPairs[list]
+	if r.listIsCached[list] || len(r.frozen[list]) <= 2*len(changed)+cachedChunks*chunkRows {
+		return
+	}
+	maps.DeleteFunc(r.frozen[list], func(key value.Key, _ *access.Audience) bool {
+		_, isChanged := changed[key]
+		return !isChanged
 	})
 }

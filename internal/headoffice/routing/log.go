@@ -1,64 +1,39 @@
 package routing
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
-// tableLog is what has been read of a table's log since the last cycle. The zero
-// value has read nothing.
+// tableLog is what has been read of a table's log since the last cycle. A log may be of any length, so it is kept
+// packed, and a loggedRow is made when one is asked for.
 type tableLog struct {
-	// changes has the changes by key.
-	changes map[value.Key]*loggedRow
-	// inOrder has the changes as they were logged.
-	inOrder []*loggedRow
-	// byLink has the changes by a link's key before the change, for the links that have been asked about. A change may
-	// also stand under a key that no longer fits it.
-	byLink map[*link]map[value.Key][]*loggedRow
+	table *routedTable
+	// records has the records of each row, by the sortable form of its key.
+	records spool.Multimap
+	// byLink has the keys of records by a link's key before the change, for the links that have been asked about.
+	// A row may also stand under a key that no longer fits it, or twice.
+	byLink map[*link]*spool.Multimap
 	// current is set until the log may have grown past cursor.
 	current bool
 	cursor  engine.Cursor
-	// pendingPastRows has the rows for addPastRow to add once the log is read.
-	pendingPastRows []Row
+	// key and record are reused, to save allocations.
+	key, record []byte
 }
 
-// loggedRow is all that the log says of one key.
-type loggedRow struct {
-	key []any
-	// before is the row as of the last cycle, or nil.
-	before Row
-	// logged is set unless only addPastRow has given the row.
-	logged bool
-	// changed has the columns that nodes must be sent again.
-	changed engine.Mask
-	trail   history.Trail
-	// inserters are the nodes that inserted the row themselves.
-	inserters []engine.NodeID
-	// firstInserter is room for the one inserter that most rows have.
-	firstInserter [1]engine.NodeID
-	// routed is set once a cycle has routed the row.
-	routed bool
-}
-
-// add takes the next entry of the key.
-func (c *loggedRow) add(t *routedTable, e engine.Entry, sums []history.Sum) {
-	c.logged = true
-	c.trail.Add(t.plan.Table, e, sums...)
-	if e.Op != txfile.Delete {
-		c.changed |= e.Changed.Mask
+// close frees what the log holds, and leaves it as if nothing had been read.
+func (log *tableLog) close() {
+	log.records.Close()
+	for _, index := range log.byLink {
+		index.Close()
 	}
-	// What the hub's own SQL made in the course of a node's work may be anyone's.
-	byNode := e.Writer.Node != 0 && !e.Triggered && !history.HasFlag(e.Writer.Stamp, history.BySQL)
-	if e.Op == txfile.Insert && byNode && !slices.Contains(c.inserters, e.Writer.Node) {
-		if c.inserters == nil {
-			c.inserters = c.firstInserter[:0]
-		}
-		c.inserters = append(c.inserters, e.Writer.Node)
-	}
+	*log = tableLog{table: log.table}
 }
 
 // loadLog reads what is new in the table's log, unless that is current.
@@ -67,35 +42,119 @@ func (r *Router) loadLog(t *routedTable, only engine.Mask) error {
 	if log.current {
 		return nil
 	}
-	if log.changes == nil {
-		log.changes = map[value.Key]*loggedRow{}
-	}
 	captured := t.plan.CapturedWithSums()
 	captured.Since = &log.cursor
-	err := r.source.Entries(captured, only, func(e engine.Entry) error {
-		sums := t.sumsOf(e, captured.Columns)
-		e.Row = slices.Delete(e.Row, len(t.plan.Routing), len(captured.Columns))
-		key := t.keyOf(e.Row)
-		c := log.changes[key]
-		if c == nil || !c.logged {
-			c = t.startLoggedRow(key, e.Row)
-			if e.Op != txfile.Insert {
-				log.setBefore(c, e.Row)
-			}
-		}
-		c.add(t, e, sums)
-		return nil
-	})
-	if err != nil {
-		*log = tableLog{pendingPastRows: log.pendingPastRows}
+	if err := log.read(r.source, captured, only); err != nil {
+		log.cursor = 0 // an entry that is read twice says the same of who held its row
 		return err
 	}
-	for _, row := range log.pendingPastRows {
-		t.addPastRow(row)
-	}
 	log.current = true
-	log.pendingPastRows = nil
 	return nil
+}
+
+// read adds the entries that captured asks for.
+func (log *tableLog) read(source Tables, captured engine.Captured, only engine.Mask) error {
+	t := log.table
+	return source.Entries(captured, only, func(e engine.Entry) error {
+		sums := t.sumsOf(e, captured.Columns)
+		var before Row
+		if e.Op == txfile.Insert {
+			e.Row = e.Row[:len(t.plan.Key)]
+		} else {
+			e.Row = slices.Delete(e.Row, len(t.plan.Routing), len(captured.Columns))
+			before = e.Row
+		}
+		log.record = appendEntry(log.record[:0], e, sums)
+		log.add(t.keyOf(e.Row), log.record, before)
+		return nil
+	})
+}
+
+// addPastRow adds to the past a row whose change may not be in the log yet, unless the
+// log knows better.
+func (log *tableLog) addPastRow(row Row) {
+	log.record = appendPastRow(log.record[:0], row)
+	log.add(log.table.keyOf(row), log.record, row)
+}
+
+// add adds a record. before is the row just before it, or nil.
+func (log *tableLog) add(key value.Key, record []byte, before Row) {
+	log.key = key.AppendSortable(log.key[:0])
+	log.records.Add(log.key, record)
+	if before == nil {
+		return
+	}
+	for l, index := range log.byLink {
+		if linkKey, ok := l.key(before); ok {
+			index.Add(linkKey.AppendSortable(nil), log.key)
+		}
+	}
+}
+
+// has reports whether the log says anything of a key.
+func (log *tableLog) has(key value.Key) (bool, error) {
+	log.key = key.AppendSortable(log.key[:0])
+	return log.records.Has(log.key)
+}
+
+// find returns what the log says of a key, or nil.
+func (log *tableLog) find(key value.Key) (*loggedRow, error) {
+	log.key = key.AppendSortable(log.key[:0])
+	return log.findSortable(log.key)
+}
+
+func (log *tableLog) findSortable(key []byte) (c *loggedRow, err error) {
+	err = log.records.Find(key, func(record []byte) error {
+		if c == nil {
+			c = &loggedRow{}
+		}
+		c.add(log.table, record)
+		return nil
+	})
+	return c, err
+}
+
+// eachChunk gives the logged rows in the order of their keys, a chunk at a time. It leaves out the rows whose
+// sortable keys are in skip.
+func (log *tableLog) eachChunk(skip *spool.Multimap, each func([]*loggedRow) error) error {
+	var chunk []*loggedRow
+	var lastKey []byte
+	var skipped bool
+	err := log.records.Each(func(key, record []byte) (err error) {
+		if !bytes.Equal(key, lastKey) {
+			if len(chunk) == chunkRows {
+				if err := each(chunk); err != nil {
+					return err
+				}
+				chunk = nil
+			}
+			lastKey = append(lastKey[:0], key...)
+			skipped, err = skip.Has(key)
+			if err != nil {
+				return err
+			}
+			if !skipped {
+				chunk = append(chunk, &loggedRow{})
+			}
+		}
+		if !skipped {
+			chunk[len(chunk)-1].add(log.table, record)
+		}
+		return nil
+	})
+	if err != nil || len(chunk) == 0 {
+		return err
+	}
+	return each(chunk)
+}
+
+// byKey returns some logged rows by their keys.
+func (t *routedTable) byKey(rows []*loggedRow) map[value.Key]*loggedRow {
+	found := make(map[value.Key]*loggedRow, len(rows))
+	for _, c := range rows {
+		found[t.keyOf(c.key)] = c
+	}
+	return found
 }
 
 // sumsOf returns the old values of the sums that an entry with these columns changes or deletes.
@@ -110,71 +169,54 @@ func (t *routedTable) sumsOf(e engine.Entry, columns []int) (sums []history.Sum)
 	return sums
 }
 
-// startLoggedRow returns the loggedRow of a key, which it adds if there is none, and clears its before.
-func (t *routedTable) startLoggedRow(key value.Key, row Row) *loggedRow {
-	c := t.log.changes[key]
-	if c == nil {
-		c = &loggedRow{key: row[:len(t.plan.Key):len(t.plan.Key)]}
-		t.log.changes[key] = c
-		t.log.inOrder = append(t.log.inOrder, c)
+// index returns the log's index for a link, which it makes if there is none.
+func (log *tableLog) index(l *link) (*spool.Multimap, error) {
+	if log.byLink[l] != nil {
+		return log.byLink[l], nil
 	}
-	c.before = nil
-	return c
-}
-
-// addPastRow adds to the past a row whose change may not be in the log yet, unless the
-// log knows better.
-func (t *routedTable) addPastRow(row Row) {
-	key := t.keyOf(row)
-	if t.log.changes == nil {
-		t.log.pendingPastRows = append(t.log.pendingPastRows, row)
-	} else if t.log.changes[key] == nil {
-		t.log.setBefore(t.startLoggedRow(key, row), row)
-	}
-}
-
-// setBefore gives a logged row its values as of the last cycle, and indexes it by them.
-func (log *tableLog) setBefore(c *loggedRow, row Row) {
-	c.before = row
-	for l := range log.byLink {
-		log.index(l, c)
-	}
-}
-
-func (log *tableLog) index(l *link, c *loggedRow) {
-	if key, ok := c.pastKey(l); ok {
-		log.byLink[l][key] = append(log.byLink[l][key], c)
-	}
-}
-
-// pastKey returns the key by which a link found the row as of the last cycle.
-func (c *loggedRow) pastKey(l *link) (value.Key, bool) {
-	if c.before == nil {
-		return value.Key{}, false
-	}
-	return l.key(c.before)
-}
-
-// pastRows returns the rows that a link found by these keys as of the last cycle,
-// and that have changed since.
-func (log *tableLog) pastRows(l *link, keys []value.Key) (rows []Row) {
-	if log.byLink[l] == nil {
-		if log.byLink == nil {
-			log.byLink = map[*link]map[value.Key][]*loggedRow{}
-		}
-		log.byLink[l] = map[value.Key][]*loggedRow{}
-		for _, c := range log.inOrder {
-			log.index(l, c)
-		}
-	}
-	for _, key := range keys {
-		for _, c := range log.byLink[l][key] {
-			if was, ok := c.pastKey(l); ok && was == key {
-				rows = append(rows, c.before)
+	index := &spool.Multimap{}
+	err := log.eachChunk(&spool.Multimap{}, func(rows []*loggedRow) error {
+		for _, c := range rows {
+			if key, ok := c.pastKey(l); ok {
+				index.Add(key.AppendSortable(nil), log.table.keyOf(c.key).AppendSortable(nil))
 			}
 		}
+		return nil
+	})
+	if err != nil {
+		index.Close()
+		return nil, err
 	}
-	return rows
+	if log.byLink == nil {
+		log.byLink = map[*link]*spool.Multimap{}
+	}
+	log.byLink[l] = index
+	return index, nil
+}
+
+// pastRows gives the rows that a link found by these keys as of the last cycle,
+// and that have changed since.
+func (log *tableLog) pastRows(l *link, keys []value.Key, each func(Row) error) error {
+	index, err := log.index(l)
+	if err != nil {
+		return err
+	}
+	for _, key := range keys {
+		err := index.Find(key.AppendSortable(nil), func(rowKey []byte) error {
+			c, err := log.findSortable(rowKey)
+			if err != nil {
+				return err
+			}
+			if was, ok := c.pastKey(l); !ok || was != key {
+				return nil
+			}
+			return each(c.before)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // invalidateLogs has the past take in, as it is needed, what has been logged since it was read.

@@ -19,6 +19,9 @@ import (
 func TestRoutingAgreesWithTheRules(t *testing.T) {
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			if seed%2 == 1 {
+				routing.ShrinkLimits(t)
+			}
 			w := newWorkload(t, seed)
 			for range 15 {
 				w.checkCycle()

@@ -108,6 +108,7 @@ func New(p *plan.Plan, types engine.Types, source Tables, records Records) *Rout
 	described := make([]*schema.Table, len(p.Tables))
 	for i, t := range p.Tables {
 		r.tables[t.ID] = &routedTable{plan: t, referred: map[*link][]*link{}, routingMask: routingMask(t)}
+		r.tables[t.ID].log.table = r.tables[t.ID]
 		described[i] = t.Table
 	}
 	for _, l := range schema.Links(described) {

@@ -1,21 +1,22 @@
 package routing
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
 // A chunk of rows shares its look-ups, and bounds the memory that they take.
-const (
-	chunkRows  = 4096
-	chunkBytes = 4 << 20
-)
+const chunkBytes = 4 << 20
+
+// chunkRows is the most rows in a chunk. Tests lower it.
+var chunkRows = 4096
 
 // tablePass routes one table. It reads the rows that changed or may have moved, and routes them in chunks.
 type tablePass struct {
@@ -24,12 +25,16 @@ type tablePass struct {
 	sink   Sink
 	// refilled are the nodes that get all their rows anew.
 	refilled *access.Audience
-	// moved has the values by which a link finds rows whose audience changed.
-	moved map[*link]*tupleSet
+	// moved has the packed values by which a link finds rows whose audience changed, under their sortable keys.
+	moved map[*link]*spool.Multimap
 
 	reader *fullRowReader
-	// seen has the rows outside the log that are routed, where one may come twice.
-	seen map[value.Key]bool
+	// seen has the sortable keys of the rows that selections have found, if those rows may come again.
+	seen spool.Multimap
+	// selectionsOverlap is set if the pass may make several selections of rows that have moved.
+	selectionsOverlap bool
+	// scratchKey and scratchValues are reused, to save allocations.
+	scratchKey, scratchValues []byte
 
 	// The other fields are the chunk, with an element for each row. values has the full rows, and before and now
 	// the Rows as of the last cycle and now; each is nil where there is no row. logged is nil for a row that
@@ -40,70 +45,97 @@ type tablePass struct {
 	bytes       int
 }
 
-// run routes the rows that may have moved, then the rest of the logged rows, and last the rows that are gone.
+// run routes the rows that may have moved, and then the rest of the logged rows.
 func (p *tablePass) run() error {
 	t := p.table
+	defer p.seen.Close()
+	if err := p.router.loadLog(t, 0); err != nil {
+		return err
+	}
 	p.reader = newFullRowReader(t)
-	for _, selection := range p.selections() {
-		if err := p.router.source.Select(selection, p.addSelected); err != nil {
-			return err
-		}
+	if err := p.addMoved(); err != nil {
+		return err
 	}
-	byKey := p.reader.selection
-	byKey.By = t.plan.Key
-	left := slices.DeleteFunc(slices.Clone(t.log.inOrder), func(c *loggedRow) bool { return c.routed })
-	for _, c := range left {
-		byKey.Values = append(byKey.Values, c.key)
+	if err := t.log.eachChunk(&p.seen, p.addLogged); err != nil {
+		return err
 	}
-	if len(left) > 0 {
-		// In key order, the rows are read faster and compress better.
-		first := t.plan.Columns[t.plan.Key[0]].Kind()
-		slices.SortFunc(byKey.Values, func(a, b []any) int { return first.Compare(a[0], b[0]) })
-		if err := p.router.source.Select(byKey, p.addSelectedByKey); err != nil {
-			return err
-		}
-	}
-	for _, c := range left {
-		if !c.routed {
-			if err := p.add(nil, c.before, nil, c); err != nil {
-				return err
-			}
-		}
+	if len(t.links) == 0 {
+		t.log.close() // no other table's past depends on it
 	}
 	return p.flush()
 }
 
-// selections finds the rows whose audience may have changed though they did not.
-func (p *tablePass) selections() []engine.Selection {
+// addMoved adds the rows whose audience may have changed though they did not.
+func (p *tablePass) addMoved() error {
 	t := p.table
-	everything := []engine.Selection{p.reader.selection}
 	resent := len(t.rules) > 0 && (t.plan.Reload || len(t.plan.Resend) > 0)
-	rerouted := !t.plan.Reload && t.plan.RulesChanged()
-	if resent || rerouted {
-		return everything
-	}
-	var selections []engine.Selection
+	everything := resent || !t.plan.Reload && t.plan.RulesChanged()
+	values := map[*link]*spool.Multimap{}
+	total := 0
 	for _, r := range t.rules {
-		var values [][]any
-		if moved := p.moved[r.viaLink]; moved != nil {
-			values = moved.values
+		moved := p.moved[r.viaLink]
+		if moved == nil {
+			moved = p.changedValues(r.List)
+			defer moved.Close()
 		}
-		for key, now := range p.router.changedPairs[r.List] {
-			if p.differ(p.router.frozen[r.List][key], now) {
-				values = append(values, []any{key.Value()})
+		if moved.Len() > 0 {
+			values[r.ownLink] = moved
+			total += moved.Len()
+			everything = everything || len(r.By) == 0
+		}
+	}
+	if everything {
+		return p.router.source.Select(p.reader.selection, p.addSelected)
+	}
+	p.selectionsOverlap = len(values) > 1 || total > chunksPerSelection*chunkRows
+	for _, r := range t.rules {
+		if values[r.ownLink] == nil {
+			continue
+		}
+		if err := p.addFoundBy(r.ownLink, values[r.ownLink]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changedValues returns the values of a list whose audience this cycle changes, in the form of tablePass.moved.
+func (p *tablePass) changedValues(list string) *spool.Multimap {
+	values := &spool.Multimap{}
+	for key, now := range p.router.changedPairs[list] {
+		if p.differ(p.router.frozen[list][key], now) {
+			values.Add(key.AppendSortable(nil), value.AppendRow(nil, []any{key.Value()}))
+		}
+	}
+	return values
+}
+
+// chunksPerSelection is how many chunks' worth of values are looked for at once. Where no index serves, each
+// selection reads the whole table.
+const chunksPerSelection = 8
+
+// addFoundBy adds the rows that a link finds by some values, which have the form of tablePass.moved.
+func (p *tablePass) addFoundBy(l *link, values *spool.Multimap) error {
+	var tuples [][]any
+	var lastKey []byte
+	err := values.Each(func(key, packed []byte) error {
+		if bytes.Equal(key, lastKey) {
+			return nil
+		}
+		lastKey = append(lastKey[:0], key...)
+		if len(tuples) == chunksPerSelection*chunkRows {
+			if err := p.router.source.Select(l.narrow(p.reader.selection, tuples), p.addSelected); err != nil {
+				return err
 			}
+			tuples = nil
 		}
-		if len(values) > 0 && len(r.By) == 0 {
-			return everything
-		}
-		if len(values) > 0 {
-			selections = append(selections, r.ownLink.narrow(p.reader.selection, values))
-		}
+		tuples = append(tuples, value.ReadRow(packed))
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	if len(selections) > 1 {
-		p.seen = map[value.Key]bool{}
-	}
-	return selections
+	return p.router.source.Select(l.narrow(p.reader.selection, tuples), p.addSelected)
 }
 
 // differ reports whether two audiences differ in any node that is not filled anew.
@@ -114,34 +146,58 @@ func (p *tablePass) differ(a, b *access.Audience) bool {
 // addSelected adds a row of the table as it is now, unless it has been routed.
 func (p *tablePass) addSelected(values []any) error {
 	now := p.reader.routingRow(values)
-	key := p.table.keyOf(now)
-	c := p.table.log.changes[key]
-	switch {
-	case c != nil && c.routed, p.seen[key]:
-		return nil
-	case c != nil:
-		return p.add(values, c.before, now, c)
-	case p.seen != nil:
-		p.seen[key] = true
+	p.scratchKey = p.table.keyOf(now).AppendSortable(p.scratchKey[:0])
+	c, err := p.table.log.findSortable(p.scratchKey)
+	if err != nil {
+		return err
 	}
-	return p.add(values, now, now, nil)
-}
-
-// addSelectedByKey is addSelected for rows that were looked up once by each key, so that a key
-// that comes again belongs to two rows.
-func (p *tablePass) addSelectedByKey(values []any) error {
-	now := p.reader.routingRow(values)
-	c := p.table.log.changes[p.table.keyOf(now)]
-	if c == nil {
-		return p.addSelected(values)
-	}
-	if c.routed {
-		if p.table.plan.KeyUndeclared || slices.Contains(c.key, nil) {
-			p.table.duplicateKey = c.key
+	if c != nil || p.selectionsOverlap {
+		seen, err := p.seen.Has(p.scratchKey)
+		if err != nil || seen {
+			return err
 		}
-		return nil
+		p.seen.Add(p.scratchKey, nil)
+	}
+	if c == nil {
+		return p.add(values, now, now, nil)
 	}
 	return p.add(values, c.before, now, c)
+}
+
+// addLogged adds some logged rows: those that the table still has, and then those that are gone. In key order,
+// the rows are read faster and compress better.
+func (p *tablePass) addLogged(rows []*loggedRow) error {
+	t := p.table
+	selection := p.reader.selection
+	selection.By = t.plan.Key
+	selection.Values = make([][]any, len(rows))
+	for i, c := range rows {
+		selection.Values[i] = c.key
+	}
+	byKey := t.byKey(rows)
+	err := p.router.source.Select(selection, func(values []any) error {
+		now := p.reader.routingRow(values)
+		c := byKey[t.keyOf(now)]
+		switch {
+		case c == nil: // the database may hold more values equal than keys do
+		case !c.routed:
+			return p.add(values, c.before, now, c)
+		case t.plan.KeyUndeclared || slices.Contains(c.key, nil):
+			t.duplicateKey = c.key
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, c := range rows {
+		if !c.routed {
+			if err := p.add(nil, c.before, nil, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // add appends a row to the chunk, and routes the chunk once it is full.
@@ -162,6 +218,9 @@ func (p *tablePass) add(values []any, before, now Row, c *loggedRow) error {
 
 // flush routes the chunk, and empties it.
 func (p *tablePass) flush() error {
+	if err := p.router.compareReloaded(p.table, p.logged); err != nil {
+		return err
+	}
 	had, err := p.router.then.audiences(p.table, p.before)
 	if err != nil {
 		return err
@@ -186,6 +245,8 @@ func (p *tablePass) flush() error {
 	if err := p.recordLosses(had, has); err != nil {
 		return err
 	}
+	p.router.then.trimCacheBehind(p.table)
+	p.router.now.trimCacheBehind(p.table)
 	clear(p.values)
 	p.values = p.values[:0]
 	p.before = p.before[:0]

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -123,7 +124,7 @@ func (p *tablePass) propagate(i int, had, has *access.Audience) {
 			current, _ = l.key(now)
 		}
 		if l.isKey() && now != nil {
-			innerMap(p.router.now.audienceByKey, l)[current] = has
+			p.router.now.cache(l, current, has)
 		}
 		if p.table.plan.Reload {
 			continue
@@ -131,15 +132,28 @@ func (p *tablePass) propagate(i int, had, has *access.Audience) {
 		if !p.differ(had, has) && old == current {
 			continue
 		}
-		if p.moved[l] == nil {
-			p.moved[l] = &tupleSet{}
-		}
-		for _, row := range []Row{before, now} {
-			if row != nil {
-				p.moved[l].addRow(l, row)
-			}
+		p.markMoved(l, before)
+		if before == nil || old != current {
+			p.markMoved(l, now)
 		}
 	}
+}
+
+// markMoved adds a row's values in a link's columns to p.moved. The row may be nil.
+func (p *tablePass) markMoved(l *link, row Row) {
+	if row == nil {
+		return
+	}
+	key, ok := l.key(row)
+	if !ok {
+		return
+	}
+	if p.moved[l] == nil {
+		p.moved[l] = &spool.Multimap{}
+	}
+	p.scratchKey = key.AppendSortable(p.scratchKey[:0])
+	p.scratchValues = value.AppendRow(p.scratchValues[:0], l.values(row))
+	p.moved[l].Add(p.scratchKey, p.scratchValues)
 }
 
 // recordLosses keeps what nodes could do with the chunk's rows and no longer can.

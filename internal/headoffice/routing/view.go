@@ -1,6 +1,8 @@
 package routing
 
 import (
+	"maps"
+
 	"github.com/satchel/satchel/internal/headoffice/access"
 	"github.com/satchel/satchel/internal/model/value"
 )
@@ -113,69 +115,124 @@ func (v *view) cachedAudience(r *rule, key value.Key) (*access.Audience, bool) {
 
 // loadAudiences works out the audience of the rows that the link finds by each key.
 func (v *view) loadAudiences(l *link, wanted *tupleSet) error {
-	rows, err := v.findRows(l, wanted)
-	if err != nil {
-		return err
-	}
-	audiences, err := v.audiences(l.table, rows)
-	if err != nil {
-		return err
-	}
-	found := innerMap(v.audienceByKey, l)
+	found := make(map[value.Key]*access.Audience, len(wanted.keys))
 	for _, key := range wanted.keys {
 		found[key] = nil
 	}
 	several := map[value.Key]map[*access.Audience]bool{}
-	for i, row := range rows {
+	rows := func(each func(Row) error) error { return v.findRows(l, wanted, each) }
+	err := v.eachAudience(l.table, rows, func(row Row, audience *access.Audience) {
 		key, _ := l.key(row)
 		if first := found[key]; first == nil {
-			found[key] = audiences[i]
-		} else if first != audiences[i] {
+			found[key] = audience
+		} else if first != audience {
 			innerMap(several, key)[first] = true
-			several[key][audiences[i]] = true
+			several[key][audience] = true
 		}
+	})
+	if err != nil {
+		return err
 	}
 	for key, sets := range several {
 		found[key] = v.router.sets.unite(sets)
 	}
+	maps.Copy(innerMap(v.audienceByKey, l), found)
 	return nil
 }
 
-// findRows returns the rows that the link finds by the wanted keys.
-func (v *view) findRows(l *link, wanted *tupleSet) ([]Row, error) {
-	t := l.table
-	var rows []Row
-	if v.past {
-		if err := v.router.loadLog(t, t.routingMask); err != nil {
-			return nil, err
+// eachAudience gives each of any number of rows with its audience.
+func (v *view) eachAudience(
+	t *routedTable, rows func(each func(Row) error) error, each func(Row, *access.Audience),
+) error {
+	var chunk []Row
+	flush := func() error {
+		audiences, err := v.audiences(t, chunk)
+		for i, audience := range audiences {
+			each(chunk[i], audience)
 		}
-		rows = t.log.pastRows(l, wanted.keys)
+		chunk = chunk[:0]
+		return err
 	}
-	err := v.router.source.Select(l.narrow(t.routingSelection(), wanted.values), func(row []any) error {
-		if l.matches(row, wanted) && (!v.past || t.log.changes[t.keyOf(row)] == nil) {
-			rows = append(rows, row)
+	err := rows(func(row Row) error {
+		if len(chunk) == chunkRows {
+			if err := flush(); err != nil {
+				return err
+			}
+			v.trimCacheBehind(t)
 		}
+		chunk = append(chunk, row)
 		return nil
 	})
-	return rows, err
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+// findRows gives the rows that the link finds by the wanted keys.
+func (v *view) findRows(l *link, wanted *tupleSet, each func(Row) error) error {
+	t := l.table
+	if v.past {
+		if err := v.router.loadLog(t, t.routingMask); err != nil {
+			return err
+		}
+		if err := t.log.pastRows(l, wanted.keys, each); err != nil {
+			return err
+		}
+	}
+	return v.router.source.Select(l.narrow(t.routingSelection(), wanted.values), func(row []any) error {
+		if !l.matches(row, wanted) {
+			return nil
+		}
+		if !v.past {
+			return each(row)
+		}
+		changed, err := t.log.has(t.keyOf(row))
+		if err != nil || changed {
+			return err
+		}
+		return each(row)
+	})
 }
 
 // keysVia returns the keys of the rows that one link finds by a row's values in another.
-func (v *view) keysVia(from, to *link, row Row) ([][]any, error) {
+func (v *view) keysVia(from, to *link, row Row) (keys [][]any, err error) {
 	var wanted tupleSet
 	wanted.addRow(from, row)
 	if len(wanted.keys) == 0 {
 		return nil, nil
 	}
-	rows, err := v.findRows(to, &wanted)
-	if err != nil {
-		return nil, err
+	err = v.findRows(to, &wanted, func(found Row) error {
+		keys = append(keys, found[:len(to.table.plan.Key)])
+		return nil
+	})
+	return keys, err
+}
+
+// cachedChunks is how many chunks' worth of audiences a view keeps for a link.
+const cachedChunks = 12
+
+// cache keeps the audience of the rows that a link finds by a key, if there is room.
+func (v *view) cache(l *link, key value.Key, audience *access.Audience) {
+	if cached := innerMap(v.audienceByKey, l); len(cached) < cachedChunks*chunkRows {
+		cached[key] = audience
+	} else {
+		delete(cached, key)
 	}
-	keys := make([][]any, len(rows))
-	for i, found := range rows {
-		keys[i] = found[:len(to.table.plan.Key)]
+}
+
+// trimCacheBehind empties the caches that routing a table's rows has filled too far.
+func (v *view) trimCacheBehind(t *routedTable) {
+	for _, r := range v.rulesOf(t) {
+		if r.viaLink == nil {
+			v.router.trimFrozen(r.List)
+			continue
+		}
+		if len(v.audienceByKey[r.viaLink]) > (cachedChunks+1)*chunkRows {
+			delete(v.audienceByKey, r.viaLink)
+		}
+		v.trimCacheBehind(r.viaLink.table)
 	}
-	return keys, nil
 }
 
 // innerMap returns the map at a key, which it makes if there is none.

@@ -1,5 +1,6 @@
-// Package spool holds bytes and changes for the length of one command: in memory
-// while they are few, and then in a private temporary file.
+// Package spool holds bytes, changes and maps for the length of one command: in memory
+// while they are few, and then in a private temporary file. The file goes when it is
+// closed, be that by Close, by the garbage collector or by the end of the process.
 package spool
 
 import (
@@ -39,12 +40,10 @@ func (s *Spool) Write(data []byte) (int, error) {
 
 // moveToFile makes the temporary file, and moves the bytes from memory to it.
 func (s *Spool) moveToFile() error {
-	file, err := os.CreateTemp("", "satchel-spool-")
+	file, err := createTemporary()
 	if err != nil {
 		return err
 	}
-	// Where an open file can be unlinked, a killed process leaves nothing behind.
-	_ = os.Remove(file.Name())
 	s.file = file
 	if len(s.memory) > 0 {
 		if _, err := file.Write(s.memory); err != nil {
@@ -70,7 +69,6 @@ func (s *Spool) Section(offset, length int64) io.Reader {
 func (s *Spool) Close() {
 	if s.file != nil {
 		_ = s.file.Close() // nothing in it is wanted any more
-		_ = os.Remove(s.file.Name())
 	}
 	*s = Spool{}
 }
