@@ -21,9 +21,9 @@ type tableHistory struct {
 
 // pastEdits holds what has been read of one table's edits in past cycles.
 type pastEdits struct {
+	rows *history.Index
 	// after is the cycle after which rows is complete.
 	after txfile.Cycle
-	rows  map[value.Key][]history.Edit
 	// last is the latest cycle in rows.
 	last txfile.Cycle
 }
@@ -36,28 +36,31 @@ func (s *Session) readPastEdits(t *table, onlyEnds bool, after txfile.Cycle) (*p
 	}
 	if past.rows == nil {
 		past.after = s.State.Cycle
-		past.rows = map[value.Key][]history.Edit{}
+		past.rows = &history.Index{}
 	}
 	if after >= past.after {
 		return past, nil
 	}
-	older := map[value.Key][]history.Edit{}
 	err := s.ledger.History().Edits(t.ID, onlyEnds, after, past.after, func(key value.Key, e history.Edit) {
-		older[key] = append(older[key], e)
+		past.rows.Add(key, e)
 		past.last = max(past.last, e.Cycle)
 	})
 	if err != nil {
+		past.rows.Close()
+		*past = pastEdits{}
 		return nil, err
-	}
-	if len(past.rows) == 0 {
-		past.rows = older
-	} else {
-		for key, edits := range older {
-			past.rows[key] = append(edits, past.rows[key]...)
-		}
 	}
 	past.after = after
 	return past, nil
+}
+
+// pastEditsOf is readPastEdits for one row. Its edits come oldest first.
+func (s *Session) pastEditsOf(t *table, key value.Key, onlyEnds bool, after txfile.Cycle) ([]history.Edit, error) {
+	past, err := s.readPastEdits(t, onlyEnds, after)
+	if err != nil {
+		return nil, err
+	}
+	return past.rows.Find(key)
 }
 
 // purgedSince returns the news that purged history may have held for any row of a table, after a cycle.
@@ -85,12 +88,12 @@ type editsByKey = map[value.Key][]history.Edit
 
 // editsAfter returns a row's edits in the cycles after one, followed by its recent edits.
 func (s *Session) editsAfter(t *table, key []any, cycle txfile.Cycle, recent editsByKey) ([]history.Edit, error) {
-	past, err := s.readPastEdits(t, false, cycle)
+	id := t.Row(key).Key
+	past, err := s.pastEditsOf(t, id, false, cycle)
 	if err != nil {
 		return nil, err
 	}
-	id := t.Row(key).Key
-	edits := slices.DeleteFunc(slices.Clone(past.rows[id]), func(e history.Edit) bool { return e.Cycle <= cycle })
+	edits := slices.DeleteFunc(past, func(e history.Edit) bool { return e.Cycle <= cycle })
 	return append(edits, recent[id]...), nil
 }
 
@@ -128,7 +131,7 @@ func (a *attempt) newsOfRows(tx *Transaction, t *table, keys [][]any, recent edi
 // newsOfRow returns the news of a row for a transaction, from history and the row's recent edits.
 func (a *attempt) newsOfRow(tx *Transaction, t *table, key value.Key, recent []history.Edit) (news, error) {
 	base := tx.writer.HadAll(t.ID)
-	past, err := a.session.readPastEdits(t, false, base)
+	past, err := a.session.pastEditsOf(t, key, false, base)
 	if err != nil {
 		return news{}, err
 	}
@@ -142,7 +145,7 @@ func (a *attempt) newsOfRow(tx *Transaction, t *table, key value.Key, recent []h
 	}
 	reloaded := a.session.State.Reloaded[t.ID]
 	n.unlogged = base < reloaded
-	for _, e := range past.rows[key] {
+	for _, e := range past {
 		reachedAnother := e.Kind == history.Arrived && e.Writer.Node != 0 && e.Writer.Node != a.node.ID
 		if !tx.writer.Had(t.ID, e.Cycle) && !reachedAnother {
 			a.addEdit(&n, tx, t, e)

@@ -99,11 +99,16 @@ func (a *attempt) mayBeFromLostPast(base txfile.Cycle) bool {
 }
 
 // rowMayHaveEnded reports whether a row's news must be read to know that the row has not ended. That saves
-// reading the table's whole history. tablesWithEnds must have been called for the table.
-func (a *attempt) rowMayHaveEnded(tx *Transaction, t *table, key value.Key, recent []history.Edit) bool {
-	return len(t.history.ends.rows[key]) > 0 ||
-		tx.writer.HadAll(t.ID) < a.session.State.Horizon ||
+// reading the table's whole history.
+func (a *attempt) rowMayHaveEnded(tx *Transaction, t *table, key value.Key, recent []history.Edit) (bool, error) {
+	base := tx.writer.HadAll(t.ID)
+	ends, err := a.session.pastEditsOf(t, key, true, base)
+	if err != nil {
+		return false, err
+	}
+	return len(ends) > 0 ||
+		base < a.session.State.Horizon ||
 		tx.writer.Lost ||
 		a.work.uploadPredatesEpoch() ||
-		slices.ContainsFunc(recent, history.Edit.MayEnd)
+		slices.ContainsFunc(recent, history.Edit.MayEnd), nil
 }

@@ -127,7 +127,11 @@ func (a *attempt) checkReferenceGroup(references []rowReference) error {
 			continue
 		}
 		id := target.Row(keys[i]).Key
-		if ref.byKey() && !a.rowMayHaveEnded(ref.tx, target, id, recent[id]) {
+		mayHaveEnded, err := a.rowMayHaveEnded(ref.tx, target, id, recent[id])
+		if err != nil {
+			return err
+		}
+		if ref.byKey() && !mayHaveEnded {
 			continue
 		}
 		n, err := a.newsOfRow(ref.tx, target, id, recent[id])

@@ -180,7 +180,8 @@ func (a *attempt) refuseDrawn(t *table, key []any) error {
 	if a.tx.retried && !a.tx.correction.Renumber {
 		return nil
 	}
-	past, err := a.session.readPastEdits(t, true, 0)
+	id := t.Row(key).Key
+	past, err := a.session.pastEditsOf(t, id, true, 0)
 	if err != nil {
 		return err
 	}
@@ -188,8 +189,7 @@ func (a *attempt) refuseDrawn(t *table, key []any) error {
 	if err != nil {
 		return err
 	}
-	id := t.Row(key).Key
-	if slices.ContainsFunc(slices.Concat(past.rows[id], recent[id]), history.Edit.MayEnd) {
+	if slices.ContainsFunc(slices.Concat(past, recent[id]), history.Edit.MayEnd) {
 		return nil
 	}
 	return t.fail(rejects.Collision, key, causeKeyDrawn)

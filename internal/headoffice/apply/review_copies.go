@@ -126,17 +126,20 @@ func (r *review) addOriginal(o *originals, s comparedSurvivor, blocked map[int64
 // insertedByTriggers returns, as inserts, the rows that came with survivors and are not survivors themselves.
 func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err error) {
 	t := o.table
-	past, err := r.session.readPastEdits(t, false, o.since)
-	if err != nil {
+	keys := map[value.Key]bool{}
+	update := func(key value.Key, e history.Edit) { o.updateTriggerRows(keys, key, e) }
+	if err := r.ledger.History().Edits(t.ID, false, o.since, r.session.State.Cycle, update); err != nil {
 		return nil, err
 	}
 	recent, err := r.session.router.Undistributed(t.Table, nil)
 	if err != nil {
 		return nil, err
 	}
-	keys := map[value.Key]bool{}
-	o.updateTriggerRows(keys, past.rows)
-	o.updateTriggerRows(keys, recent)
+	for key, edits := range recent {
+		for _, e := range edits {
+			update(key, e)
+		}
+	}
 	if len(keys) == 0 {
 		return nil, nil
 	}
@@ -149,18 +152,14 @@ func (r *review) insertedByTriggers(o *originals) (inserted []txfile.Change, err
 	return inserted, err
 }
 
-// updateTriggerRows brings keys up to date with further edits. keys has the rows that triggers inserted for
+// updateTriggerRows brings keys up to date with a further edit. keys has the rows that triggers inserted for
 // survivors, and that nobody has touched since.
-func (o *originals) updateTriggerRows(keys map[value.Key]bool, editsByRow editsByKey) {
-	for key, edits := range editsByRow {
-		for _, e := range edits {
-			switch {
-			case insertedForSurvivor(e) && (e.Cycle == 0 || e.Cycle > o.since) && !o.restored[key]:
-				keys[key] = true
-			case isOthersWork(e) || e.Ends():
-				delete(keys, key)
-			}
-		}
+func (o *originals) updateTriggerRows(keys map[value.Key]bool, key value.Key, e history.Edit) {
+	switch {
+	case insertedForSurvivor(e) && !o.restored[key]:
+		keys[key] = true
+	case isOthersWork(e) || e.Ends():
+		delete(keys, key)
 	}
 }
 

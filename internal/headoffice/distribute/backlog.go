@@ -13,7 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -28,14 +28,14 @@ type backlog struct {
 	// saysRestored is set if any file's control part has Restored.
 	saysRestored bool
 	// rows has an entry for each table of which the node may lose rows, with the keys that were read so far.
-	rows map[txfile.TableID]map[value.Key]bool
+	rows map[txfile.TableID]*spool.Multimap
 }
 
 // newBacklog returns a backlog that is yet to be read. Only the rows of the narrowed tables will be checked.
 func newBacklog(node engine.NodeID, narrowed map[txfile.TableID]bool) *backlog {
-	b := &backlog{node: node, rows: map[txfile.TableID]map[value.Key]bool{}}
+	b := &backlog{node: node, rows: map[txfile.TableID]*spool.Multimap{}}
 	for table := range narrowed {
-		b.rows[table] = map[value.Key]bool{}
+		b.rows[table] = &spool.Multimap{}
 	}
 	return b
 }
@@ -45,7 +45,7 @@ func newBacklog(node engine.NodeID, narrowed map[txfile.TableID]bool) *backlog {
 func (b *backlog) isReplacedBy(control protocol.Down) bool {
 	for table, rows := range b.rows {
 		reloaded := slices.ContainsFunc(control.Reloads, func(r protocol.Reload) bool { return r.Table == table })
-		if len(rows) > 0 && (reloaded || control.Refresh) {
+		if rows.Len() > 0 && (reloaded || control.Refresh) {
 			return true
 		}
 	}
@@ -73,15 +73,8 @@ type backlogReader struct {
 	ledger    ledger.Ledger
 	state     *ledger.State
 	narrowing narrowing
-	// losers has the nodes that lose each row. It is built when it is first needed.
-	losers map[lostRow][]*access.Audience
 	// segmentTables has the tables in each segment that was read to its end.
 	segmentTables map[string]map[txfile.TableID]bool
-}
-
-type lostRow struct {
-	table access.Subject
-	key   value.Key
 }
 
 // errOutdated ends the reading of a backlog's changes.
@@ -94,6 +87,9 @@ func newBacklogReader(l ledger.Ledger, state *ledger.State, n narrowing) *backlo
 // read fills b from an incarnation's waiting files. Once b is outdated, as it may be from the start,
 // only the files' headers are read.
 func (r *backlogReader) read(i *ledger.Incarnation, b *backlog) error {
+	for _, rows := range b.rows {
+		defer rows.Close()
+	}
 	files, err := waitingFiles(r.ledger, i)
 	if err != nil {
 		return err
@@ -194,17 +190,21 @@ func (r *backlogReader) checkRow(b *backlog, t *plan.Table, c *txfile.Change) er
 		return nil
 	}
 	key := t.Row(c.Key).Key
-	if c.Op == txfile.Delete {
-		if rows[key] {
-			return errOutdated // the row has gone, so nothing says whose it would be now
-		}
-		return nil
+	var outdated bool
+	var err error
+	switch {
+	case c.Op == txfile.Delete:
+		outdated, err = rows.Has(key.Bytes()) // the row has gone, so nothing says whose it would be now
+	case t.Reload:
+		outdated = true
+	default:
+		rows.Add(key.Bytes(), nil)
+		outdated, err = r.narrowing.losses.Has(access.TableSubject(t.ID), key, b.node)
 	}
-	if t.Reload || r.loses(b.node, t.ID, key) {
+	if outdated {
 		return errOutdated
 	}
-	rows[key] = true
-	return nil
+	return err
 }
 
 // stillSends reports whether nodes get all these columns, with the meaning that the columns had.
@@ -212,19 +212,6 @@ func stillSends(t *plan.Table, columns []txfile.ColumnID) bool {
 	return !slices.ContainsFunc(columns, func(id txfile.ColumnID) bool {
 		return t.Field(id) == nil || slices.Contains(t.Resend, id)
 	})
-}
-
-// loses reports whether the narrowing takes a row from a node.
-func (r *backlogReader) loses(node engine.NodeID, table txfile.TableID, key value.Key) bool {
-	if r.losers == nil {
-		r.losers = map[lostRow][]*access.Audience{}
-		for _, loss := range r.narrowing.losses {
-			row := lostRow{loss.Subject, loss.Key}
-			r.losers[row] = append(r.losers[row], loss.Nodes)
-		}
-	}
-	losers := r.losers[lostRow{access.TableSubject(table), key}]
-	return slices.ContainsFunc(losers, func(nodes *access.Audience) bool { return nodes.Has(node) })
 }
 
 // waitingFiles returns the files of an incarnation's cycles, oldest first.

@@ -95,7 +95,7 @@ func (d *Distribution) saveHistory() error {
 			return err
 		}
 	}
-	return d.ledger.Access().SaveLosses(cycle, d.outbox.losses)
+	return d.ledger.Access().SaveLossSet(cycle, &d.outbox.losses)
 }
 
 // saveMisfits warns of all values that do not fit their column's form, and stores any that this cycle has found.

@@ -43,7 +43,7 @@ type outbox struct {
 	// inserts counts each table's new rows.
 	inserts map[txfile.TableID]int64
 	// losses and edits are the cycle's history.
-	losses []ledger.Loss
+	losses ledger.LossSet
 	edits  map[txfile.TableID]*history.Record
 	// risingTables has the tables whose blocks rise.
 	risingTables map[txfile.TableID]*plan.Table
@@ -61,6 +61,10 @@ func newOutbox(p *plan.Plan) *outbox {
 func (o *outbox) close() {
 	o.encoded.Close()
 	o.sealed.Close()
+	o.losses.Close()
+	for _, edits := range o.edits {
+		edits.Close()
+	}
 }
 
 func (o *outbox) newPiece(audience *access.Audience) *piece {
@@ -102,7 +106,7 @@ func (o *outbox) MarkArrival(to *access.Audience) {
 
 // RecordLoss implements routing.Sink.
 func (o *outbox) RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
-	o.losses = append(o.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
+	o.losses.Add(ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
 // RecordGain implements routing.Sink. A gain is stored among the losses, where its subject tells it apart.

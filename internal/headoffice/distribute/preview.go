@@ -80,7 +80,7 @@ func tryPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 		return nil, err
 	}
 	preview.counts = sink.counts
-	preview.narrowing = newNarrowing(p, listChanges, sink.losses)
+	preview.narrowing = newNarrowing(p, listChanges, &sink.losses)
 	return preview, nil
 }
 
@@ -149,7 +149,7 @@ type changeClass struct {
 // countingSink is a routing.Sink that only counts changes, and keeps losses. It keeps no other history.
 type countingSink struct {
 	counts map[changeClass]int
-	losses []ledger.Loss
+	losses ledger.LossSet
 }
 
 func (s *countingSink) Send(to *access.Audience, c txfile.Change) error {
@@ -158,7 +158,7 @@ func (s *countingSink) Send(to *access.Audience, c txfile.Change) error {
 }
 
 func (s *countingSink) RecordLoss(subject access.Subject, key value.Key, nodes *access.Audience, rights access.Rights) {
-	s.losses = append(s.losses, ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
+	s.losses.Add(ledger.Loss{Subject: subject, Key: key, Nodes: nodes, Rights: rights})
 }
 
 func (*countingSink) MarkArrival(*access.Audience)                           {}

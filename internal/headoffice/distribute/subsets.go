@@ -148,10 +148,12 @@ func (d *Distribution) addChangedSums(rows map[schema.Row]bool, table txfile.Tab
 	if err := d.ledger.History().Edits(table, false, after, d.state.Cycle, add); err != nil {
 		return err
 	}
-	if current := d.outbox.edits[table]; current != nil {
-		for _, part := range current.All.Parts {
-			history.Unpack(part, d.cycle(), add)
-		}
+	current := d.outbox.edits[table]
+	if current == nil {
+		return nil
 	}
-	return nil
+	return current.All.EachPart(func(part []byte) error {
+		history.Unpack(part, d.cycle(), add)
+		return nil
+	})
 }

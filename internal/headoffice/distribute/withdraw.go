@@ -23,10 +23,10 @@ type narrowing struct {
 	plan *plan.Plan
 	// shortenedLists has, by node, the lists that no longer pair the node with some value.
 	shortenedLists map[engine.NodeID]map[string]bool
-	losses         []ledger.Loss
+	losses         *ledger.LossSet
 }
 
-func newNarrowing(p *plan.Plan, listChanges map[string][]access.Pairing, losses []ledger.Loss) narrowing {
+func newNarrowing(p *plan.Plan, listChanges map[string][]access.Pairing, losses *ledger.LossSet) narrowing {
 	n := narrowing{plan: p, shortenedLists: map[engine.NodeID]map[string]bool{}, losses: losses}
 	for list, changed := range listChanges {
 		for _, pairing := range changed {
@@ -118,7 +118,7 @@ func dropWithdrawnFiles(l ledger.Ledger, i *ledger.Incarnation) error {
 
 // findWithdrawals has this cycle refresh each incarnation whose waiting files are outdated.
 func (d *Distribution) findWithdrawals() error {
-	n := newNarrowing(d.plan, d.listChanges, d.outbox.losses)
+	n := newNarrowing(d.plan, d.listChanges, &d.outbox.losses)
 	if !d.plan.Fresh && len(n.shortenedLists) == 0 {
 		return nil
 	}

@@ -36,7 +36,7 @@ func TestWhichFilesReplaceABacklogsRows(t *testing.T) {
 	if b.isReplacedBy(protocol.Down{Refresh: true}) {
 		t.Error("a refresh replaces rows before any were read")
 	}
-	b.rows[1][value.Key{}] = true
+	b.rows[1].Add(value.Key{}.Bytes(), nil)
 	for name, c := range map[string]struct {
 		control protocol.Down
 		want    bool

@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -109,17 +110,38 @@ func TestRecordsComeBack(t *testing.T) {
 			ends = append(ends, keyed{key, e})
 		}
 	}
-	if len(record.All.Parts) < 2 {
+	if record.All.full.Len() == 0 {
 		t.Fatal("the record must take several parts")
 	}
 	for packed, want := range map[*Packed][]keyed{&record.All: all, &record.Ends: ends} {
 		var got []keyed
-		for _, part := range packed.Parts {
+		err := packed.EachPart(func(part []byte) error {
 			Unpack(part, 9, func(key value.Key, e Edit) { got = append(got, keyed{key.Value(), e}) })
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
+	}
+}
+
+func TestAnIndexGivesARowsEditsOldestFirst(t *testing.T) {
+	key, other := value.Kind{}.Key(int64(1)), value.Kind{}.Key(int64(2))
+	want := []Edit{
+		{Kind: Inserted, Cycle: 3, Writer: engine.Writer{Node: 4, Stamp: 5}},
+		{Kind: Updated, Cycle: 7, Changed: engine.ColumnsOf(2), Sums: []Sum{{Column: 2, Old: other}}},
+		{Kind: Deleted, Cycle: 7},
+	}
+	var index Index
+	index.Add(key, want[1])
+	index.Add(other, Edit{Kind: Arrived, Cycle: 7})
+	index.Add(key, want[2])
+	index.Add(key, want[0])
+	if got, err := index.Find(key); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -28,12 +29,20 @@ func (r *Record) Add(key value.Key, e Edit) {
 	}
 }
 
+// Close discards the edits.
+func (r *Record) Close() {
+	r.All.full.Close()
+	r.Ends.full.Close()
+}
+
 // Packed is edits in parts that Unpack reads one by one.
 //
 // An edit is its key and a byte with its Kind. Flags in that byte announce a writer,
 // where that differs from the edit before, then a Mask, then a list of columns, then Sums.
 type Packed struct {
-	Parts  [][]byte
+	// full has the parts before the last one, under no key.
+	full   spool.Multimap
+	last   []byte
 	writer engine.Writer
 }
 
@@ -48,12 +57,21 @@ const (
 )
 
 func (p *Packed) add(key value.Key, e Edit) {
-	if len(p.Parts) == 0 || len(p.Parts[len(p.Parts)-1]) > partSize {
-		p.Parts = append(p.Parts, nil)
+	if len(p.last) > partSize {
+		p.full.Add(nil, p.last)
+		p.last = p.last[:0]
 		p.writer = engine.Writer{}
 	}
-	p.Parts[len(p.Parts)-1] = e.appendAfter(key.Append(p.Parts[len(p.Parts)-1]), p.writer)
+	p.last = e.appendAfter(key.Append(p.last), p.writer)
 	p.writer = e.Writer
+}
+
+// EachPart gives the parts in order. A part is valid only during the call.
+func (p *Packed) EachPart(each func(part []byte) error) error {
+	if err := p.full.Find(nil, each); err != nil || len(p.last) == 0 {
+		return err
+	}
+	return each(p.last)
 }
 
 // Unpack gives the edits in one part of a Packed, in the order in which they were added.

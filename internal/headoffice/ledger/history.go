@@ -14,13 +14,15 @@ type HistoryStore struct{ db engine.Ledger }
 
 // Save stores the history of a table in a cycle.
 func (s HistoryStore) Save(cycle txfile.Cycle, table txfile.TableID, record *history.Record) error {
-	for ends, packed := range []history.Packed{record.All, record.Ends} {
-		for part, edits := range packed.Parts {
-			const sql = "INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)"
-			err := s.db.ExecQueued(sql, cycle, table, ends, part, int64(record.Changed), edits)
-			if err != nil {
-				return err
-			}
+	const sql = "INSERT INTO satchel_history (cycle, tbl, ends, part, changed, edits) VALUES (?, ?, ?, ?, ?, ?)"
+	for ends, packed := range []*history.Packed{&record.All, &record.Ends} {
+		part := -1
+		err := packed.EachPart(func(edits []byte) error {
+			part++
+			return s.db.ExecQueued(sql, cycle, table, ends, part, int64(record.Changed), edits)
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil

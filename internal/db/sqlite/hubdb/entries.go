@@ -147,8 +147,13 @@ func (tx *transaction) lateInserts(t *schema.Table, p logPart) (ids []int64, err
 		return nil, nil
 	}
 	// A Delete and then an Insert are in their true order if the row is there.
-	var doubtfulKeys [][]any
-	doubtful := map[value.Key]int64{}
+	var doubtful []doubtfulInsert
+	resolve := func() error {
+		late, err := tx.insertsOfMissingRows(t, doubtful)
+		ids = append(ids, late...)
+		doubtful = doubtful[:0]
+		return err
+	}
 	key := mapped(t.Key, func(i int) string { return logColumn(t, i) })
 	err = tx.conn.Query(fmt.Sprintf(`SELECT inserted, deletes = 0 OR deleted > inserted AS late, %[1]s FROM (
 			SELECT %[1]s, min(id) AS first, max(id) AS last, min(id) FILTER (WHERE op = %[4]d) AS inserted,
@@ -160,25 +165,46 @@ func (tx *transaction) lateInserts(t *schema.Table, p logPart) (ids []int64, err
 			id, late, key := row[0].(int64), row[1] == int64(1), row[2:]
 			if late {
 				ids = append(ids, id)
-			} else {
-				doubtful[t.Identify(t.Key, key)] = id
-				doubtfulKeys = append(doubtfulKeys, key)
+				return nil
 			}
-			return nil
+			doubtful = append(doubtful, doubtfulInsert{id, key})
+			if len(doubtful) < doubtfulAtOnce {
+				return nil
+			}
+			return resolve()
 		}, p.args...)
 	if err != nil {
 		return nil, err
 	}
-	err = tx.selectByKey(t, t.Key, doubtfulKeys, func(key []any) error {
-		delete(doubtful, t.Identify(t.Key, key))
-		return nil
-	})
-	if err != nil {
+	if err := resolve(); err != nil {
 		return nil, err
 	}
-	ids = slices.AppendSeq(ids, maps.Values(doubtful))
 	slices.Sort(ids)
 	return ids, nil
+}
+
+// doubtfulInsert is an Insert that is late unless its row is there.
+type doubtfulInsert struct {
+	id  int64
+	key []any
+}
+
+// doubtfulAtOnce is how many doubtful Inserts are looked up together.
+const doubtfulAtOnce = 16 << 10
+
+// insertsOfMissingRows returns the ids of those Inserts whose rows the table lacks.
+func (tx *transaction) insertsOfMissingRows(t *schema.Table, inserts []doubtfulInsert) ([]int64, error) {
+	missing := make(map[value.Key]int64, len(inserts))
+	keys := make([][]any, len(inserts))
+	for i, insert := range inserts {
+		missing[t.Identify(t.Key, insert.key)] = insert.id
+		keys[i] = insert.key
+	}
+	err := tx.selectByKey(t, t.Key, keys, func(key []any) error {
+		delete(missing, t.Identify(t.Key, key))
+		return nil
+	})
+	return slices.Collect(maps.Values(missing)), err
 }
 
 // selectByKey gives columns of the rows of t that have any of the keys.

@@ -1,16 +1,18 @@
 package hubdb
 
 import (
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/system/spool"
 )
 
 // A log starts with no index of its keys, which every write would pay for. One that is
-// often searched gets an index until it is consumed.
+// often searched gets an index until it is consumed. A transaction that cannot write keeps an index of its own.
 const (
 	// An index pays after indexAfter searches of a log with longLog entries.
 	indexAfter = 16
@@ -24,6 +26,10 @@ type logSearch struct {
 	selection engine.Selection
 	// wantsIndex is set until the log has an index that no savepoint can take back.
 	wantsIndex bool
+	// searched counts the searches while the transaction only reads.
+	searched int
+	// idsByKey is the index of a transaction that only reads. It has the id of each entry, under its sortable key.
+	idsByKey spool.Multimap
 }
 
 func newLogSearch(t *schema.Table) *logSearch {
@@ -56,6 +62,12 @@ func (tx *transaction) search(t *schema.Table, keys [][]any) (p logPart, found b
 		s = newLogSearch(t)
 		tx.searches[t] = s
 	}
+	if !tx.writing {
+		s.searched++
+		if s.searched >= indexAfter && length >= longLog {
+			return tx.searchOwnIndex(t, s, keys)
+		}
+	}
 	tx.pooled.searches[log]++
 	if tx.pooled.searches[log] >= indexAfter && length >= longLog && tx.writing {
 		tx.pooled.searches[log] = 0
@@ -71,6 +83,33 @@ func (tx *transaction) search(t *schema.Table, keys [][]any) (p logPart, found b
 		return nil
 	})
 	return partByIDs(t, ids), len(ids) > 0, err
+}
+
+// searchOwnIndex is search by logSearch.idsByKey, which it fills at the first call.
+func (tx *transaction) searchOwnIndex(t *schema.Table, s *logSearch, keys [][]any) (logPart, bool, error) {
+	sortable := func(key []any) []byte { return t.Identify(t.Key, key).AppendSortable(nil) }
+	if s.idsByKey.Len() == 0 {
+		err := tx.Query("SELECT id, "+logKey(t)+" FROM "+logName(t.ID)+" WHERE id > 0", func(row []any) error {
+			s.idsByKey.Add(sortable(row[1:]), binary.AppendVarint(nil, row[0].(int64)))
+			return nil
+		})
+		if err != nil {
+			s.idsByKey.Close()
+			return logPart{}, false, err
+		}
+	}
+	var ids []int64
+	for _, key := range keys {
+		err := s.idsByKey.Find(sortable(key), func(packed []byte) error {
+			id, _ := binary.Varint(packed)
+			ids = append(ids, id)
+			return nil
+		})
+		if err != nil {
+			return logPart{}, false, err
+		}
+	}
+	return partByIDs(t, ids), len(ids) > 0, nil
 }
 
 func partByIDs(t *schema.Table, ids []int64) logPart {

@@ -265,6 +265,9 @@ func (tx *transaction) Rollback() {
 	}
 	tx.conn = nil
 	conn.Rollback()
+	for _, s := range tx.searches {
+		s.idsByKey.Close()
+	}
 	if tx.writing {
 		tx.db.pacer.release()
 		for cursor, r := range tx.movedCursors {
