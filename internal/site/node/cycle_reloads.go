@@ -3,6 +3,7 @@ package node
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -27,7 +28,9 @@ type comparison struct {
 	post    *postComms
 	writer  *writer
 	reloads map[txfile.TableID][]*reload
-	// sent has the rows that the hub has sent within the reloads.
+	// remainder is nil unless a survey has settled the cycle's other rows.
+	remainder *remainder
+	// sent has the rows that the hub has sent within the reloads, but for the settled ones.
 	sent map[schema.Row]bool
 	// kept describes the rows that count as sent, though the hub has left them out.
 	kept map[txfile.TableID]protocol.Kept
@@ -230,7 +233,7 @@ func (c *comparison) removeUnsentRows(removing func(txfile.Change)) error {
 }
 
 func (c *comparison) unsentKeys(t *localTable) (keys [][]any, err error) {
-	err = c.writer.scanKeys(t, func(key []any) error {
+	err = c.eachUnsettledKey(t, func(key []any) error {
 		row := t.Row(key)
 		if !c.sent[row] && !c.kept[t.ID].Covers(row.Key) && c.reloadOf(t, key) != nil {
 			keys = append(keys, key)
@@ -238,6 +241,15 @@ func (c *comparison) unsentKeys(t *localTable) (keys [][]any, err error) {
 		return nil
 	})
 	return keys, err
+}
+
+// eachUnsettledKey gives the key of each of a table's rows that no survey has settled.
+func (c *comparison) eachUnsettledKey(t *localTable, each engine.Each) error {
+	if c.remainder == nil {
+		return c.writer.scanKeys(t, each)
+	}
+	s := engine.Selection{Table: t.Table, Columns: t.Key, By: t.Key, Values: c.remainder.unsent.keys[t.ID]}
+	return c.node.db.Select(s, each)
 }
 
 // removeUnsentRow notes a row that only the node has, and removes it unless the reload only counts.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
@@ -43,6 +42,7 @@ func (p *postComms) applyRowsOrSetAside(d *download) error {
 func (p *postComms) applyRows(d *download) error {
 	c := newComparison(p, &d.control)
 	defer c.close()
+	c.remainder = p.remainderOf(d)
 	if failed, err := p.writeChanges(d, c); err != nil {
 		return p.cycleError(d, failed, err)
 	}
@@ -58,7 +58,7 @@ func (p *postComms) applyRows(d *download) error {
 
 // writeChanges makes the tables as a cycle leaves them. With an error, it returns the change that failed.
 func (p *postComms) writeChanges(d *download, c *comparison) (current txfile.Change, err error) {
-	err = p.node.inbox.eachChange(d, func(change txfile.Change) error {
+	err = p.eachChange(d, c.remainder, func(change txfile.Change) error {
 		p.applied.Changes++
 		if p.applied.Changes%changesPerCancelCheck == 0 && p.ctx.Err() != nil {
 			return p.ctx.Err()
@@ -73,6 +73,15 @@ func (p *postComms) writeChanges(d *download, c *comparison) (current txfile.Cha
 		return current, err
 	}
 	return p.writer.insertWaiting()
+}
+
+// eachChange gives the changes of a download, or only those of its remainder if it has one.
+func (p *postComms) eachChange(d *download, r *remainder, each func(txfile.Change) error) error {
+	if r == nil {
+		return p.node.inbox.eachChange(d, each)
+	}
+	p.applied.Changes += r.settled
+	return txfile.Each(r.changes.Read, each)
 }
 
 // cycleError says which row an error concerns. If the node's schema has refused the change,
@@ -122,7 +131,7 @@ func (p *postComms) applyChange(c *comparison, change txfile.Change) error {
 // removeAsSpelled is remove for a Delete. Under an application's collation, a key that
 // is spelled anew comes as an insert and a removal, in either order, and both find the same row.
 func (p *postComms) removeAsSpelled(t *localTable, key []any, why protocol.Removal) error {
-	if slices.ContainsFunc(t.Key, func(c int) bool { return t.Columns[c].Kind().HasCustomCollation() }) {
+	if hasCustomKey(t.Table) {
 		found, err := p.writer.read(t, key, nil)
 		if err != nil {
 			return err

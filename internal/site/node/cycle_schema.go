@@ -59,6 +59,9 @@ func (p *postComms) changeTables(to *schema.NodeSchema) error {
 	if len(unfit) == 0 {
 		return p.db.ReleaseSavepoint()
 	}
+	if p.survey != nil {
+		return p.restartWithoutSurvey()
+	}
 	if err := p.db.RollbackSavepoint(); err != nil {
 		return err
 	}

@@ -64,6 +64,8 @@ type exclusions struct {
 	unfitTxs map[txfile.TxNumber]bool
 	// quietTables has the tables whose triggers roll back the taking back or redoing of work.
 	quietTables map[txfile.TableID]bool
+	// noSurvey is set if a survey has proved not to hold, as when some pending work cannot be taken back.
+	noSurvey bool
 }
 
 func newExclusions() *exclusions {
@@ -121,7 +123,7 @@ func (n *Node) applyChain(ctx context.Context, chain []*download, excluded *excl
 		return Applied{}, nil
 	}
 	p := newPostComms(ctx, n, excluded)
-	if err := n.update(ctx, "node apply", func() error { return p.run(chain) }); err != nil {
+	if err := p.surveyAndRun(chain); err != nil {
 		return Applied{}, err
 	}
 	for _, warning := range p.warnings {
@@ -136,6 +138,8 @@ type postComms struct {
 	node       *Node
 	db         store.DB
 	exclusions *exclusions
+	// survey has what was found out before the transaction. It is nil if there is none, or it no longer holds.
+	survey *survey
 	// writer makes every write to the application's tables.
 	writer *writer
 	// saved keeps what the node has attached to the rows of its transactions.
@@ -186,6 +190,18 @@ func newPostComms(ctx context.Context, n *Node, excluded *exclusions) *postComms
 // warn keeps a warning until the commit.
 func (p *postComms) warn(warning error) { p.warnings = append(p.warnings, warning) }
 
+// surveyAndRun compares what it can before it takes the write lock, and then runs and commits the transaction.
+func (p *postComms) surveyAndRun(chain []*download) (err error) {
+	if !p.exclusions.noSurvey {
+		p.survey, err = p.node.surveyReloads(p.ctx, chain)
+		if err != nil {
+			return err
+		}
+		defer p.survey.close()
+	}
+	return p.node.update(p.ctx, "node apply", func() error { return p.run(chain) })
+}
+
 // run is the whole of post-comms' transaction.
 func (p *postComms) run(chain []*download) error {
 	catchUp, err := p.cutLog(chain)
@@ -208,7 +224,7 @@ func (p *postComms) run(chain []*download) error {
 	if err != nil {
 		return err
 	}
-	p.rebuildSums = !verified.Checksums || reshapes
+	p.rebuildSums = !verified.Checksums || reshapes && p.survey == nil // a surveyed chain only repeats the schema
 	if !verified.Checksums {
 		p.takenBackCells = map[cell]bool{}
 		p.salvaged = spool.NewChanges()
@@ -233,9 +249,13 @@ func (p *postComms) cutLog(chain []*download) (*catchUp, error) {
 		return nil, err
 	}
 	if match != nil {
+		p.survey = nil
 		return startCatchUp(p, chain, match, journaled)
 	}
 	if err := p.node.cutAndRepairCapture(); err != nil {
+		return nil, err
+	}
+	if err := p.checkSurvey(chain); err != nil {
 		return nil, err
 	}
 	return nil, p.searchBeforeRefresh(chain)
@@ -245,7 +265,7 @@ func (p *postComms) cutLog(chain []*download) (*catchUp, error) {
 // to overwrite them without comparing. The search costs less than that refresh does.
 func (p *postComms) searchBeforeRefresh(chain []*download) error {
 	overwrites := func(d *download) bool { return d.control.Refresh && !hasReload(&d.control, protocol.Repair) }
-	if !slices.ContainsFunc(chain, overwrites) {
+	if !slices.ContainsFunc(chain, overwrites) || p.survey != nil { // a survey that holds has found no such write
 		return nil
 	}
 	verified, err := p.db.Verified()
@@ -297,6 +317,9 @@ func (p *postComms) start(pending []store.Tx, verdicts txfile.TxNumber, reshapes
 func (p *postComms) rebase(pending []store.Tx, chain []*download, catchUp *catchUp) error {
 	if err := p.writer.replay(func() error { return p.takeBack(pending) }); err != nil {
 		return fmt.Errorf("take back pending work: %w", err)
+	}
+	if p.survey != nil && p.rebuildSums {
+		return p.restartWithoutSurvey()
 	}
 	if err := p.applyCycles(chain); err != nil {
 		return err

@@ -38,6 +38,8 @@ type unloggedSearch struct {
 	migrated bool
 	// dropped reports whether that migration has dropped a column.
 	dropped func(txfile.TableID, txfile.ColumnID) bool
+	// among, unless it is nil, has the only rows that are searched. Those of the pending work are added.
+	among *rowList
 }
 
 // priorWrite is an unlogged write that came before a logged change to its row.
@@ -96,6 +98,20 @@ func (s *unloggedSearch) run(lastRequest int64) error {
 	return s.findRequests(lastRequest)
 }
 
+// findsAnyAmong reports whether run would find a request, or a write to one of some rows or to a
+// row of the pending work. It reads only those rows, and adds the latter to rows.
+func (s *unloggedSearch) findsAnyAmong(rows *rowList) (bool, error) {
+	verified, err := s.db.Verified()
+	if err != nil {
+		return false, err
+	}
+	s.among = rows
+	if err := s.run(verified.Request); err != nil {
+		return false, err
+	}
+	return s.count()+len(s.partialInserts) > 0, nil
+}
+
 // followPending brings the checksums up to what the tables should hold.
 func (s *unloggedSearch) followPending() error {
 	if err := s.db.EachUndo(s.apply); err != nil && !errors.Is(err, store.ErrLogDamaged) {
@@ -133,6 +149,9 @@ func (s *unloggedSearch) apply(c txfile.Change) error {
 	t := s.node.schema.Table(c.Table)
 	if t == nil {
 		return nil
+	}
+	if s.among != nil {
+		s.among.addChanged(s.node.schema, c)
 	}
 	if c.Op == txfile.Update && t.Writes(c, t.Key) {
 		key, _ := t.After(c, t.Key)
@@ -245,6 +264,9 @@ func (s *unloggedSearch) compare(t *schema.Table) error {
 	if s.dropped(t.ID, t.Columns[t.Key[0]].ID) {
 		return nil
 	}
+	if s.among != nil {
+		return s.compareSome(t, s.among.keys[t.ID])
+	}
 	if err := s.sums.Scan(t, func(row txfile.Change) error { return s.compareRow(t, row) }); err != nil {
 		return err
 	}
@@ -252,6 +274,23 @@ func (s *unloggedSearch) compare(t *schema.Table) error {
 	return s.sums.Each(t, func(key []any, sums store.RowSums) {
 		s.deletes = append(s.deletes, *s.deletion(t, key, sums))
 	})
+}
+
+// compareSome is compare for the rows with some keys.
+func (s *unloggedSearch) compareSome(t *schema.Table, keys [][]any) error {
+	if err := s.sums.ScanSome(t, keys, func(row txfile.Change) error { return s.compareRow(t, row) }); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		sums, err := s.sums.Take(t, key)
+		if err != nil {
+			return err
+		}
+		if sums != nil {
+			s.deletes = append(s.deletes, *s.deletion(t, key, sums))
+		}
+	}
+	return nil
 }
 
 func (s *unloggedSearch) compareRow(t *schema.Table, row txfile.Change) error {

@@ -73,8 +73,14 @@ type Checksums interface {
 	Take(t *schema.Table, key []any) (RowSums, error)
 	// Each gives the rows that have checksums. A key comes as its columns compare it.
 	Each(t *schema.Table, each func(key []any, sums RowSums)) error
+	// EachStored is Each without the changes since Save. It keeps nothing in memory, and reads in short statements.
+	EachStored(t *schema.Table, each func(key []any, sums RowSums) error) error
+	// Of returns the checksums that a whole row would get, valid until the next call.
+	Of(t *schema.Table, row txfile.Change) RowSums
 	// Scan gives each row that the table really holds, as an Insert in the order of Summed.
 	Scan(t *schema.Table, each func(txfile.Change) error) error
+	// ScanSome is Scan for the rows with some keys, which must be distinct.
+	ScanSome(t *schema.Table, keys [][]any, each func(txfile.Change) error) error
 	// Apply follows a change. An Insert must have all columns. An Update or a Delete of a row
 	// without checksums does nothing.
 	Apply(t *schema.Table, change txfile.Change) error

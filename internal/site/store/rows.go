@@ -12,6 +12,9 @@ import (
 type Rows interface {
 	// Select gives each chosen row once, in no order.
 	Select(s engine.Selection, each engine.Each) error
+	// ScanKeys gives the keys of a sent table's rows. Outside a transaction it reads in short statements,
+	// and may miss or repeat a row that is written meanwhile.
+	ScanKeys(t *schema.Table, each engine.Each) error
 	// Write changes one row. It returns engine.ErrNoRowChanged if it finds none, or an *engine.Refusal.
 	Write(w engine.Write) error
 	// InsertAll makes inserts of one shape, into a table without triggers.

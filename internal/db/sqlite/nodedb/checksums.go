@@ -1,6 +1,7 @@
 package nodedb
 
 import (
+	"math"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
@@ -112,12 +113,17 @@ func (c *checksums) Apply(t *schema.Table, change txfile.Change) error {
 
 // Add is Apply for a whole row that is known to have no checksums.
 func (c *checksums) Add(t *schema.Table, row txfile.Change) error {
+	return c.addEntry(t, row.Key, c.Of(t, row))
+}
+
+// Of returns the checksums that a whole row would get, valid until the next call.
+func (c *checksums) Of(t *schema.Table, row txfile.Change) store.RowSums {
 	c.sums = append(c.sums[:0], make(store.RowSums, 4*len(c.Summed(t)))...)
 	for i, column := range t.Key {
 		c.sums.Set(i, protocol.Checksum(&t.Columns[column], row.Key[i]))
 	}
 	c.setSums(t, c.sums, row)
-	return c.addEntry(t, row.Key, c.sums)
+	return c.sums
 }
 
 // setSums puts the checksums of the values that a change writes into sums.
@@ -183,6 +189,24 @@ func (c *checksums) Each(t *schema.Table, each func(key []any, sums store.RowSum
 	return nil
 }
 
+// EachStored is Each without the changes since Save. It keeps nothing in memory, and reads in short statements.
+func (c *checksums) EachStored(t *schema.Table, each func(key []any, sums store.RowSums) error) error {
+	const sql = "SELECT page, entries FROM satchel_checksums WHERE page > ? AND tbl = ? ORDER BY page"
+	return c.d.scanInBatches(sql, func(row []any) error {
+		for rest, _ := row[1].([]byte); len(rest) > 0; {
+			key, sums, size := firstEntry(rest, 4*len(c.Summed(t)))
+			rest = rest[size:]
+			if key == nil {
+				continue
+			}
+			if err := each(decodeKey(t, key), sums); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, math.MinInt64, t.ID)
+}
+
 // Rebuild makes and stores all checksums anew, from the rows that the tables hold.
 func (c *checksums) Rebuild(s *schema.NodeSchema) error {
 	c.clearCache()
@@ -199,6 +223,19 @@ func (c *checksums) Rebuild(s *schema.NodeSchema) error {
 
 // Scan gives each row that a sent table holds, as an Insert in the order of Summed.
 func (c *checksums) Scan(t *schema.Table, each func(txfile.Change) error) error {
+	return c.scan(t, nil, each)
+}
+
+// ScanSome is Scan for the rows with some keys, which must be distinct.
+func (c *checksums) ScanSome(t *schema.Table, keys [][]any, each func(txfile.Change) error) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	return c.scan(t, keys, each)
+}
+
+// scan gives the rows with the chosen keys, or all rows if chosen is nil.
+func (c *checksums) scan(t *schema.Table, chosen [][]any, each func(txfile.Change) error) error {
 	local, _, err := c.d.LocalTable(t)
 	if err != nil {
 		return err
@@ -206,6 +243,10 @@ func (c *checksums) Scan(t *schema.Table, each func(txfile.Change) error) error 
 	keys := len(t.Key)
 	ids := layoutOf(t).columns
 	selection := engine.Selection{Table: local}
+	if chosen != nil {
+		selection.By = local.Key
+		selection.Values = chosen
+	}
 	for _, column := range c.Summed(t) {
 		selection.Columns = append(selection.Columns, local.ColumnByID(t.Columns[column].ID))
 	}

@@ -2,6 +2,7 @@ package nodedb
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
@@ -96,7 +97,7 @@ func (r *schemaChange) completeFirstSchema() error {
 
 // changeSchema is Reshape from a schema that has tables or views.
 func (r *schemaChange) changeSchema() error {
-	if err := r.d.suspendCaptureAndGuards(r.from); err != nil {
+	if err := r.suspendCapture(); err != nil {
 		return err
 	}
 	if err := r.checkColumns(); err != nil {
@@ -114,6 +115,29 @@ func (r *schemaChange) changeSchema() error {
 		return nil
 	}
 	return r.d.checkViewsAndTriggers()
+}
+
+// suspendCapture takes capture out of the change's way. If no table can change, the blob guards stay, since
+// creating one reads its whole table.
+func (r *schemaChange) suspendCapture() error {
+	objects, err := r.d.readCatalog()
+	if err != nil {
+		return err
+	}
+	isMissing := func(index object) bool {
+		_, found := objects.find("index", index.name)
+		return !found
+	}
+	lacksIndex := func(t *schema.Table) bool { return slices.ContainsFunc(indexesOf(t), isMissing) }
+	if !r.from.Equal(r.to) || slices.ContainsFunc(r.from.Tables, lacksIndex) {
+		return r.d.suspendCaptureAndGuards(r.from)
+	}
+	for _, t := range r.from.Tables {
+		if err := r.d.SuspendCapture(t); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // dropAndRename removes what the new schema lacks, and gives the tables and columns that stay their new names.
