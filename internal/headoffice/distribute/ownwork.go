@@ -33,11 +33,16 @@ func (a *author) is(r *recipient) bool {
 	return r.incarnation.Node == a.node && r.incarnation.ID == a.incarnation
 }
 
+type authoredRun struct {
+	author *author
+	run    ownwork.Run
+}
+
 // ownWorkSink is a routing.Sink that sends a row which its author has already to the rest of its audience only.
 type ownWorkSink struct {
 	*outbox
 	ledger  ledger.Ledger
-	index   ownwork.Index
+	index   *ownwork.Index
 	authors map[*ownwork.Work]*author
 	// withoutAuthor has the pieces for all of an audience but one author.
 	withoutAuthor map[*access.Audience]map[*author]*piece
@@ -56,18 +61,26 @@ func newOwnWorkSink(l ledger.Ledger, o *outbox) (*ownWorkSink, error) {
 		withoutAuthor: map[*access.Audience]map[*author]*piece{},
 	}
 	var a *author
+	var runs []authoredRun
 	size := 0
 	err := l.OwnWork().Each(func(node engine.NodeID, incarnation txfile.Incarnation, run ownwork.Run) {
 		if a == nil || a.node != node || a.incarnation != incarnation {
 			a = &author{node: node, incarnation: incarnation}
 			s.authors[&a.work] = a
 		}
-		size += len(run.Writes)
-		if size <= maxOwnWork {
-			s.index.Add(&a.work, run)
+		if size+len(run.Writes) <= maxOwnWork {
+			size += len(run.Writes)
+			runs = append(runs, authoredRun{a, run})
 		}
 	})
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s.index = ownwork.NewIndex(size)
+	for _, r := range runs {
+		s.index.Add(&r.author.work, r.run)
+	}
+	return s, nil
 }
 
 // Send implements routing.Sink.

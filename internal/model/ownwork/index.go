@@ -4,16 +4,28 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"unsafe"
 
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
 // Index has the rows that nodes have written, for the hub to look its changes up in. Of several nodes that wrote
-// one row, it keeps the last to be added. The zero value is empty.
+// one row, it keeps the last to be added.
 type Index struct {
-	rows    map[string]*Row
+	rows map[string]*Row
+	// spare is room for further rows, which saves an allocation for each.
+	spare   []Row
 	scratch []byte
+}
+
+// usualRowSize is about the bytes that Writes take for one row.
+const usualRowSize = 48
+
+// NewIndex returns an empty index with room for about so many bytes of Writes.
+func NewIndex(size int) *Index {
+	rows := size / usualRowSize
+	return &Index{rows: make(map[string]*Row, rows), spare: make([]Row, rows)}
 }
 
 // Work is what one database of a node has written since its last file. The zero value has nothing.
@@ -39,10 +51,8 @@ type Row struct {
 }
 
 // Add takes in the next run of a work. All the runs of one work come in order, and before those of another.
+// The index keeps the run's Writes, which must not change.
 func (x *Index) Add(work *Work, run Run) {
-	if x.rows == nil {
-		x.rows = map[string]*Row{}
-	}
 	work.addRun(run)
 	for r := (reader{rest: run.Writes}); len(r.rest) > 0; r.weight = 0 {
 		w := r.write()
@@ -50,14 +60,25 @@ func (x *Index) Add(work *Work, run Run) {
 		row := x.rows[string(w.name)]
 		switch {
 		case row == nil || row.Work != work:
-			x.rows[string(w.name)] = &Row{Work: work, cells: w.cells, number: int32(len(work.used)), op: w.op}
-			work.used = append(work.used, false)
+			x.addRow(work, w)
 		case w.op == txfile.Insert:
 			row.op, row.cells = w.op, w.cells
 		default:
 			row.cells = overlayCells(row.cells, w.cells)
 		}
 	}
+}
+
+// addRow takes in a work's first write to a row.
+func (x *Index) addRow(work *Work, w write) {
+	if len(x.spare) == 0 {
+		x.spare = make([]Row, len(x.rows)/4+1)
+	}
+	row := &x.spare[0]
+	x.spare = x.spare[1:]
+	*row = Row{Work: work, cells: w.cells, number: int32(len(work.used)), op: w.op}
+	x.rows[unsafe.String(unsafe.SliceData(w.name), len(w.name))] = row
+	work.used = append(work.used, false)
 }
 
 func (w *Work) addRun(run Run) {

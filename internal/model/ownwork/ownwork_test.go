@@ -45,7 +45,7 @@ func runOf(changes []txfile.Change) Run {
 
 // compress returns what the hub sends in place of its changes, to a node that has written own.
 func compress(own, hubs []txfile.Change) (reference *protocol.OwnWork, sent []txfile.Change) {
-	var index Index
+	index := NewIndex(0)
 	var work Work
 	index.Add(&work, runOf(own))
 	for _, c := range hubs {
@@ -169,7 +169,7 @@ func TestOtherTransactionsAreAMismatch(t *testing.T) {
 }
 
 func TestARowBelongsToTheLastWorkThatWroteIt(t *testing.T) {
-	var index Index
+	index := NewIndex(0)
 	var first, second Work
 	index.Add(&first, runOf([]txfile.Change{change(txfile.Update, "k", "a", "b")}))
 	c := change(txfile.Update, "k", "c")
