@@ -94,14 +94,15 @@ type Session struct {
 	Tally    ledger.Tally
 	Findings Findings
 
-	ctx       context.Context
-	retain    time.Duration
-	resolver  func(Clash) (v any, decided bool)
-	validator func(Change) error
-	router    *routing.Router
-	catalog   *catalog
-	capture   engine.Capture
-	tracer    tracer
+	ctx            context.Context
+	retain         time.Duration
+	maxTransaction int64
+	resolver       func(Clash) (v any, decided bool)
+	validator      func(Change) error
+	router         *routing.Router
+	catalog        *catalog
+	capture        engine.Capture
+	tracer         tracer
 	// decidesCascades is set if table.decidesCascades holds for any table.
 	decidesCascades bool
 	// cascadesKeys is set if any foreign key between listed tables has ON UPDATE CASCADE.
@@ -127,6 +128,8 @@ type Session struct {
 	triggers *hubTriggers
 	// laterUpdates caches what updatedLater has last read.
 	laterUpdates *laterUpdates
+	// recent has the bases for the patches of the last sender's thin uploads.
+	recent recentValues
 	// referenceBuffer is reused for attempt.references, to save allocations.
 	referenceBuffer []rowReference
 }
@@ -148,7 +151,7 @@ func NewSession(ctx context.Context, c Config) *Session {
 func newReader(c Config, l *ledger.Ledger) *Session {
 	return &Session{
 		DB: c.DB, Plan: c.Plan, State: c.State, Now: c.Now,
-		retain: c.Retain, resolver: c.Resolve, validator: c.Validate,
+		retain: c.Retain, maxTransaction: c.MaxTransaction, resolver: c.Resolve, validator: c.Validate,
 		ledger: l, catalog: newCatalog(c.Plan, c.DB),
 	}
 }

@@ -85,6 +85,8 @@ type intake struct {
 	// and grows with each success, so that a stray reject sends few others step by
 	// step, and many rejects waste few tries.
 	groupSize int
+	// expanded counts the bytes that the patches of a thin upload have stood for so far.
+	expanded int64
 }
 
 func newIntake(w *nodeWork, i *ledger.Incarnation, u *Upload) *intake {
@@ -152,7 +154,7 @@ func (in *intake) ackedCycle() txfile.Cycle { return in.upload.Ack.Cycle() }
 func (in *intake) applyFile() error {
 	loadedBase := txfile.Cycle(math.MaxUint64)
 	lastNumber := in.upload.Txs
-	for group, err := range in.upload.Groups {
+	for group, err := range in.wholeGroups() {
 		if err != nil {
 			return err
 		}

@@ -86,7 +86,7 @@ func (r revokedUpload) refuseRest() error {
 	return fmt.Errorf("%w: the key of %s is revoked, and %w", ErrRefused, r.intake.work.node.Name, errNoRoom)
 }
 
-// keepTransaction makes a reject of a transaction, unless the hub has had it, or it holds no work of the node's.
+// keepTransaction makes a reject of a transaction, unless the hub has had it.
 func (r revokedUpload) keepTransaction(tx *Transaction) error {
 	in := r.intake
 	digest := transactionDigest(tx)
@@ -94,6 +94,27 @@ func (r revokedUpload) keepTransaction(tx *Transaction) error {
 	if known || err != nil {
 		return err
 	}
+	e, err := in.expand(tx) // even one without patches may write the base of a later patch
+	if err != nil {
+		return err
+	}
+	defer e.close()
+	why := r.reason(doubtful)
+	if e.lacksValues {
+		// Under another digest, the transaction is still unknown if its node sends it whole.
+		digest.Tags = ^digest.Tags
+		known, err := in.ledger.NodeKeys().HasRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
+		if known || err != nil {
+			return err
+		}
+		why.message += "; NULL stands for large values that only the node has, and sends when it next syncs"
+	}
+	return r.addReject(e, digest, why)
+}
+
+// addReject stores a transaction as a reject, unless it holds no work of the node's.
+func (r revokedUpload) addReject(e *expansion, digest ledger.Digest, why *failure) error {
+	in, tx := r.intake, e.tx
 	in.setWriter(tx)
 	reject := &ledger.Reject{Writer: tx.writer}
 	report, err := firstReport(tx)
@@ -118,9 +139,10 @@ func (r revokedUpload) keepTransaction(tx *Transaction) error {
 	if err := r.countAgainstLimit(tx); err != nil {
 		return err
 	}
+	reject.Oversized = reject.Oversized || e.lacksValues
 	reject.Node = in.work.node.Name
 	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
-	setFailure(reject, r.reason(doubtful))
+	setFailure(reject, why)
 	if err := in.session.addUnannouncedReject(reject, tx.changes); err != nil {
 		return err
 	}

@@ -127,6 +127,7 @@ func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txf
 	control.Acknowledged = i.Acked.Cycle()
 	control.Partial = i.Partial
 	control.OwnWork = r.ownWork()
+	control.WantsWhole = i.WantedWhole
 	control.BringsOldRows = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.hasOldRows })
 	header.Control = protocol.Encode(control)
 	return header, nil

@@ -44,8 +44,15 @@ func (i *Incarnation) RecordVerdict(file txfile.Position, tx txfile.TxNumber, ba
 func (i *Incarnation) FinishFile(file txfile.Position, base txfile.Cycle) {
 	i.Up = file
 	i.Partial = txfile.Position{}
+	i.WantedWhole = txfile.Position{}
 	i.Base = max(i.Base, base)
 	i.forgetRecalled()
+	i.NeedsFile = true
+}
+
+// RequireWhole has the node asked, until that file is applied, to send it in place of its thin copy.
+func (i *Incarnation) RequireWhole(file txfile.Position) {
+	i.WantedWhole = file
 	i.NeedsFile = true
 }
 

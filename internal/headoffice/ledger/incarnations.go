@@ -29,6 +29,8 @@ type Incarnation struct {
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Early is a file that came before its turn, and has been noted.
 	Early txfile.Position `json:"Early,omitzero"`
+	// WantedWhole is the file after Up, if that has come as a thin copy whose patches the hub cannot use.
+	WantedWhole txfile.Position `json:"WantedWhole,omitzero"`
 	// Txs counts the node's transactions that have a verdict.
 	Txs txfile.TxNumber `json:"Txs,omitempty"`
 	// InheritedTxs is how many of Txs came from earlier incarnations.

@@ -58,9 +58,10 @@ type upload struct {
 	replaces string // the digest of the note that the hub has in its place
 }
 
-// track returns the upload of an offer, and starts one if there is none.
+// track returns the upload of an offer, and starts one if there is none. A file that takes the
+// place of its thin copy has the same name, and another size.
 func (all *uploads) track(offer Offer) (*upload, error) {
-	if u := all.known[offer.Name]; u != nil {
+	if u := all.known[offer.Name]; u != nil && (u.Note || u.Size == offer.Size) {
 		u.Open = offer.Open
 		return u, nil
 	}

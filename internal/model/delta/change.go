@@ -3,6 +3,7 @@ package delta
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -80,6 +81,7 @@ func Expand(c txfile.Change, baseOf func(txfile.ColumnID) (any, error)) (txfile.
 	c.Patched = false
 	c.Old = slices.Clone(c.Old)
 	c.New = slices.Clone(c.New)
+	room := txfile.MaxChangeSize - value.Size(c.Key) - value.Size(c.Old) - value.Size(c.New)
 	var lacking error
 	for i, id := range c.Columns {
 		var places []*any
@@ -98,8 +100,11 @@ func Expand(c txfile.Change, baseOf func(txfile.ColumnID) (any, error)) (txfile.
 		}
 		for _, place := range places {
 			whole, err := expandValue(*place, base)
-			if err != nil {
-				lacking = err
+			growth := len(bytesOf(whole)) - len(bytesOf(*place))
+			if err != nil || growth > max(room, 0) {
+				whole, lacking = nil, ErrNoBase
+			} else {
+				room -= growth
 			}
 			*place = whole
 		}

@@ -35,6 +35,8 @@ type Up struct {
 	// Keys is the fewest unused keys that the node has for any table. To save bytes it
 	// comes only in a note, or with KeyRequests.
 	Keys *int64 `json:"Keys,omitempty"`
+	// Thin says that the file is a thin copy, in which some changes have patches in place of large values.
+	Thin bool `json:"Thin,omitempty"`
 	// Release is the node's release. It is sent until the hub has repeated it.
 	Release string `json:"release,omitempty"`
 	// Epoch is the latest epoch that the node has had a file of.
@@ -66,6 +68,8 @@ type Down struct {
 	Acknowledged txfile.Cycle `json:"Heard,omitempty"`
 	// Partial is the position of the file after the header's Ack, if the hub has applied a part of it.
 	Partial txfile.Position `json:"Partial,omitzero"`
+	// WantsWhole is the position of a file whose thin copy the hub cannot use.
+	WantsWhole txfile.Position `json:"whole,omitzero" format1:"a hint"`
 	// Restored says that the hub has lost cycles which the node has applied. It asks for a KeyRequest
 	// for every table, and for the Account; or with Refresh, for the Survivors.
 	Restored bool `json:"Restored,omitempty"`

@@ -76,7 +76,9 @@ func (s commsSite) LineStats() *comms.LineStats { return s.stats }
 
 func (s commsSite) Reached() txfile.Cycle { return s.in.reached().cycle }
 
-func (s commsSite) Offers() ([]comms.Offer, error) { return s.out.offersAfter(s.in.reached().ack) }
+func (s commsSite) Offers() ([]comms.Offer, error) {
+	return s.out.offersAfter(s.in.reached().ack, s.in.downloads)
+}
 
 func (s commsSite) Segments() []string { return s.in.missingSegments() }
 

@@ -89,6 +89,12 @@ func (o *outgoing) list(acked uint64) error {
 	files := make([]numberedOffer, len(stored))
 	for i, file := range stored {
 		number := file.Position.Number
+		name := mailbox.Name(n.state.Address, file.Position)
+		// A revoked node cannot be asked for the whole file.
+		if size := n.thin.size(file.Position); size > 0 && n.state.Restriction != comms.Revoked {
+			files[i] = numberedOffer{number, comms.Offer{Name: name, Size: size, Open: n.thin.opener(file.Position)}}
+			continue
+		}
 		open := o.fromDatabase(number)
 		room -= file.Size
 		if room >= 0 {
@@ -98,8 +104,7 @@ func (o *outgoing) list(acked uint64) error {
 			}
 			open = fromMemory(content)
 		}
-		offer := comms.Offer{Name: mailbox.Name(n.state.Address, file.Position), Size: file.Size, Open: open}
-		files[i] = numberedOffer{number, offer}
+		files[i] = numberedOffer{number, comms.Offer{Name: name, Size: file.Size, Open: open}}
 	}
 	o.files = files
 	o.acked = acked
@@ -107,9 +112,17 @@ func (o *outgoing) list(acked uint64) error {
 }
 
 // offersAfter returns the offers for a hub that has the files up to that number. A
-// restored hub may have fewer than it had.
-func (o *outgoing) offersAfter(acked uint64) (offers []comms.Offer, err error) {
-	if acked < o.acked {
+// restored hub may have fewer than it had, and a download may want files whole.
+func (o *outgoing) offersAfter(acked uint64, downloads []*download) (offers []comms.Offer, err error) {
+	isStale := acked < o.acked
+	for _, d := range downloads {
+		gaveUp, err := o.node.thin.giveUpIfAsked(d)
+		if err != nil {
+			return nil, err
+		}
+		isStale = isStale || gaveUp
+	}
+	if isStale {
 		if err := o.list(acked); err != nil {
 			return nil, err
 		}

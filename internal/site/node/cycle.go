@@ -86,6 +86,16 @@ func (p *postComms) applyControl(d *download) error {
 	if err := p.node.recordAck(d.header.Ack.Number); err != nil {
 		return err
 	}
+	gaveUp, err := p.node.thin.giveUpIfAsked(d)
+	if err != nil {
+		return err
+	}
+	if gaveUp {
+		p.applied.Urgent = true
+	}
+	if err := p.node.thin.removeUnneeded(); err != nil {
+		p.warn(err)
+	}
 	p.node.state.learnLine(control)
 	if err := p.node.expire(control.Expired); err != nil {
 		return err

@@ -52,6 +52,7 @@ type Node struct {
 	now  func() time.Time
 
 	inbox      inbox
+	thin       thinCopies
 	leases     leases
 	migrations migrations
 
@@ -107,6 +108,7 @@ func connect(path string, options Options) (*Node, error) {
 	}
 	n := &Node{path: path, db: db, warn: options.Warn, now: options.Now}
 	n.inbox = inbox{n}
+	n.thin = thinCopies{n}
 	n.leases = leases{n}
 	n.migrations = migrations{n}
 	return n, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/internal/system/spool"
@@ -128,12 +129,17 @@ func (n *Node) packFile(ctx context.Context, txs []store.Tx, oversized map[txfil
 		return 0, err
 	}
 	encoder := txfile.NewTightEncoder(sealer)
+	var hasLargeOld bool
+	write := func(c txfile.Change) error {
+		hasLargeOld = hasLargeOld || delta.HasLargeOld(c)
+		return encoder.Write(c)
+	}
 	count := 0
 	for ; count < len(txs) && file.Size() < fullFile; count++ {
 		if err := ctx.Err(); err != nil {
 			return count, err
 		}
-		err := n.packTx(encoder, txs[count], oversized[txs[count].Number])
+		err := n.packTx(write, txs[count], oversized[txs[count].Number])
 		// A transaction that has lost changes goes empty. Comparing the rows finds what it did.
 		if err != nil && !errors.Is(err, store.ErrLogDamaged) {
 			return count, err
@@ -145,6 +151,9 @@ func (n *Node) packFile(ctx context.Context, txs []store.Tx, oversized map[txfil
 	if err := sealer.Close(); err != nil {
 		return count, err
 	}
+	if hasLargeOld {
+		n.thin.add(header, txs[:count], oversized)
+	}
 	err = n.storeFile(ctx, header.Position, &file, func() {
 		n.state.LastFile = header.Position
 		n.state.LastHeader = summary
@@ -154,15 +163,15 @@ func (n *Node) packFile(ctx context.Context, txs []store.Tx, oversized map[txfil
 	return count, err
 }
 
-func (n *Node) packTx(encoder *txfile.Encoder, tx store.Tx, oversized bool) error {
+func (n *Node) packTx(write func(txfile.Change) error, tx store.Tx, oversized bool) error {
 	tx.Label = tx.Label[:min(len(tx.Label), protocol.MaxLabel)]
-	if err := encoder.Write(txfile.Change{Op: txfile.Begin, Tx: &tx.Tx}); err != nil {
+	if err := write(txfile.Change{Op: txfile.Begin, Tx: &tx.Tx}); err != nil {
 		return err
 	}
 	if oversized {
-		return n.packOversized(tx, encoder)
+		return n.packOversized(tx, write)
 	}
-	return n.db.Changes(tx, false, encoder.Write)
+	return n.db.Changes(tx, false, write)
 }
 
 // header returns the header that a file or a note of the node's has now, without its position.

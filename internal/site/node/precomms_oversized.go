@@ -17,8 +17,8 @@ const maxSentValue = txfile.MaxValueSize / txfile.MaxColumns / 2
 // packOversized writes a transaction that is past the limits of a file. The transaction goes
 // without its large values, to stand as a reject, and so holds up only what
 // builds on it. The values are saved beside the database.
-func (n *Node) packOversized(tx store.Tx, encoder *txfile.Encoder) error {
-	if err := encoder.Write(protocol.Report{Oversized: true}.Change()); err != nil {
+func (n *Node) packOversized(tx store.Tx, write func(txfile.Change) error) error {
+	if err := write(protocol.Report{Oversized: true}.Change()); err != nil {
 		return err
 	}
 	prefix := fmt.Sprintf("%s-tx%d-", n.path, tx.Number)
@@ -33,7 +33,7 @@ func (n *Node) packOversized(tx store.Tx, encoder *txfile.Encoder) error {
 				return err
 			}
 		}
-		return encoder.Write(c)
+		return write(c)
 	})
 	if err != nil {
 		return err

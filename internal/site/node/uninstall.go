@@ -26,7 +26,7 @@ func (n *Node) Uninstall(ctx context.Context, force bool) error {
 	}
 	_ = os.Remove(n.path + "-lock") // the file is empty, and does no harm where it is still open
 	var failures []error
-	for _, path := range []string{n.inbox.folder(), n.db.MarksFile(), n.lastCallFile()} {
+	for _, path := range []string{n.inbox.folder(), n.thin.folder(), n.db.MarksFile(), n.lastCallFile()} {
 		failures = append(failures, os.RemoveAll(path))
 	}
 	return errors.Join(failures...)

@@ -1,0 +1,223 @@
+package office_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/rejects"
+)
+
+const (
+	essaySchema = `CREATE TABLE essay (id INTEGER PRIMARY KEY, owner TEXT, title TEXT, body TEXT)`
+	essayRules  = "tables:\n  essay: {send: {param: owner, by: owner}}"
+	// essaySize is the size of an essay's body, and fewBytes bounds what a small edit of it may cost.
+	essaySize = 200_000
+	fewBytes  = essaySize / 10
+)
+
+// essayText returns a text that compresses only by half.
+func essayText(seed byte) string {
+	content := make([]byte, essaySize/2)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(content) // it never fails
+	return fmt.Sprintf("%x", content)
+}
+
+// essays returns a fleet in which the nodes a and b hold essay 1, and the body of that essay.
+func essays(t *testing.T, engine fleettest.Engine) (*fleettest.Fleet, string) {
+	t.Helper()
+	f := fleettest.New(t, engine, essaySchema, essayRules)
+	f.Add("a", "owner=ours")
+	f.Add("b", "owner=ours")
+	body := essayText(1)
+	f.HQ.Write("INSERT INTO essay VALUES (1, 'ours', 'Tides', '" + body + "')")
+	f.Settle(1)
+	return f, body
+}
+
+// insertWord puts a word into the body of essay 1 at a site, and returns the given body with the same edit.
+func insertWord(db *fleettest.DB, body, word string) string {
+	db.Write("UPDATE essay SET body = substr(body, 1, 777) || '" + word + "' || substr(body, 778) WHERE id = 1")
+	return body[:777] + word + body[777:]
+}
+
+func expectBody(f *fleettest.Fleet, body string, sites ...*fleettest.DB) {
+	f.T.Helper()
+	for _, db := range sites {
+		if got := db.Text("SELECT body FROM essay WHERE id = 1"); got != body {
+			f.T.Fatalf("%s has a body of %d bytes, %x; want %d bytes, %x",
+				db.Address, len(got), sha256.Sum256([]byte(got)), len(body), sha256.Sum256([]byte(body)))
+		}
+	}
+}
+
+// bytesInMailbox adds up the files in some of the mailbox's folders.
+func bytesInMailbox(f *fleettest.Fleet, folders ...string) (size int64) {
+	f.T.Helper()
+	for _, folder := range folders {
+		_ = filepath.Walk(filepath.Join(f.Mailbox(), folder), func(_ string, info fs.FileInfo, err error) error {
+			if err == nil && !info.IsDir() { // a folder may be missing
+				size += info.Size()
+			}
+			return nil
+		})
+	}
+	return size
+}
+
+func retryWith(f *fleettest.Fleet, id int64, correction rejects.Correction) {
+	f.T.Helper()
+	_, err := f.Hub.Rejects.Settle(f.T.Context(), byID(id), office.Order{Correction: correction})
+	f.Must(err)
+}
+
+func expectFewBytes(f *fleettest.Fleet, folders ...string) {
+	f.T.Helper()
+	if size := bytesInMailbox(f, folders...); size == 0 || size > fewBytes {
+		f.T.Fatalf("%s: %d bytes, want at most %d", folders, size, fewBytes)
+	}
+}
+
+func TestOnlyTheEditsOfALargeValueGoUp(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, body := essays(t, engine)
+		a := f.Node("a")
+		for _, word := range []string{"one", "two", "three"} {
+			body = insertWord(a, body, word)
+			body = insertWord(a, body, word)
+			a.Write("UPDATE essay SET title = '" + word + "'")
+			f.Sync("a")
+		}
+		if size := bytesInMailbox(f, "up"); size > 2*fewBytes {
+			t.Fatalf("six edits take %d bytes", size)
+		}
+		f.Cycle()
+		expectBody(f, body, f.HQ)
+		f.Settle(1)
+		expectBody(f, body, a, f.Node("b"))
+
+		a.Write("DELETE FROM essay")
+		f.Sync("a")
+		expectFewBytes(f, "up")
+		f.Settle(1)
+		f.Expect()
+		f.HQ.Expect("SELECT id FROM essay")
+		if _, err := os.Stat(a.Address + "-thin"); err == nil {
+			t.Error("the thin copies are still there")
+		}
+	})
+}
+
+func TestAnEditOfALargeValueThatHasChangedStandsWholeInAReject(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, body := essays(t, engine)
+		a := f.Node("a")
+		edited := insertWord(a, body, "from a")
+		f.Sync("a")
+		a.Write("INSERT INTO essay VALUES (2, 'ours', 'Knots', 'short')")
+		f.Sync("a")
+		f.HQ.Write("UPDATE essay SET body = 'gone'")
+		f.Cycle()
+		if stalls := statusOf(f, "a").Stalls; len(stalls) != 1 || !strings.Contains(stalls[0].Cause, "again whole") {
+			t.Fatalf("the stalls are %+v", stalls)
+		}
+		if idle := f.Cycle(); idle.Number != 0 {
+			t.Errorf("the hub asks again: %+v", idle)
+		}
+
+		server := httptest.NewServer(f.Hub.Handler())
+		defer server.Close()
+		_, err := f.Client("a").Sync(t.Context(), client.SyncOptions{Via: server.URL})
+		f.Must(err)
+		f.Cycle()
+		f.HQ.Expect("SELECT title FROM essay WHERE id = 2", "Knots")
+		retryWith(f, f.Expect("a open conflict")[0].ID, rejects.Correction{Prefer: rejects.PreferNode})
+		f.Settle(1)
+		expectBody(f, edited, f.HQ, a, f.Node("b"))
+		if stalls := statusOf(f, "a").Stalls; len(stalls) > 0 {
+			t.Errorf("the stalls are %+v", stalls)
+		}
+	})
+}
+
+func TestADigestConfirmsNoValueOutsideTheSubset(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, body := essays(t, engine)
+		f.HQ.Write("UPDATE essay SET owner = 'theirs'")
+		f.Cycle()
+		edited := insertWord(f.Node("a"), body, "late")
+		f.Sync("a")
+		f.Cycle()
+		expectBody(f, body, f.HQ) // the digest is right, and the hub answers as if it were wrong
+		f.Settle(1)
+		expectBody(f, edited, f.HQ)
+		f.Expect()
+	})
+}
+
+func TestALostOrDamagedThinCopyIsNotMissed(t *testing.T) {
+	t.Parallel()
+	f, body := essays(t, fleettest.SQLite)
+	body = insertWord(f.Node("a"), body, "word")
+	f.Must(f.SyncVia("a", t.TempDir()))
+	copies, err := filepath.Glob(f.Node("a").Address + "-thin/*")
+	f.Must(err)
+	f.Must(os.Truncate(copies[0], 200))
+	f.Settle(1)
+	expectBody(f, body, f.HQ)
+}
+
+func TestPatchesPastTheLimitAreNotExpanded(t *testing.T) {
+	t.Parallel()
+	f, body := essays(t, fleettest.SQLite)
+	f.Options.MaxTransaction = 5 * essaySize
+	f.Load(essayRules)
+	for range 3 {
+		body = insertWord(f.Node("a"), body, "word")
+	}
+	f.Sync("a")
+	f.Cycle()
+	if stalls := statusOf(f, "a").Stalls; len(stalls) != 1 || !strings.Contains(stalls[0].Cause, "again whole") {
+		t.Fatalf("the stalls are %+v", stalls)
+	}
+}
+
+func TestARevokedNodesEditsOfALargeValueAreKept(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, body := essays(t, engine)
+		edited := insertWord(f.Node("a"), body, "one")
+		f.Sync("a")
+		edited = insertWord(f.Node("a"), edited, "two")
+		f.Sync("a")
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
+		f.Cycle()
+		for _, r := range f.Expect("a open denied", "a open denied") {
+			retryWith(f, r.ID, rejects.Correction{Approve: true, Prefer: rejects.PreferNode})
+		}
+		expectBody(f, edited, f.HQ)
+
+		// The base of b's patch is gone, so its work is whole only once b has synced again.
+		edited = insertWord(f.Node("b"), body, "three")
+		f.Must(f.SyncVia("b", t.TempDir()))
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "b"))
+		f.Sync("b")
+		f.Cycle()
+		if r := f.Expect("b open denied")[0]; !strings.Contains(r.Message, "NULL stands for") {
+			t.Fatalf("the reject says %q", r.Message)
+		}
+		f.Sync("b")
+		f.Cycle()
+		whole := f.Expect("b open denied", "b open denied")[1]
+		retryWith(f, whole.ID, rejects.Correction{Approve: true, Prefer: rejects.PreferNode})
+		expectBody(f, edited, f.HQ)
+	})
+}
