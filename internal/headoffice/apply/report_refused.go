@@ -24,6 +24,10 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 	if refused.RetryIncomplete && i.RefusalID != 0 {
 		i.RequireRefresh()
 	}
+	// The retry must also cover what the node sets aside before it arrives.
+	if refused.LacksBase || i.Next.Retry {
+		i.PlanRetry(scope)
+	}
 	f := in.refusalFailure(tx, refused)
 	markRefusal := func(r *ledger.Reject) {
 		r.Site = rejects.AtNode

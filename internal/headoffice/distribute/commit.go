@@ -66,6 +66,9 @@ func (d *Distribution) saveOutput() error {
 			return err
 		}
 	}
+	if err := d.patcher.save(); err != nil {
+		return err
+	}
 	if err := d.queueCalls(); err != nil {
 		return err
 	}

@@ -41,6 +41,8 @@ type Distribution struct {
 	router    *routing.Router
 	converter *formConverter
 	outbox    *outbox
+	// patcher stands before the outbox. It is nil until routing begins.
+	patcher *patchingSink
 	// record is the cycle that is being made. It is nil if there is nothing to distribute.
 	record *ledger.CycleRecord
 
@@ -134,6 +136,9 @@ func tryBegin(ctx context.Context, c Config, newNodes []*ledger.Incarnation, nee
 // Close ends the snapshot, and frees what the distribution has buffered. It undoes nothing that is committed.
 func (d *Distribution) Close() {
 	d.outbox.close()
+	if d.patcher != nil {
+		d.patcher.close()
+	}
 	d.ledger.Tx.Rollback()
 }
 
@@ -192,8 +197,9 @@ func (d *Distribution) route() (hasChanges bool, err error) {
 		return false, err
 	}
 	d.hasOwnWork = len(ownWork.authors) > 0
+	d.patcher = d.newPatchingSink(ownWork)
 	if needed {
-		sink := convertingSink{Sink: ownWork, converter: d.converter}
+		sink := convertingSink{Sink: d.patcher, converter: d.converter}
 		if err := d.router.Distribute(tables, d.seedNodes(), sink); err != nil {
 			return false, err
 		}

@@ -42,5 +42,6 @@ var migrations = map[int][]migrationStep{
 	2: {
 		addRevokedTable, convertEdits, reorderBlocks, repairNodeSchema,
 		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables, addOwnWorkTable,
+		addSignaturesTable,
 	},
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/plan"
@@ -36,6 +37,8 @@ type State struct {
 	Frozen map[string]txfile.Cycle `json:"Frozen,omitempty"`
 	// Reloaded has the last cycle in which a table's changes were not all known.
 	Reloaded map[txfile.TableID]txfile.Cycle `json:"Reloaded,omitempty"`
+	// Signed has, by table, the columns in which some value may have a stored signature.
+	Signed map[txfile.TableID][]txfile.ColumnID `json:"Signed,omitempty"`
 	// Branches has the starts of the hub's latest epochs, oldest first.
 	Branches []Branch `json:"Branches,omitempty"`
 	// Rewound has the latest lost epochs that went on from an older copy than this history did.
@@ -58,6 +61,17 @@ type State struct {
 // SameHub reports whether two states are of one hub, at any times.
 func (s *State) SameHub(other *State) bool {
 	return s.Hub == other.Hub && bytes.Equal(s.Secret, other.Secret)
+}
+
+// MarkSigned adds a column to Signed.
+func (s *State) MarkSigned(table txfile.TableID, column txfile.ColumnID) {
+	if slices.Contains(s.Signed[table], column) {
+		return
+	}
+	if s.Signed == nil {
+		s.Signed = map[txfile.TableID][]txfile.ColumnID{}
+	}
+	s.Signed[table] = append(s.Signed[table], column)
 }
 
 // MetaStore holds the hub's State and its installed plan.

@@ -221,3 +221,68 @@ func TestARevokedNodesEditsOfALargeValueAreKept(t *testing.T) {
 		expectBody(f, edited, f.HQ)
 	})
 }
+
+func TestOnlyTheEditsOfALargeValueGoDown(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, body := essays(t, engine)
+		a, b := f.Node("a"), f.Node("b")
+		f.Add("c", "owner=theirs")
+		f.Settle(1)
+		for _, writer := range []*fleettest.DB{f.HQ, a} {
+			b.Write("UPDATE essay SET title = title || '!'")
+			body = insertWord(writer, body, "word")
+			f.Sync("a")
+			f.Cycle()
+			expectFewBytes(f, "down/b", "segments")
+			f.Settle(1)
+			expectBody(f, body, a, b)
+		}
+
+		f.HQ.Write("UPDATE essay SET owner = 'theirs'")
+		f.Settle(3)
+		body = insertWord(f.HQ, body, "moved")
+		f.Cycle()
+		expectFewBytes(f, "down/c", "segments")
+		f.Sync()
+		expectBody(f, body, f.Node("c"))
+
+		f.HQ.Expect("SELECT count(*) FROM satchel_signatures", "1")
+		f.HQ.Write("DELETE FROM essay")
+		f.Cycle()
+		f.HQ.Expect("SELECT count(*) FROM satchel_signatures", "0")
+		f.Expect()
+	})
+}
+
+func TestANodeThatCannotUseAPatchGetsTheRowUnasked(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, body := essays(t, engine)
+		b := f.Node("b")
+		// The hub takes the nodes to have another value than they have.
+		other := essayText(2)
+		f.HQ.Write("CREATE TABLE kept AS SELECT * FROM satchel_signatures",
+			"UPDATE essay SET body = '"+other+"'")
+		f.Settle(1)
+		f.HQ.Write("UPDATE satchel_signatures SET signature = (SELECT signature FROM kept)",
+			"UPDATE essay SET body = '"+body+"!'", "INSERT INTO essay VALUES (2, 'ours', 'With it', '')")
+		f.Cycle()
+		f.HQ.Write("INSERT INTO essay VALUES (3, 'ours', 'Later', '')")
+		f.Cycle()
+		f.Sync("b")
+		b.Expect("SELECT id FROM essay ORDER BY id", "1", "3")
+		expectBody(f, other, b)
+
+		body = insertWord(f.HQ, body+"!", "meanwhile")
+		f.Cycle()
+		if r := f.Expect("b open constraint")[0]; !strings.Contains(r.Message, "patch") {
+			t.Errorf("the reject says %q", r.Message)
+		}
+		f.Sync("b")
+		expectBody(f, body, b)
+		f.Settle(3)
+		f.Expect()
+		for _, name := range f.Names {
+			f.Same(name, "essay", "SELECT * FROM essay")
+		}
+	})
+}

@@ -58,6 +58,8 @@ type Refused struct {
 	// all that had been set aside by then.
 	Retried         bool `json:"Retried,omitempty"`
 	RetryIncomplete bool `json:"Outgrown,omitempty"`
+	// LacksBase is set if the cause is a patch against a value that the node lacks. A retry needs no operator.
+	LacksBase bool `json:"LacksBase,omitempty"`
 }
 
 // Unlogged describes changes that capture missed.

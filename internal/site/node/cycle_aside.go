@@ -11,10 +11,21 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// refusal is a change of the hub's that the node's own schema refused.
+// refusal is a change of the hub's that the node's own schema refused, or whose patch the node cannot use.
 type refusal struct {
 	change txfile.Change
 	detail string
+	// lacksBase is set for the patch. The hub then sends the rows again unasked.
+	lacksBase bool
+}
+
+func (r *refusal) warning(cycle txfile.Cycle) error {
+	until := "an operator retries them"
+	if r.lacksBase {
+		until = "the hub has sent their rows again"
+	}
+	const format = "the node refused cycle %d, whose changes are set aside until %s: %s"
+	return fmt.Errorf(format, cycle, until, value.Printable(r.detail))
 }
 
 // setAside keeps a cycle's changes out of the tables if the node has refused one of them, or if they
@@ -43,8 +54,7 @@ func (p *postComms) setAside(d *download) (bool, error) {
 		if t := p.node.schema.Table(refused.change.Table); t != nil {
 			changed = append(changed, t.Row(refused.change.Key)) // the change may be only a Copy
 		}
-		p.warn(fmt.Errorf("the node refused cycle %d, whose changes are set aside until an operator retries them: %s",
-			d.cycle(), value.Printable(refused.detail)))
+		p.warn(refused.warning(d.cycle()))
 	}
 	if err := p.addAside(aside, changed, d); err != nil {
 		return false, err
@@ -67,6 +77,7 @@ func (p *postComms) reportAside(aside rowSet, refused *refusal, retried bool) er
 	if refused != nil {
 		report.Table = refused.change.Table
 		report.Message = refused.detail
+		report.LacksBase = refused.lacksBase
 		shown = []txfile.Change{asUpload(refused.change)}
 	}
 	s.Refused = &protocol.Refused{Table: report.Table, Message: report.Message, Rows: report.Rows}

@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -84,12 +85,17 @@ func (p *postComms) eachChange(d *download, r *remainder, each func(txfile.Chang
 	return txfile.Each(r.changes.Read, each)
 }
 
-// cycleError says which row an error concerns. If the node's schema has refused the change,
-// post-comms starts again, and sets the cycle aside.
+// cycleError says which row an error concerns. If the node's schema has refused the change, or the
+// node cannot use its patch, post-comms starts again, and sets the cycle aside.
 func (p *postComms) cycleError(d *download, failed txfile.Change, err error) error {
 	var refused *engine.Refusal
 	if errors.As(err, &refused) && !p.node.state.Adopt {
-		p.exclusions.refusedCycles[d.cycle()] = &refusal{failed, refused.Detail}
+		p.exclusions.refusedCycles[d.cycle()] = &refusal{change: failed, detail: refused.Detail}
+		return errRestart
+	}
+	if errors.Is(err, delta.ErrNoBase) {
+		row := txfile.Change{Op: failed.Op, Table: failed.Table, Key: failed.Key}
+		p.exclusions.refusedCycles[d.cycle()] = &refusal{change: row, detail: err.Error(), lacksBase: true}
 		return errRestart
 	}
 	t := p.node.schema.Table(failed.Table)
@@ -107,6 +113,12 @@ func (p *postComms) applyChange(c *comparison, change txfile.Change) error {
 	}
 	if t == nil || len(change.Key) != len(t.Key) {
 		return fmt.Errorf("%w: %w", ErrSchema, errUnknownTable)
+	}
+	if change.Patched {
+		change, err = p.expand(c, t, change)
+		if err != nil {
+			return err
+		}
 	}
 	if change.Op == txfile.Update || change.Op == txfile.Delete {
 		if err := p.salvageSent(t, change); err != nil {
