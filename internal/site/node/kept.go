@@ -19,6 +19,9 @@ func (s *state) expectsRefresh() bool { return s.LostAt != 0 || s.Forked || s.De
 // those that differ from its outlines.
 func (n *Node) addRefreshNeeds(up *protocol.Up) (err error) {
 	up.Declined = n.state.Declined
+	if n.state.expectsRefresh() && up.Declined.Number == 0 {
+		up.Outlines, err = n.outlines()
+	}
 	return err
 }
 
