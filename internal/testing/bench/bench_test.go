@@ -36,6 +36,7 @@ func TestTinyRun(t *testing.T) {
 		}
 	}
 	t.Run("alone", func(t *testing.T) { measure(t, 3, "idle", "capture", "large") })
+	t.Run("heal", func(t *testing.T) { measure(t, 1, "heal") })
 	t.Run("beside the peer", func(t *testing.T) { measure(t, 5, "upload", "cycle", "extract") })
 	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios), "-wide", "-interfaces", "command") })
 	t.Run("every interface", func(t *testing.T) {
