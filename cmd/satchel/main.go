@@ -12,15 +12,23 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 )
 
 // ballast is never touched, and so takes no memory. A command makes much garbage
 // and keeps little, and without it the collector would run every few megabytes.
-var ballast = make([]byte, 24<<20)
+var ballast = make([]byte, 48<<20)
+
+// gcPercent is how much garbage may gather, beside the ballast and what is kept. It is half of Go's default, which
+// would double the memory of a large job.
+const gcPercent = 50
 
 func main() {
 	defer runtime.KeepAlive(ballast)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	c := &invocation{ctx: ctx, stdout: &output{writer: os.Stdout}, stderr: os.Stderr}

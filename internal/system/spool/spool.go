@@ -12,7 +12,7 @@ import (
 )
 
 // maxInMemory is the most bytes that a Spool keeps in memory.
-const maxInMemory = 8 << 20
+const maxInMemory = 2 << 20
 
 // Spool is written at its end, and read anywhere. Its zero value is empty.
 type Spool struct {

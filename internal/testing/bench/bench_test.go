@@ -35,7 +35,7 @@ func TestTinyRun(t *testing.T) {
 			t.Errorf("the run left %s behind", left)
 		}
 	}
-	t.Run("alone", func(t *testing.T) { measure(t, 3, "idle", "capture", "large") })
+	t.Run("alone", func(t *testing.T) { measure(t, 5, "idle", "capture", "large", "bulk") })
 	t.Run("heal", func(t *testing.T) { measure(t, 1, "heal") })
 	t.Run("beside the peer", func(t *testing.T) { measure(t, 5, "upload", "cycle", "extract") })
 	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios), "-wide", "-interfaces", "command") })

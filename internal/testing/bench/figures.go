@@ -31,6 +31,7 @@ var allFigures = []figure{
 	{name: "heal", measure: heal},
 	{name: "live", measure: live, perEngine: true},
 	{name: "large", measure: large, perEngine: true},
+	{name: "bulk", measure: massChanges, perEngine: true},
 }
 
 // figures prints the table of the named figures, or of all.

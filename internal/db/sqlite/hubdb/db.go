@@ -25,7 +25,7 @@ const (
 	// busyTimeout is how long a transaction waits for an application's write lock.
 	busyTimeout = time.Minute
 	// settings keep SQLite's own wait short, since nothing can cancel it.
-	settings = "PRAGMA busy_timeout = 50; PRAGMA cache_size = -32768"
+	settings = "PRAGMA busy_timeout = 50; PRAGMA cache_size = -16384"
 )
 
 type database struct {

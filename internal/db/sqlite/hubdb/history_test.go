@@ -13,6 +13,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/testing/enginetest"
+	"github.com/satchel/satchel/txfile"
 )
 
 // eachWriter runs a test with the built-in SQLite for the application, and with the sqlite3 command.
@@ -241,6 +242,25 @@ func TestSearchesUseAnIndexOfTheWholeKey(t *testing.T) {
 	h.Equal("the index", h.Collect(func(each engine.Each) error {
 		return tx.Query("SELECT name, coll FROM pragma_index_xinfo('satchel_log_1_keys') WHERE key", each)
 	}), "('c0', 'NOCASE') ('c1', 'BINARY')")
+}
+
+func TestASnapshotSearchesALongLogByAnIndexOfItsOwn(t *testing.T) {
+	h := newHub(t, "CREATE TABLE t (tenant TEXT COLLATE NOCASE, id INT, PRIMARY KEY (tenant, id))")
+	c := h.capture()
+	h.App(fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT %d) INSERT INTO t "+
+		"SELECT 'a', i FROM n; DELETE FROM t WHERE id = 7", longLog))
+	tx := h.Begin(engine.Snapshot)
+	c.Keys = [][]any{enginetest.Values("A", 7), enginetest.Values("b", 8)}
+	for range indexAfter + 1 {
+		var ops []txfile.Op
+		h.Must(tx.Entries(c, 0, func(e engine.Entry) error {
+			h.Equal("key", e.Row, "[a 7]")
+			ops = append(ops, e.Op)
+			return nil
+		}))
+		h.Equal("entries", ops, []txfile.Op{txfile.Insert, txfile.Delete})
+	}
+	h.Equal("indexed entries", tx.(*transaction).searches[c.Table].idsByKey.Len(), longLog+1)
 }
 
 // release1 has entries that the triggers of release 1 logged.
