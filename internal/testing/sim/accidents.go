@@ -30,7 +30,7 @@ func (w *world) harmFiles() {
 		w.strayFiles = slices.Delete(w.strayFiles, at, at+1)
 	}
 	var paths []string
-	for _, pattern := range []string{"*/up/*.sat", "*/down/*/*.sat", "*/segments/*.seg", "*-inbox/*"} {
+	for _, pattern := range []string{"*/up/*.sat", "*/down/*/*.sat", "*/segments/*.seg", "*-inbox/*", "*-thin/*"} {
 		paths = append(paths, get(filepath.Glob(w.path(pattern)))...)
 	}
 	// Names have random parts, which must not decide the order.

@@ -119,6 +119,9 @@ func isExtra(column string) bool { return strings.HasPrefix(column, "extra") }
 // awkwardValues returns values that are easily spoilt on the way, by column.
 func awkwardValues(mark int) row {
 	words := []any{nil, "", "007", "it's \"so\"\r\n", "ж😀\u202e", " 1.50 ", strings.Repeat("long ", 900)}
+	if mark%3 == 0 {
+		words = []any{largeText}
+	}
 	fractions := []any{nil, 0.1 + float64(mark), 1.0, math.MaxFloat64, math.SmallestNonzeroFloat64, math.Inf(-1)}
 	wholes := []any{nil, int64(0), int64(math.MaxInt64), int64(math.MinInt64), int64(1<<53 + 1)}
 	bytes := []any{nil, []byte{}, []byte{0, 255, 0, byte(mark)}, []byte("text")}

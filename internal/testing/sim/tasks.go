@@ -191,7 +191,8 @@ func (wr *writer) addStandardRow() {
 	}
 }
 
-// annotate appends to a note. A node's application may write the fee too, in a spelling of its own.
+// annotate appends to a note, and revises any words. A node's application may write the fee too, in a
+// spelling of its own.
 func (wr *writer) annotate() {
 	h, found := wr.someRow(wr.tables(update, having("note")), nil)
 	if !found {
@@ -201,7 +202,11 @@ func (wr *writer) annotate() {
 	if fee := h.text("fee"); wr.world.config.Postgres != "" && wr.site != nil && fee != "" {
 		unchanged["fee"] = "0" + fee
 	}
-	wr.update(h, row{"note": h.text("note") + token(wr.tx.mark)}, unchanged)
+	changed := row{"note": h.text("note") + token(wr.tx.mark)}
+	if h.table.has("words") {
+		changed["words"] = revised(h.text("words"), wr.tx.mark)
+	}
+	wr.update(h, changed, unchanged)
 }
 
 // sell takes one from a stock that has any.

@@ -300,8 +300,9 @@ func (wr *writer) update(h heldRow, values, unchanged row) {
 	var s statement
 	var assignments []string
 	written := values.with(unchanged)
+	names := wr.app.columnNames(h.table)
 	for _, column := range written.columns() {
-		assignments = append(assignments, column+" = "+s.bind(written[column]))
+		assignments = append(assignments, cmp.Or(names[column], column)+" = "+s.bind(written[column]))
 	}
 	s.sql = fmt.Sprintf("UPDATE %s SET %s", h.table, strings.Join(assignments, ", "))
 	s.whereKey(h)
