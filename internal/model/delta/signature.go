@@ -16,12 +16,12 @@ import (
 // MinSize is the size from which a text or a blob is large.
 const MinSize = 16 << 10
 
-// Chunks have 1.5 KiB on average. Hubs store signatures, so other settings would have each value sent whole once.
+// Chunks have 768 bytes on average. Hubs store signatures, so other settings would have each value sent whole once.
 const (
 	polynomial  = chunker.Pol(0x3DA3358B4DC173)
-	minChunk    = 512
-	maxChunk    = 8 << 10
-	averageBits = 10
+	minChunk    = 256
+	maxChunk    = 4 << 10
+	averageBits = 9
 )
 
 // IsLarge reports whether v is a text or a blob that is worth patching.
