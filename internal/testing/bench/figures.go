@@ -30,6 +30,7 @@ var allFigures = []figure{
 	{name: "capture", measure: capture},
 	{name: "heal", measure: heal},
 	{name: "live", measure: live, perEngine: true},
+	{name: "edit", measure: edit, perEngine: true},
 	{name: "large", measure: large, perEngine: true},
 	{name: "bulk", measure: massChanges, perEngine: true},
 }
