@@ -37,8 +37,10 @@ func expectFarBelowARefresh(f *fleettest.Fleet, size int64) {
 	}
 }
 
-func hasDeclined(f *fleettest.Fleet) bool {
-	return slices.ContainsFunc(f.Warnings(), func(w string) bool { return strings.Contains(w, "refresh leaves out") })
+const declinedWarning = "refresh leaves out"
+
+func hasWarned(f *fleettest.Fleet, text string) bool {
+	return slices.ContainsFunc(f.Warnings(), func(w string) bool { return strings.Contains(w, text) })
 }
 
 func TestARestoredHubSendsOnlyWhatDiffers(t *testing.T) {
@@ -63,7 +65,7 @@ func TestARestoredHubSendsOnlyWhatDiffers(t *testing.T) {
 		expectRows(f, "delete reader 300", "insert reader 4000", "update reader 200", "update reader 400")
 		bringAllBack(f)
 		f.HQ.Expect("SELECT fines FROM reader WHERE id = 400", "10")
-		if hasDeclined(f) {
+		if hasWarned(f, declinedWarning) {
 			t.Error("the node declined its refresh")
 		}
 		expectFarBelowARefresh(f, sent)
@@ -75,10 +77,13 @@ func TestARestoredNodeGetsOnlyWhatDiffers(t *testing.T) {
 		f := library(t, engine)
 		cloneNode(f, "a", "backup")
 		f.HQ.Write("UPDATE reader SET town = 'later' WHERE id = 200", "DELETE FROM reader WHERE id = 300")
-		f.Settle(2)
+		f.Settle(3) // the hub learns that the node has them
 		cloneNode(f, "backup", "a")
 		f.Sync()
 		sent := bytesDown(f, 2)
+		if !hasWarned(f, "restored from a backup") {
+			t.Fatal("the node did not notice its restore")
+		}
 		sameLending(f)
 		f.Expect()
 		expectFarBelowARefresh(f, sent)
@@ -98,7 +103,7 @@ func TestANodeDeclinesARefreshThatLeavesOutRowsWhichDiffer(t *testing.T) {
 		dropCapture(f, f.Node("a"), "reader") // after the node has outlined its rows
 		f.Node("a").Write("UPDATE reader SET town = 'unlogged' WHERE id = 700")
 		f.Sync()
-		if !hasDeclined(f) {
+		if !hasWarned(f, declinedWarning) {
 			t.Fatal("the node did not decline its refresh")
 		}
 		f.Node("a").Expect("SELECT town FROM reader WHERE id = 200", "lost")

@@ -49,8 +49,9 @@ func (n *Node) outlines() (map[txfile.TableID]protocol.Outline, error) {
 
 func (n *Node) outlineOf(t *schema.Table) (protocol.Outline, error) {
 	var outliner protocol.Outliner
-	err := n.db.ScratchChecksums().Each(t, func(key []any, sums store.RowSums) {
+	err := n.db.ScratchChecksums().EachStored(t, func(key []any, sums store.RowSums) error {
 		outliner.AddChecksums(t.Row(key).Key, sums)
+		return nil
 	})
 	return outliner.Outline(), err
 }
@@ -59,7 +60,7 @@ func (n *Node) outlineOf(t *schema.Table) (protocol.Outline, error) {
 // that the download leaves out, post-comms starts again, and declines it.
 func (p *postComms) checkKept(d *download) error {
 	for table, kept := range d.control.Kept {
-		digester, err := p.digestTable(table)
+		digester, err := p.digestKept(d, table)
 		if err != nil {
 			return err
 		}
@@ -69,6 +70,14 @@ func (p *postComms) checkKept(d *download) error {
 		}
 	}
 	return nil
+}
+
+// digestKept returns a digester that has taken at least the rows which a download leaves out of a table.
+func (p *postComms) digestKept(d *download, table txfile.TableID) (*protocol.Digester, error) {
+	if r := p.remainderOf(d); r != nil && r.settledKept[table] != nil {
+		return p.digestSurveyed(table, r)
+	}
+	return p.digestTable(table)
 }
 
 // decline stores that the node will not apply a refresh. Its notes then ask for a refresh of all rows.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
@@ -13,8 +14,8 @@ import (
 // survey is what post-comms finds out about a chain's reloads before it takes the write lock: which
 // rows need no write. Under the lock, it deals only with the others.
 //
-// A row is settled if the hub's copy equals the row in the table, that row agrees with its checksums, and
-// no earlier change in the chain touches it. The checksums show that the row is as of the node's last
+// A row is settled if the hub's copy equals the row in the table or is left out as kept, that row agrees with its
+// checksums, and no earlier change in the chain touches it. The checksums show that the row is as of the node's last
 // cycle. Whatever the application does to it later, taking back the pending work makes it so again.
 // A survey therefore needs no snapshot. It reads in short statements, which keep no writer waiting in
 // any journal mode.
@@ -35,6 +36,8 @@ type remainder struct {
 	settled int
 	// unsent has all the rows within the reloads that the node may hold and the hub may not have sent.
 	unsent *rowList
+	// settledKept has, for each table in the download's Kept, the digests of the settled rows that it leaves out.
+	settledKept map[txfile.TableID]*protocol.Digester
 }
 
 // surveyReloads surveys a chain. It returns nil if post-comms must go through all rows anyway, or
@@ -84,7 +87,7 @@ func (n *Node) canSurvey(chain []*download) bool {
 	return !slices.ContainsFunc(chain, func(d *download) bool {
 		repeatsSchema := d.control.Refresh && n.schema.Equal(d.control.Schema)
 		reshapes := d.control.Schema != nil && !repeatsSchema
-		return reshapes || d.control.Restored || len(d.control.Kept) > 0
+		return reshapes || d.control.Restored
 	})
 }
 
@@ -113,7 +116,11 @@ func (s *survey) readDownload(ctx context.Context, n *Node, d *download) error {
 			return ctx.Err()
 		})
 	}
-	s.remainders[d] = &remainder{changes: spool.NewChanges(), unsent: newRowList()}
+	s.remainders[d] = &remainder{
+		changes:     spool.NewChanges(),
+		unsent:      newRowList(),
+		settledKept: map[txfile.TableID]*protocol.Digester{},
+	}
 	return newReloadSurveyor(ctx, n, d, s).run()
 }
 

@@ -79,6 +79,9 @@ func (r *reloadSurveyor) run() error {
 	if err := r.eachTable(r.readChecksums); err != nil {
 		return err
 	}
+	if err := r.eachTable(r.settleKept); err != nil {
+		return err
+	}
 	if err := r.node.inbox.eachChange(r.download, r.add); err != nil {
 		return err
 	}
