@@ -134,7 +134,7 @@ func (l lostSchema) resolve(c txfile.Change) txfile.Change {
 
 // changesOf returns the changes of a reject, under today's ids as far as the reject's names allow.
 func (s *Session) changesOf(r *ledger.Reject) ledger.Changes {
-	tx := &Transaction{Stream: s.ledger.Rejects().Changes(r.ID)}
+	tx := &Transaction{Stream: s.ledger.Rejects().Changes(r)}
 	if r.Names != nil {
 		tx.convert(lostSchema{s.Plan, r.Names}.resolve)
 	}

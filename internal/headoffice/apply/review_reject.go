@@ -99,7 +99,7 @@ func (r *review) rejectHasChange(s comparedSurvivor, reject *ledger.Reject, c tx
 	if !reject.State.Closed() && reject.NeedsApproval != isDoubt(r.rejectReason(s, c)) {
 		return false, nil
 	}
-	err = txfile.Each(r.ledger.Rejects().Changes(reject.ID), func(stored txfile.Change) error {
+	err = txfile.Each(r.ledger.Rejects().Changes(reject), func(stored txfile.Change) error {
 		same = writesSame(s.table, stored, c)
 		return nil
 	})

@@ -272,7 +272,7 @@ func (v *salvage) copyRejectsOf(node string, theirs []*ledger.Reject) error {
 
 // copyReject stores a reject of the old hub's as this hub's, with a base that this hub has.
 func (v *salvage) copyReject(w *nodeWork, r *ledger.Reject, lost lostSchema) error {
-	tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.Ledger.Rejects().Changes(r.ID), writer: r.Writer}
+	tx := &Transaction{Tx: txfile.Tx{Label: r.Label}, Stream: v.old.Ledger.Rejects().Changes(r), writer: r.Writer}
 	tx.convert(lost.translate)
 	tx.writer.Base = min(r.Writer.Base, v.shared)
 	tx.writer.Floor = 0

@@ -45,7 +45,7 @@ func (d *Distribution) rejectNotices(node *ledger.Node, history depend.Writer, f
 		case reject.State == rejects.Split: // its changes are in the tables, or in its parts
 			notice.Changes = "[]"
 		case noticeBytesLeft > 0:
-			changes := d.ledger.Rejects().Changes(reject.ID)
+			changes := d.ledger.Rejects().Changes(reject)
 			notice.Changes, err = changesJSON(d.plan.Node, changes, min(valueBytesLeft, maxCopyBytes))
 			if err != nil {
 				return nil, err

@@ -62,6 +62,9 @@ type Reject struct {
 	PastParts []protocol.PastPart `json:"PastParts,omitempty"`
 	// Weight estimates the memory that reading the reject takes. It is 0 once the reject is closed.
 	Weight int64 `json:"Weight,omitempty"`
+
+	// pages is shared by the rejects that were read together. It is nil for a new reject.
+	pages *changePages
 }
 
 // Mark returns the reject's place in its node's history.
@@ -139,14 +142,6 @@ func (s RejectStore) Save(r *Reject) error {
 	return s.db.ExecQueued(sql, r.State, r.Kind, encode(r), r.ID)
 }
 
-// Changes returns the changes of a reject, as its node wrote them.
-func (s RejectStore) Changes(id int64) Changes {
-	return func(yield func([]txfile.Change, error) bool) {
-		const sql = "SELECT content FROM satchel_reject_parts WHERE reject = ? AND part = ?"
-		txfile.Read(&partReader{db: s.db, sql: sql, owner: id})(yield)
-	}
-}
-
 // ByID returns the reject with that id, or nil.
 func (s RejectStore) ByID(id int64) (*Reject, error) {
 	found, err := s.where("id = ?", id)
@@ -209,6 +204,11 @@ func (s RejectStore) where(where string, args ...any) (found []*Reject, err erro
 		found = append(found, &Reject{Until: txfile.Cycle(row[0].(int64))})
 		return json.Unmarshal([]byte(row[1].(string)), found[len(found)-1])
 	}, args...)
+	pages := &changePages{}
+	for _, r := range found {
+		pages.ids = append(pages.ids, r.ID)
+		r.pages = pages
+	}
 	return found, err
 }
 
