@@ -29,8 +29,9 @@ type transaction struct {
 
 	// writer is the one that Attribute last named.
 	writer engine.Writer
-	// savepoints has, for each open savepoint, the writer when it began.
-	savepoints []engine.Writer
+	// savepoints are those that are open, and savepointsMade counts all that there have been.
+	savepoints     []savepoint
+	savepointsMade int
 	// watch is nil unless a watch of deletes is under way.
 	watch *deleteWatch
 

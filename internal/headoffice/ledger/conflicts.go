@@ -47,6 +47,9 @@ func (s ConflictStore) Add(conflicts []Conflict) error {
 	for i, c := range conflicts {
 		rows[i] = []any{c.At.UnixMilli(), c.Node, c.Rule, encode(c)}
 	}
+	if len(rows) == 1 { // as for a transaction that is applied by itself, which then need not wait
+		return s.db.ExecQueued("INSERT INTO satchel_conflicts (at, node, rule, data) VALUES (?, ?, ?, ?)", rows[0]...)
+	}
 	return insertRows(s.db, "satchel_conflicts", []string{"at", "node", "rule", "data"}, rows)
 }
 
