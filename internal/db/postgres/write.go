@@ -29,7 +29,7 @@ func (tx *transaction) Write(writes []engine.Write) error {
 // write makes the changes in one round trip.
 func (tx *transaction) write(writes []engine.Write) error {
 	shapes := newShapeFinder(tx, writes)
-	plan := schedule{after: make(map[dependency]int, 2*len(writes))}
+	plan := schedule{after: make(map[dependency]int, 2*len(writes)), lastUpdates: map[dependency]scheduledUpdate{}}
 	for i := range writes {
 		shape, err := shapes.of(&writes[i])
 		if err != nil {

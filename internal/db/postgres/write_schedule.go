@@ -19,14 +19,16 @@ type writeBatch struct {
 // A write joins the earliest batch of its shape that comes after all that it
 // depends on: the last write of its row, the insert of each row that it refers
 // to, and if it is an insert, each write that referred to its row too soon. So
-// a row that is updated twice is in two statements, and is checked each time.
+// a row that is updated twice is in two statements, and is checked each time, unless merge can join the two.
 type schedule struct {
 	batches []writeBatch
 	// floor is the first batch that a movable write may join.
 	floor int
 	// after has, for each dependency, the place that follows the last batch which has it.
 	after map[dependency]int
-	// dependencies are those of the write that is being added. The slice is reused.
+	// lastUpdates has the last update of each row in a shape that merges.
+	lastUpdates map[dependency]scheduledUpdate
+	// dependencies are those of the write that is being added, its row first. The slice is reused.
 	dependencies []dependency
 }
 
@@ -54,12 +56,19 @@ func (s *schedule) add(w *engine.Write, shape *writeShape) {
 		return
 	}
 	earliest := s.findDependencies(w, shape)
+	row := s.dependencies[0]
+	if shape.merges && s.merge(w, shape, row, earliest) {
+		return
+	}
 	i, _ := slices.BinarySearch(shape.batches, earliest)
 	if i == len(shape.batches) {
 		shape.batches = append(shape.batches, len(s.batches))
 		s.batches = append(s.batches, writeBatch{shape: shape})
 	}
 	place := shape.batches[i]
+	if shape.merges {
+		s.lastUpdates[row] = scheduledUpdate{place: place, index: len(s.batches[place].writes)}
+	}
 	s.batches[place].writes = append(s.batches[place].writes, w)
 	for _, d := range s.dependencies {
 		s.after[d] = max(s.after[d], place+1)

@@ -30,6 +30,8 @@ type writeShape struct {
 	// expects and asIs are set if the writes have Expect, and AsIs.
 	expects, asIs bool
 	batching      batching
+	// merges is set if one update may stand for several of the same row.
+	merges bool
 
 	// keyTypes and types are those of the table's key, and of columns.
 	keyTypes, types []*pgvalue.Type
@@ -113,6 +115,7 @@ func (s *shapeFinder) complete(shape *writeShape) error {
 	}
 	s.small = s.small || traits.Small
 	shape.batching = shape.chooseBatching(traits)
+	shape.merges = shape.mayMerge(traits)
 	if shape.op == txfile.Insert {
 		shape.completeInsert(traits)
 	}

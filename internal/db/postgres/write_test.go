@@ -68,6 +68,56 @@ func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
 	}
 }
 
+func TestUpdatesOfOneRowMergeUnlessTheValuesBetweenMatter(t *testing.T) {
+	s := newHub(t, `CREATE DOMAIN small AS int CHECK (VALUE < 9);
+		CREATE TABLE tally (id int PRIMARY KEY, free int NOT NULL, capped int CHECK (capped < 9), typed small);
+		CREATE TABLE ratio (id int PRIMARY KEY, part int, share int GENERATED ALWAYS AS (100 / part) STORED);
+		INSERT INTO tally VALUES (1, 1, 1, 1); INSERT INTO ratio VALUES (1, 1)`)
+	s.install(s.captured("tally", "free"))
+	// steps takes a column through the values, of which the first is the one that it has.
+	steps := func(table, column string, values ...any) (writes []engine.Write) {
+		for i := 1; i < len(values); i++ {
+			w := update(s.schema.Table(table), 1, column, values[i])
+			w.Expect = widened([]any{values[i-1]})
+			writes = append(writes, w)
+		}
+		return writes
+	}
+	write := func(writes ...engine.Write) error {
+		tx := s.begin(engine.ReadWrite)
+		defer tx.Rollback()
+		if err := tx.Write(writes); err != nil {
+			return err
+		}
+		return tx.Commit()
+	}
+	check(write(steps("tally", "free", 1, 2, 3, 4)...))
+	s.equal(s.do("SELECT free FROM tally"), "4")
+	s.equal(s.cycle(), []string{"U[1 1]"})
+	check(write(steps("tally", "free", 4, 5, 4)...))
+	s.equal(s.cycle(), []string{"U[1 4]", "U[1 5]"})
+
+	s.is(write(append(steps("tally", "free", 4, 5), steps("tally", "free", 6, 7)...)...), engine.ErrNoRowChanged)
+	s.refused(write(steps("tally", "free", 4, nil, 5)...), engine.NotNull)
+	s.refused(write(steps("tally", "capped", 1, 9, 2)...), engine.Check)
+	s.refused(write(steps("tally", "typed", 1, 9, 2)...), engine.Check)
+	s.refused(write(steps("ratio", "part", 1, 0, 2)...), engine.BadValue)
+}
+
+func TestAnUndoNeverReachesAnEarlierSavepoint(t *testing.T) {
+	s := newHub(t, "CREATE TABLE mark (id bigint PRIMARY KEY)")
+	tx := s.begin(engine.ReadWrite)
+	check(tx.Savepoint())
+	must(tx.Exec("INSERT INTO mark VALUES (?)", 1))
+	check(tx.ExecQueued("INSERT INTO mark SELECT id FROM mark"))
+	check(tx.Release())
+	check(tx.Savepoint())
+	s.refused(tx.Write([]engine.Write{insert(s.schema.Table("mark"), 2)}), engine.Unique)
+	if tx.Undo() == nil {
+		t.Error("the transaction goes on without work that it has released")
+	}
+}
+
 func TestWhatIsRefusedAndWhatIsNot(t *testing.T) {
 	s := newHub(t, items+`CREATE INDEX ON item (note);
 		CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN

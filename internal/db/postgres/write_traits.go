@@ -23,6 +23,9 @@ type writeTraits struct {
 	HasOtherUnique bool
 	// Defaulted lists the columns that have a default, and Required those that refuse NULL.
 	Defaulted, Required []string
+	// Unconstrained lists the columns of plain number types whose values no constraint, policy, generated
+	// column, partition or index on an expression can read.
+	Unconstrained []string
 	// Small is set where the planner may think it best to scan some of the table.
 	Small bool
 }
@@ -46,6 +49,14 @@ SELECT json_build_object(
 			SELECT FROM pg_attribute g
 			WHERE g.attrelid = indrelid AND g.attnum = ANY (indkey) AND g.attgenerated <> '')),
 	'HasOtherUnique', EXISTS (SELECT FROM uniques WHERE NOT indisprimary),
+	'Unconstrained', ARRAY(SELECT attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+		WHERE attrelid = $1::regclass AND atttypid = ANY ('{int2,int4,int8,numeric,float4,float8}'::regtype[])
+			AND NOT (relhassubclass OR relispartition OR relrowsecurity) AND relkind = 'r'
+			AND NOT EXISTS (SELECT FROM pg_constraint
+				WHERE conrelid = attrelid AND contype <> 'n' AND conkey && ARRAY[0::int2, attnum])
+			AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1::regclass AND attgenerated <> '')
+			AND NOT EXISTS (SELECT FROM pg_index
+				WHERE indrelid = $1::regclass AND (indexprs IS NOT NULL OR indpred IS NOT NULL))),
 	'Small', EXISTS (SELECT FROM members m WHERE pg_relation_size(m.oid) < 256 * 1024),
 	'Defaulted', ARRAY(SELECT attname FROM pg_attribute a
 		WHERE attrelid = $1::regclass AND attnum > 0 AND ` + hasDefaultSQL + `),
