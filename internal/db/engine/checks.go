@@ -20,10 +20,10 @@ type Referrer struct {
 	To []string
 }
 
-// FailsCheck reports whether the row of t with the key fails check, which is the user's SQL and may
+// FailsCheck reports whether a row of t with one of the keys fails check, which is the user's SQL and may
 // use :node for the name of a node. As in a CHECK constraint, NULL passes.
-func FailsCheck(tx Tx, t *schema.Table, key []any, check, node string) (bool, error) {
-	return rowMeets(tx, t, key, "NOT ("+check+"\n)", map[string]any{"node": node})
+func FailsCheck(tx Tx, t *schema.Table, check, node string, keys ...[]any) (bool, error) {
+	return anyRowMeets(tx, t, keys, "NOT ("+check+"\n)", map[string]any{"node": node})
 }
 
 // ValueOf returns the value of an expression of the user's that reads no table's row, with each :name bound from args.
@@ -51,7 +51,7 @@ func LacksParent(tx Tx, t *schema.Table, key []any, r schema.Reference) (bool, e
 	}
 	condition := fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s satchel_parent WHERE %s)",
 		strings.Join(set, " AND "), parent, strings.Join(same, " AND "))
-	return rowMeets(tx, t, key, condition, map[string]any{})
+	return anyRowMeets(tx, t, [][]any{key}, condition, map[string]any{})
 }
 
 // HasOrphans reports whether a row refers, by r, to values that no row of the table parent has.
@@ -73,22 +73,27 @@ func HasOrphans(tx Tx, r Referrer, parent string, values []any) (bool, error) {
 	return findsRow(tx, sql, args)
 }
 
-// rowMeets reports whether the row of t with the key meets a condition. It adds the key to args.
-func rowMeets(tx Tx, t *schema.Table, key []any, condition string, args map[string]any) (bool, error) {
+// anyRowMeets reports whether a row of t with one of the keys meets a condition. It adds the keys to args.
+func anyRowMeets(tx Tx, t *schema.Table, keys [][]any, condition string, args map[string]any) (bool, error) {
 	from := quote(t.Name)
 	if t.Namespace != "" {
 		from = quote(t.Namespace) + "." + from
 	}
-	var tests []string
-	for i, name := range t.Names(t.Key) {
-		test := quote(name) + " IS NULL"
-		if key[i] != nil {
-			test = fmt.Sprintf("%s = :key%d", quote(name), i)
-			args[fmt.Sprint("key", i)] = key[i]
+	names := t.Names(t.Key)
+	rows := make([]string, len(keys))
+	for row, key := range keys {
+		tests := make([]string, len(names))
+		for i, name := range names {
+			tests[i] = quote(name) + " IS NULL"
+			if key[i] != nil {
+				parameter := fmt.Sprintf("key%d_%d", row, i)
+				tests[i] = quote(name) + " = :" + parameter
+				args[parameter] = key[i]
+			}
 		}
-		tests = append(tests, test)
+		rows[row] = strings.Join(tests, " AND ")
 	}
-	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE %s AND %s", from, strings.Join(tests, " AND "), condition)
+	sql := fmt.Sprintf("SELECT 1 FROM %s WHERE (%s) AND %s", from, strings.Join(rows, " OR "), condition)
 	return findsRow(tx, sql, args)
 }
 

@@ -204,6 +204,9 @@ type Statement struct {
 	// Volatile is set where the result may change though no table does, or
 	// where it reads something whose changes cannot be watched.
 	Volatile bool
+	// Inherits is set if a table that it reads shares rows with another by inheritance, so that a write
+	// to a table which is not in Reads may change the result.
+	Inherits bool
 	// Writes is set unless the statement is a query.
 	Writes bool
 }

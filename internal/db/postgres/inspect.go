@@ -128,10 +128,11 @@ SELECT EXISTS (SELECT FROM pg_proc WHERE oid = ANY ($1::oid[]) AND (provolatile 
 	OR proname ~ '^(age$|current_|pg_|has_|txid_)|_to_xml')))`
 
 // tablesReadSQL takes the OIDs of relations. For each but a view it gives the FullName, of its root
-// for a partition, and whether its changes can be watched.
+// for a partition, whether its changes can be watched, and whether it has a part in inheritance.
 const tablesReadSQL = `
 SELECT ` + fullNameSQL + `,
-	relkind IN ('r', 'p') AND relpersistence <> 't' AND nspname NOT IN ('pg_catalog', 'information_schema')
+	relkind IN ('r', 'p') AND relpersistence <> 't' AND nspname NOT IN ('pg_catalog', 'information_schema'),
+	relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent))
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 WHERE relkind <> 'v' AND c.oid IN (SELECT coalesce(pg_partition_root(read), read) FROM unnest($1::oid[]) read)`
 
@@ -148,6 +149,7 @@ func (tx *transaction) inspectTree(tree string, found *engine.Statement) error {
 	}
 	for _, row := range tables {
 		name, watchable := asText(row[0]), asBool(row[1])
+		found.Inherits = found.Inherits || asBool(row[2])
 		if watchable {
 			found.Reads = append(found.Reads, name)
 		} else {

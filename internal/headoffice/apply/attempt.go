@@ -62,6 +62,8 @@ type pendingChecks struct {
 	references []rowReference
 	// foreignKeys are for checkQueuedForeignKeys.
 	foreignKeys []foreignKeyCheck
+	// unchecked is for runQueuedTableChecks.
+	unchecked []*uncheckedRows
 }
 
 // txProgress is what an attempt remembers about its current transaction, from one change to the next.
@@ -158,10 +160,16 @@ func (a *attempt) run(txs []*Transaction, renumber bool) error {
 	if err := a.watchDeletes(); err != nil {
 		return err
 	}
+	if err := a.renumberGroup(txs); err != nil {
+		return err
+	}
 	if err := a.readAhead(txs, nil); err != nil {
 		return err
 	}
 	for _, tx := range txs {
+		if err := a.runTableChecksBefore(tx); err != nil {
+			return err
+		}
 		if err := a.beginTransaction(tx, renumber); err != nil {
 			return err
 		}
@@ -189,6 +197,9 @@ func (a *attempt) beginTransaction(tx *Transaction, renumber bool) error {
 // finish makes the writes and the checks that were put off, and saves the entries for the conflict log.
 func (a *attempt) finish() error {
 	if err := a.flush(); err != nil {
+		return err
+	}
+	if err := a.runQueuedTableChecks(); err != nil {
 		return err
 	}
 	if err := a.checkAllTriggers(); err != nil {

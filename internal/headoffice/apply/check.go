@@ -28,6 +28,9 @@ func (c *rowCheck) runsTableCheck() bool { return c.table.Check != "" && !c.dele
 // queueChecks notes what must be checked later about the row of the current change, which now has that key.
 func (a *attempt) queueChecks(t *table, key []any, c txfile.Change) {
 	check := rowCheck{table: t, key: key, number: a.number, deleted: c.Op == txfile.Delete}
+	if check.runsTableCheck() && !a.stepwise {
+		a.queueTableCheck(t, key)
+	}
 	switch {
 	case a.stepwise:
 		check.links = a.deferredLinks(t, c)
@@ -39,7 +42,7 @@ func (a *attempt) queueChecks(t *table, key []any, c txfile.Change) {
 	if a.tx.probe && !check.deleted {
 		check.unlistedParents = t.unlistedReferences(c)
 	}
-	if len(check.links)+len(check.unlistedParents) > 0 || check.runsTableCheck() {
+	if len(check.links)+len(check.unlistedParents) > 0 || check.runsTableCheck() && a.stepwise {
 		a.progress.rowChecks = append(a.progress.rowChecks, check)
 	}
 }
@@ -88,7 +91,7 @@ func (a *attempt) checkRow(check rowCheck) error {
 
 // runTableCheck fails a row that does not pass its table's `check`.
 func (a *attempt) runTableCheck(t *table, key []any) error {
-	fails, err := engine.FailsCheck(a.ledger.Tx, t.Table.Table, key, t.Check, a.node.Name)
+	fails, err := engine.FailsCheck(a.ledger.Tx, t.Table.Table, t.Check, a.node.Name, key)
 	if err != nil || !fails {
 		return wrapRefusal(err, t, key)
 	}

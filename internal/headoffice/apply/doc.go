@@ -44,7 +44,7 @@
 //	repeats*.go              triggers that both the node and the hub have
 //	reinsert.go              a row that is saved by a delete and an insert
 //	keys.go, renumber.go     keys that collide, now or later
-//	check.go, foreign_keys.go, forward_references.go, postpone.go, probe.go
+//	check*.go, foreign_keys.go, forward_references.go, postpone.go, probe.go
 //	                         constraints that are checked at a transaction's end
 //
 // # Other work

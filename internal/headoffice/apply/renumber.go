@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/renumber"
@@ -39,10 +40,41 @@ func (a *attempt) assignNewKeys(renumberCollisions bool) error {
 	if !renumberCollisions {
 		return nil
 	}
-	inserts, used, err := a.findRenumberableInserts()
-	if err != nil {
-		return err
+	return a.renumberTogether([]*Transaction{a.tx})
+}
+
+// renumberGroup gives new keys to the colliding rows of a group, before any of its transactions is applied.
+// It leaves a key that the group has used before the insert. If that key collides, the group fails.
+func (a *attempt) renumberGroup(txs []*Transaction) error {
+	if len(txs) == 1 || !a.session.renumbersByRule() {
+		return nil
 	}
+	for _, tx := range txs {
+		found, err := a.work.findRepeats(tx)
+		if err != nil {
+			return err
+		}
+		tx.repeats = found
+	}
+	return a.renumberTogether(txs)
+}
+
+// renumbersByRule reports whether any table has `renumber`.
+func (s *Session) renumbersByRule() bool {
+	return slices.ContainsFunc(s.Plan.Tables, func(t *plan.Table) bool { return t.Renumber })
+}
+
+// renumberTogether gives new keys to the rows that the transactions insert under keys which are taken now.
+// It may leave any of them as the current transaction.
+func (a *attempt) renumberTogether(txs []*Transaction) error {
+	inserts := map[*table][]insertedKey{}
+	used := map[schema.Row]bool{}
+	for _, tx := range txs {
+		if err := a.findRenumberableInserts(tx, inserts, used); err != nil {
+			return err
+		}
+	}
+	a.tx = txs[0]
 	for _, planned := range a.session.Plan.Tables {
 		t := a.catalog.tables[planned.ID]
 		if err := a.renumberCollisions(t, inserts[t], used); err != nil {
@@ -67,32 +99,32 @@ func (a *attempt) recordCorrectedKeys() error {
 
 // insertedKey is the key of a row that a transaction inserts.
 type insertedKey struct {
+	tx *Transaction
 	// written is the key that the node wrote, which names the row.
 	written any
 	// corrected is the key that the row would get, with which it may collide.
 	corrected any
 }
 
-// findRenumberableInserts returns, by table, the current transaction's inserts that may get new keys. used has all
-// the keys that the transaction uses in such tables.
-func (a *attempt) findRenumberableInserts() (inserts map[*table][]insertedKey, used map[schema.Row]bool, err error) {
-	inserts = map[*table][]insertedKey{}
-	used = map[schema.Row]bool{}
+// findRenumberableInserts adds to inserts, by table, a transaction's inserts that may get new keys. It adds to used
+// all the keys that the transaction uses in such tables.
+func (a *attempt) findRenumberableInserts(
+	tx *Transaction, inserts map[*table][]insertedKey, used map[schema.Row]bool,
+) error {
 	number := 0
-	err = txfile.Each(a.tx.changes, func(c txfile.Change) error {
+	return txfile.Each(tx.changes, func(c txfile.Change) error {
 		number++
 		t := a.catalog.tables[c.Table]
-		if t == nil || len(c.Key) != 1 || !t.mayRenumber(a.tx) || a.tx.skips(number) {
+		if t == nil || len(c.Key) != 1 || !t.mayRenumber(tx) || tx.skips(number) {
 			return nil
 		}
-		key := a.work.corrected(a.tx, number, c).Key
+		key := a.work.corrected(tx, number, c).Key
 		if !used[t.Row(key)] && c.Op == txfile.Insert {
-			inserts[t] = append(inserts[t], insertedKey{written: c.Key[0], corrected: key[0]})
+			inserts[t] = append(inserts[t], insertedKey{tx: tx, written: c.Key[0], corrected: key[0]})
 		}
 		used[t.Row(key)] = true
 		return nil
 	})
-	return inserts, used, err
 }
 
 // renumberCollisions gives new keys to those of a table's inserts whose keys are taken.
@@ -114,6 +146,7 @@ func (a *attempt) renumberCollisions(t *table, inserts []insertedKey, used map[s
 		if err != nil {
 			return err
 		}
+		a.tx = insert.tx
 		if err := a.recordNewKey(t.ID, insert.written, key); err != nil {
 			return err
 		}

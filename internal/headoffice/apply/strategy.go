@@ -3,10 +3,8 @@ package apply
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
-	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -218,8 +216,7 @@ func (w *nodeWork) tryWith(s strategy, tx *Transaction, commitRefusal *failure) 
 	}
 	tx.probe = s.probes()
 	tx.commitRefusal = commitRefusal
-	renumbers := func(t *plan.Table) bool { return t.Renumber }
-	renumber := tx.correction.Renumber || slices.ContainsFunc(w.session.Plan.Tables, renumbers)
+	renumber := tx.correction.Renumber || w.session.renumbersByRule()
 	err := w.attemptAll([]*Transaction{tx}, s != inSets, renumber)
 	f := asFailure(err)
 	if f == nil {

@@ -40,6 +40,8 @@ type table struct {
 
 	history tableHistory
 	keys    keyGuard
+	// checkInputs is nil until it is needed.
+	checkInputs *checkInputs
 	// insertColumns are the columns of the last insert, for the next insert to share.
 	insertColumns []int
 	// defaults has the values of constant defaults.

@@ -10,9 +10,14 @@ var checkTests = []test{
 		account := h.Table("account")
 		tx := h.Begin(engine.Read)
 		for id, want := range map[int]bool{1: false, 2: true, 3: false, 9: false} {
-			fails, err := engine.FailsCheck(tx, account, Values(id), "region = :node -- why", "north")
+			fails, err := engine.FailsCheck(tx, account, "region = :node -- why", "north", Values(id))
 			h.Must(err)
 			h.Equal("fails", []any{id, fails}, []any{id, want})
+		}
+		for id, want := range map[int]bool{2: true, 3: false} {
+			fails, err := engine.FailsCheck(tx, account, "region = :node", "north", Values(1), Values(id), Values(9))
+			h.Must(err)
+			h.Equal("fails among others", []any{id, fails}, []any{id, want})
 		}
 	}},
 	{"rows without their parent are found", func(h *Hub) {
