@@ -2,6 +2,7 @@ package apply
 
 import (
 	"errors"
+	"maps"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
@@ -30,7 +31,9 @@ type attempt struct {
 	// stamp marks the attempt's writes in the log.
 	stamp engine.Stamp
 	// rows caches the hub's rows, with the attempt's writes. A nil row stands for a key that no row has.
-	rows   map[schema.Row]*row
+	rows map[schema.Row]*row
+	// taken has the rows from nodeWork.locked that go back there if the attempt passes.
+	taken  map[schema.Row]*row
 	writes pendingWrites
 	checks pendingChecks
 	// watch notes what triggers delete. It is nil if no trigger can delete anything.
@@ -103,6 +106,9 @@ func (w *nodeWork) newAttempt() *attempt {
 // attemptAll applies the transactions within a savepoint. With renumber, it first gives their colliding
 // rows new keys. If it returns a *failure, it has changed nothing.
 func (w *nodeWork) attemptAll(txs []*Transaction, stepwise, renumber bool) error {
+	if err := w.keepLockedFor(txs); err != nil {
+		return err
+	}
 	if err := w.ledger.Tx.Savepoint(); err != nil {
 		return err
 	}
@@ -110,6 +116,7 @@ func (w *nodeWork) attemptAll(txs []*Transaction, stepwise, renumber bool) error
 	a := w.newAttempt()
 	a.stepwise = stepwise
 	a.rows = map[schema.Row]*row{}
+	a.taken = map[schema.Row]*row{}
 	a.stamp = stampOf(txs)
 	a.checks.references = w.session.referenceBuffer
 	// A transaction has seen all that the one before it had, unless some work is out of order.
@@ -122,6 +129,7 @@ func (w *nodeWork) attemptAll(txs []*Transaction, stepwise, renumber bool) error
 		w.rewind(start)
 		return a.rollBack(err)
 	}
+	maps.Copy(w.locked.rows, a.taken)
 	return w.ledger.Tx.Release()
 }
 

@@ -29,7 +29,7 @@
 //	                         which columns clash, and which value wins
 //	failure.go, reject.go    why a transaction fails, and storing it as a reject
 //
-// They rest on catalog.go, table.go and row.go for the schema, and on read.go and write.go for the hub's rows.
+// They rest on catalog.go, table.go and row.go for the schema, and on read*.go and write.go for the hub's rows.
 //
 // # Further checks
 //

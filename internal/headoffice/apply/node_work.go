@@ -51,6 +51,9 @@ type nodeWork struct {
 	dueSplit *ledger.Reject
 	// untouched has rows that are locked, and of which there is no news.
 	untouched map[schema.Row]bool
+	locked    lockedRows
+	// metLock is set once lockAhead has met an application's lock. It then reads no more.
+	metLock bool
 }
 
 // savedNode is what the ledger had of a node when this session last loaded or saved it.
@@ -137,7 +140,9 @@ func (w *nodeWork) claimAgain() error {
 
 func (w *nodeWork) noteClaimed() {
 	w.claimedAt = w.session.Commits
-	w.untouched = nil // the locks ended with the last database transaction
+	// The locks ended with the last database transaction.
+	w.untouched = nil
+	w.locked = lockedRows{window: w.locked.window / 2}
 }
 
 // commit stores how far the job has got, and commits the open database transaction.

@@ -124,6 +124,8 @@ type orderPass struct {
 	job     *orderJob
 	order   *Order
 
+	// remaining has the current reject, and those that are yet to be visited.
+	remaining []*ledger.Reject
 	// newStates has the state of each reject that has been closed, and that others may be held behind.
 	newStates map[int64]rejects.State
 	outcomes  []Outcome
@@ -156,7 +158,8 @@ func (p *orderPass) run(caution *Caution) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range all {
+	for i, r := range all {
+		p.remaining = all[i:]
 		err := p.visitReject(r)
 		if stoppedAtLock(err) && !p.order.DryRun {
 			return p.stopAtLock(r, err)

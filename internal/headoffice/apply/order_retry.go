@@ -234,6 +234,9 @@ func (p *orderPass) closeApplied(r *ledger.Reject, tx *Transaction, event reject
 // tryTransaction is applyTransaction, with the strategy that suits the order.
 func (p *orderPass) tryTransaction(tx *Transaction, record func(*failure) error) error {
 	if !p.order.DryRun {
+		if err := p.work.lockAhead(p.upcoming); err != nil {
+			return err
+		}
 		differsFromTrial := false
 		err := p.work.applyTransaction(tx, p.work.firstStrategy(tx), func(f *failure) error {
 			differsFromTrial = f != nil && f.cause == causeChanged
@@ -254,6 +257,19 @@ func (p *orderPass) tryTransaction(tx *Transaction, record func(*failure) error)
 		return err
 	}
 	return p.work.applyTransaction(tx, trial, record)
+}
+
+// maxWeightAhead bounds the Weight of a reject that is read before its turn.
+const maxWeightAhead = 64 << 10
+
+// upcoming yields the transactions of the remaining rejects, up to one that is large or will not be tried.
+func (p *orderPass) upcoming(yield func(*Transaction) bool) {
+	for _, r := range p.remaining {
+		mayBeTried := p.job.chosen[r.ID] && r.State == rejects.Open || r.State == rejects.Held
+		if !mayBeTried || r.Site != rejects.AtHub || r.Weight > maxWeightAhead || !yield(p.work.transactionOf(r)) {
+			return
+		}
+	}
 }
 
 // dropSkipped records which changes a correction left out, and refuses the requests among them.

@@ -23,6 +23,12 @@ func (a *attempt) getRow(t *table, key []any, ids []txfile.ColumnID) (*row, erro
 	if cached := a.rows[name]; cached != nil && t.hasColumns(cached, ids) {
 		return cached, nil
 	}
+	if locked := a.takeLocked(t, name, ids); locked != nil {
+		if !a.stepwise {
+			a.rows[name] = locked
+		}
+		return locked, nil
+	}
 	if err := a.flush(); err != nil {
 		return nil, err
 	}
@@ -80,7 +86,11 @@ func (a *attempt) readRows(t *table, columns, by []int, values [][]any, each fun
 	s := t.selection(columns)
 	s.By, s.Values = by, values
 	s.KeepKeys = true
-	return a.ledger.Tx.Select(s, func(selected []any) error { return each(t.rowFrom(columns, selected)) })
+	return a.ledger.Tx.Select(s, func(selected []any) error {
+		r := t.rowFrom(columns, selected)
+		a.dropLocked(t, r)
+		return each(r)
+	})
 }
 
 // readAheadSet is what some changes will need of one table.
@@ -150,6 +160,9 @@ func (a *attempt) addToReadAhead(t *table, set *readAheadSet, c txfile.Change, n
 	key, err := a.catalog.canonicalKey(t, c.Key)
 	if err != nil {
 		return // the change fails in its turn
+	}
+	if a.work.locked.rows[t.Row(key)] != nil {
+		return
 	}
 	for _, id := range c.Columns {
 		set.columns = withColumns(set.columns, t.ColumnByID(id))

@@ -71,6 +71,8 @@ func (all repeats) trim(number int, c txfile.Change) txfile.Change {
 // hubTriggers is what a session has read of the hub's triggers.
 type hubTriggers struct {
 	triggers schema.Triggers
+	// events has the Event of every trigger, even of those that write nothing.
+	events []schema.Write
 	// effects caches the results of effectsOf, by the text of the cause.
 	effects map[string]schema.Effects
 }
@@ -87,12 +89,16 @@ func (w *nodeWork) readTriggers() error {
 	if err != nil {
 		return err
 	}
+	var events []schema.Write
+	for _, t := range all {
+		events = append(events, t.Event)
+	}
 	writesNothing := func(t schema.Trigger) bool { return len(t.Writes) == 0 && !t.Opaque }
 	triggers := schema.Triggers{All: slices.DeleteFunc(all, writesNothing)}
 	for _, t := range w.session.Plan.Tables {
 		triggers.Links = append(triggers.Links, w.catalog.tables[t.ID].links()...)
 	}
-	w.session.triggers = &hubTriggers{triggers: triggers, effects: map[string]schema.Effects{}}
+	w.session.triggers = &hubTriggers{triggers: triggers, events: events, effects: map[string]schema.Effects{}}
 	return nil
 }
 

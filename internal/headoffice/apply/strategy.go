@@ -93,6 +93,8 @@ func (w *nodeWork) firstStrategy(tx *Transaction) strategy {
 		return ownCommit
 	case tx.Count > smallTransaction:
 		return inSets
+	case tx.retried && tx.Count > 1: // it is expected to pass
+		return inSets
 	}
 	return stepByStep
 }

@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"iter"
+
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/depend"
@@ -40,6 +42,9 @@ func (in *intake) applyNext(txs []*Transaction) (decided int, err error) {
 	if count := in.countGroupable(txs); count > 1 && in.work.node.PausedBy == 0 {
 		return in.applyTogether(txs[:count])
 	}
+	if err := in.work.lockAhead(in.withWriters(txs)); err != nil {
+		return 0, err
+	}
 	rejectsBefore := in.incarnation.Tally.Rejects
 	if err := in.applySingle(txs[0]); err != nil {
 		return 0, err
@@ -52,6 +57,18 @@ func (in *intake) applyNext(txs []*Transaction) (decided int, err error) {
 		in.groupSize = 0
 	}
 	return 1, nil
+}
+
+// withWriters yields the transactions, each once its writer is set.
+func (in *intake) withWriters(txs []*Transaction) iter.Seq[*Transaction] {
+	return func(yield func(*Transaction) bool) {
+		for _, tx := range txs {
+			in.setWriter(tx)
+			if !yield(tx) {
+				return
+			}
+		}
+	}
 }
 
 // countGroupable returns how many of the first transactions can be tried together. It sets their writers.
