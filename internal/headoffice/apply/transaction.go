@@ -22,8 +22,6 @@ type Transaction struct {
 
 	// writer places the transaction in its node's history.
 	writer depend.Writer
-	// own is what the transaction wrote, if its node need not be sent that again.
-	own ownWrites
 	// correction is the operator's, on a retry, and patch is that correction resolved against the changes.
 	correction rejects.Correction
 	patch      *correct.Patch

@@ -21,16 +21,15 @@ const (
 
 // ownWrites is what one transaction wrote, as its node has it.
 type ownWrites struct {
+	tx     txfile.TxNumber
 	writes ownwork.Writes
 	// weight is the value.Size of the values.
 	weight int
 }
 
-// ownWorkRecorder gathers the writes of an upload's transactions as they get their verdicts.
+// ownWorkRecorder keeps the writes of an upload's transactions until those have their verdicts.
 type ownWorkRecorder struct {
-	unsaved []ownwork.Run
-	// weight is that of the unsaved runs.
-	weight int
+	unsaved []ownWrites
 	// size counts the bytes of all the writes that have been read.
 	size    int
 	scratch ownwork.Writes
@@ -45,57 +44,54 @@ func (in *intake) nodeKeeps(tx *Transaction) bool {
 	return in.upload.Version > 1 && isFirstVerdict && isOfThisEpoch && !i.Detached()
 }
 
-// readOwnWrites notes what a transaction wrote, before its values are converted.
-func (in *intake) readOwnWrites(tx *Transaction) (err error) {
-	if in.nodeKeeps(tx) {
-		tx.own, err = in.ownWork.read(tx)
+// readOwnWrites notes what a transaction wrote, before its values are converted. It notes nothing past the bounds,
+// or of a transaction with a report or a patch: the node's log may have those in another form than its file.
+func (in *intake) readOwnWrites(tx *Transaction) error {
+	if !in.nodeKeeps(tx) || tx.Count > maxOwnChanges {
+		return nil
 	}
-	return err
-}
-
-// read returns the writes of a transaction. It returns none past the bounds, or for a transaction that has a
-// report or a patch: the node's log may have those in another form than its file.
-func (r *ownWorkRecorder) read(tx *Transaction) (ownWrites, error) {
-	if tx.Count > maxOwnChanges {
-		return ownWrites{}, nil
-	}
+	r := &in.ownWork
 	r.scratch = r.scratch[:0]
 	weight := 0
 	for block, err := range tx.changes {
 		if err != nil {
-			return ownWrites{}, err
+			return err
 		}
 		for i := range block {
 			c := &block[i]
 			r.scratch = r.scratch.With(c)
 			weight += value.Size(c.New)
 			if c.Op == txfile.Report || c.Patched || r.size+len(r.scratch) > maxOwnWork {
-				return ownWrites{}, nil
+				return nil
 			}
 		}
 	}
-	r.size += len(r.scratch)
-	return ownWrites{writes: slices.Clone(r.scratch), weight: weight}, nil
+	if len(r.scratch) > 0 {
+		r.size += len(r.scratch)
+		r.unsaved = append(r.unsaved, ownWrites{tx: tx.Number, writes: slices.Clone(r.scratch), weight: weight})
+	}
+	return nil
 }
 
-// add takes a transaction that has its verdict.
-func (r *ownWorkRecorder) add(tx *Transaction) {
-	if len(tx.own.writes) == 0 {
-		return
+// take removes the writes of the transactions up to a number, and returns them as runs, with their weight.
+func (r *ownWorkRecorder) take(through txfile.TxNumber) (runs []ownwork.Run, weight int) {
+	for len(r.unsaved) > 0 && r.unsaved[0].tx <= through {
+		next := r.unsaved[0]
+		r.unsaved = r.unsaved[1:]
+		if len(runs) == 0 || runs[len(runs)-1].Last+1 != next.tx {
+			runs = append(runs, ownwork.Run{First: next.tx})
+		}
+		run := &runs[len(runs)-1]
+		run.Last = next.tx
+		run.Writes = append(run.Writes, next.writes...)
+		weight += next.weight
 	}
-	if len(r.unsaved) == 0 || r.unsaved[len(r.unsaved)-1].Last+1 != tx.Number {
-		r.unsaved = append(r.unsaved, ownwork.Run{First: tx.Number})
-	}
-	run := &r.unsaved[len(r.unsaved)-1]
-	run.Last = tx.Number
-	run.Writes = append(run.Writes, tx.own.writes...)
-	r.weight += tx.own.weight
+	return runs, weight
 }
 
 // saveOwnWork stores the writes of the last transactions to be decided, unless they are too few to be worth it.
 func (in *intake) saveOwnWork() error {
-	runs, weight := in.ownWork.unsaved, in.ownWork.weight
-	in.ownWork.unsaved, in.ownWork.weight = nil, 0
+	runs, weight := in.ownWork.take(in.incarnation.Txs)
 	if weight < minOwnWeight {
 		return nil
 	}

@@ -25,8 +25,8 @@ func noise() string {
 	return text.String()
 }
 
-// bytesDown syncs a node, and returns the bytes that the hub had for it.
-func bytesDown(f *fleettest.Fleet, name string) int64 {
+// syncAndCountBytes syncs a node, and returns the bytes that the hub had for it.
+func syncAndCountBytes(f *fleettest.Fleet, name string) int64 {
 	f.T.Helper()
 	box, err := mailbox.Folder(f.Mailbox())
 	f.Must(err)
@@ -55,10 +55,10 @@ func TestANodeIsNotSentItsOwnWork(t *testing.T) {
 			_, err := f.Hub.Cycle(t.Context(), office.CycleOptions{Only: only})
 			f.Must(err)
 		}
-		if got := bytesDown(f, "a"); got > noiseSize/10 {
+		if got := syncAndCountBytes(f, "a"); got > noiseSize/10 {
 			t.Errorf("the writer gets %d bytes", got)
 		}
-		if got := bytesDown(f, "b"); got < noiseSize {
+		if got := syncAndCountBytes(f, "b"); got < noiseSize {
 			t.Errorf("the other holder gets only %d bytes", got)
 		}
 		f.Converged()
@@ -84,7 +84,7 @@ func TestOwnWorkThatGoesToAllReachesACopyOfItsNode(t *testing.T) {
 		a.Write(fmt.Sprintf("INSERT INTO memo VALUES (2, '%s')", noise()))
 		f.Sync("a")
 		f.Cycle()
-		if got := bytesDown(f, "a"); got > noiseSize/10 {
+		if got := syncAndCountBytes(f, "a"); got > noiseSize/10 {
 			t.Errorf("the writer gets %d bytes", got)
 		}
 		f.Sync()
