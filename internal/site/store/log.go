@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -21,6 +22,12 @@ type Log interface {
 	// Cut empties the log into transactions in state TxLive, each of which ends where a commit
 	// certainly was. s is the schema of the last InstallCapture. An empty log causes no write.
 	Cut(s *schema.NodeSchema, base txfile.Cycle) error
+	// StageCut does most of the next Cut's work in short commits of its own, if the log is long, and reports
+	// whether it has. Nothing of that shows until the Cut, which TrimLog must follow. It is called between
+	// transactions, and only reads if the log is short.
+	StageCut(ctx context.Context, s *schema.NodeSchema, base txfile.Cycle) (staged bool, err error)
+	// TrimLog deletes the rows that a staged Cut has left in the log. It is called between transactions.
+	TrimLog(ctx context.Context) error
 	// Preview returns the transactions that Cut would make. It only reads, and works even if
 	// the tables no longer fit s.
 	Preview(s *schema.NodeSchema) ([]Tx, error)

@@ -190,7 +190,7 @@ func TestCuts(t *testing.T) {
 	check(t, n.transact(func() error { return n.ForgetTxs(3) }))
 	n.expect("SELECT count(*) FROM satchel_changes", "0")
 	n.write("INSERT INTO t VALUES (6)")
-	uncut, err := n.hasUncutRows()
+	uncut, err := n.hasLogRows()
 	check(t, err)
 	equal(t, uncut, true)
 	equal(t, n.cut()[0].Number, 4)

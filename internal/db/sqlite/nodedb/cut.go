@@ -3,9 +3,11 @@ package nodedb
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
@@ -17,58 +19,67 @@ import (
 // writer's total_changes() fails to rise, where the marks of MarkCommits change, at a Mark, and at
 // the end of the log.
 func (d *DB) Cut(s *schema.NodeSchema, base txfile.Cycle) error {
-	c, err := d.readLog(s, base, false)
+	c, err := d.takeStaged(s, base)
 	if err != nil {
 		return err
 	}
 	if c == nil {
-		return nil
+		found, err := d.hasLogRows()
+		if err != nil || !found {
+			return err
+		}
+		if err := d.discardStaged(); err != nil {
+			return err
+		}
+		c, err = d.newCutter(s, base)
+		if err != nil {
+			return err
+		}
 	}
-	return c.emptyLog()
+	if err := c.readToEnd(s); err != nil {
+		return err
+	}
+	return c.finish()
 }
 
 // Preview returns the transactions that Cut would make. It only reads, and
 // works even if the tables no longer fit s.
 func (d *DB) Preview(s *schema.NodeSchema) ([]store.Tx, error) {
-	c, err := d.readLog(s, 0, true)
+	found, err := d.hasLogRows()
+	if err != nil || !found {
+		return nil, err
+	}
+	c, err := d.newCutter(s, 0)
 	if err != nil {
 		return nil, err
 	}
-	if c == nil {
-		return nil, nil
+	c.writer.preview = true
+	if err := c.readToEnd(s); err != nil {
+		return nil, err
 	}
 	return c.writer.previewed, nil
 }
 
-// readLog makes the log's transactions, and stores them unless preview is set. It returns nil if the log is empty.
-func (d *DB) readLog(s *schema.NodeSchema, base txfile.Cycle, preview bool) (*cutter, error) {
-	uncut, err := d.hasUncutRows()
-	if err != nil {
-		return nil, err
-	}
-	if !uncut {
-		return nil, nil
-	}
-	c, err := d.newCutter(s, base)
-	if err != nil {
-		return nil, err
-	}
-	c.writer.preview = preview
-	width, err := c.prepare(s)
-	if err != nil {
-		return nil, err
-	}
-	sql := "SELECT id, what, tag, total" + slotList(width) + " FROM satchel_log WHERE id > ? ORDER BY id"
-	if err := d.scanInBatches(sql, c.readRow, 0); err != nil {
-		return nil, err
+// readToEnd reads the rest of the log, and closes the last transaction.
+func (c *cutter) readToEnd(s *schema.NodeSchema) error {
+	if err := c.readThrough(s, math.MaxInt64, c.readRow); err != nil {
+		return err
 	}
 	if err := c.endTransaction(); err != nil {
-		return nil, err
+		return err
 	}
-	if err := c.writer.close(); err != nil {
-		return nil, err
+	return c.writer.close()
+}
+
+// readThrough gives readRow the log's next rows, up to an id at which a commit ended.
+func (c *cutter) readThrough(s *schema.NodeSchema, last int64, readRow func(row []any) error) error {
+	c.marks = c.d.readMarks(c.writer.previousTx)
+	width, err := c.prepare(s)
+	if err != nil {
+		return err
 	}
-	return c, nil
+	sql := "SELECT id, what, tag, total" + slotList(width) + " FROM satchel_log WHERE id > ? AND id <= ? ORDER BY id"
+	return c.d.scanInBatches(sql, readRow, c.previous.Row, last)
 }
 
 // cutter reads the log from end to end. Each change that it finds passes through signals, tracer
@@ -89,6 +100,8 @@ type cutter struct {
 	timed bool
 	// verifiedCatalog is the catalogMark of the last SetVerified.
 	verifiedCatalog int64
+	// keepsLog is set if TrimLog is to delete the rows that are cut.
+	keepsLog bool
 
 	// previous is the row before the current one, and previousTotal is its total.
 	previous      store.LogEnd
@@ -124,6 +137,10 @@ func (d *DB) newCutter(s *schema.NodeSchema, base txfile.Cycle) (*cutter, error)
 	if err != nil {
 		return nil, err
 	}
+	lastCut, err := d.conn.Int("SELECT " + lastCutRow)
+	if err != nil {
+		return nil, err
+	}
 	return &cutter{
 		d:               d,
 		signals:         newSignalReader(s, version > 1),
@@ -131,17 +148,17 @@ func (d *DB) newCutter(s *schema.NodeSchema, base txfile.Cycle) (*cutter, error)
 		order:           newReorderer(writer),
 		writer:          writer,
 		evicted:         map[int64]bool{},
-		marks:           d.readMarks(writer.previousTx),
+		layouts:         map[int64]*logLayout{requestLayout.code: requestLayout},
 		timed:           version > 1,
 		verifiedCatalog: verifiedCatalog,
-		previous:        store.LogEnd{Tx: writer.previousTx},
+		previous:        store.LogEnd{Tx: writer.previousTx, Row: lastCut},
 		lapsed:          !intact,
 	}, nil
 }
 
-// prepare finds the layouts in the log, resolves their notes, and returns how many slots are in use.
+// prepare finds the layouts in the rest of the log, resolves their notes, and returns how many slots are in use.
 func (c *cutter) prepare(s *schema.NodeSchema) (int, error) {
-	rows, err := c.d.conn.Rows("SELECT DISTINCT what FROM satchel_log WHERE id > 0")
+	rows, err := c.d.conn.Rows("SELECT DISTINCT what FROM satchel_log WHERE id > ?", c.previous.Row)
 	if err != nil {
 		return 0, err
 	}
@@ -149,10 +166,10 @@ func (c *cutter) prepare(s *schema.NodeSchema) (int, error) {
 	for _, row := range rows {
 		used[integer(row[0])] = true
 	}
-	c.layouts = map[int64]*logLayout{requestLayout.code: requestLayout}
 	width := len(requestLayout.slots)
 	for _, t := range s.Tables {
 		layout := layoutOf(t)
+		layout = cmp.Or(c.layouts[layout.code], layout)
 		for k := range kindCount {
 			if used[layout.whatOf(k)] {
 				c.layouts[layout.code] = layout
@@ -202,7 +219,7 @@ func (c *cutter) readRow(row []any) error {
 	if k == signalled {
 		return c.readSignal(layout, slots)
 	}
-	if slices.ContainsFunc(slots, isLarge) { // its pages can then hold the changes that follow
+	if !c.keepsLog && slices.ContainsFunc(slots, isLarge) { // its pages can then hold the changes that follow
 		if err := c.writer.exec("DELETE FROM satchel_log WHERE id = ?", id); err != nil {
 			return err
 		}
@@ -282,10 +299,11 @@ func (c *cutter) readSignal(l *logLayout, slots []any) error {
 	case closed:
 		return c.tracer.closeBracket(tableOp{l.table.ID, txfile.Op(integer(slots[1]))})
 	case ownValue:
-		if !c.writer.preview {
-			row := l.table.Row(slots[3 : 3+l.keys])
-			return c.d.SaveDeletedValue(c.writer.tx.Number, row, text(slots[1]), slots[2])
-		}
+		tx := c.writer.tx.Number
+		row := l.table.Row(slots[3 : 3+l.keys])
+		return c.writer.write(value.Size(slots), func() error {
+			return c.d.SaveDeletedValue(tx, row, text(slots[1]), slots[2])
+		})
 	default:
 		c.signals.read(l.table.ID, signal)
 	}
@@ -305,8 +323,8 @@ func (c *cutter) markDamagedIf(damaged bool) {
 	}
 }
 
-// emptyLog records what the cutter has found out about capture, and leaves only the sentinel in the log.
-func (c *cutter) emptyLog() error {
+// finish records what the cutter has found out about capture, and leaves no row in the log to be cut.
+func (c *cutter) finish() error {
 	if err := c.d.exec("UPDATE satchel_captured SET begun = ?1 WHERE begun < ?1", c.begun); err != nil {
 		return err
 	}
@@ -315,8 +333,11 @@ func (c *cutter) emptyLog() error {
 			return err
 		}
 	}
-	if err := c.d.conn.Script("DELETE FROM satchel_log; DELETE FROM satchel_choosing"); err != nil {
+	if err := c.d.exec("DELETE FROM satchel_choosing"); err != nil {
 		return err
 	}
-	return c.d.exec(restoreSentinel)
+	if c.keepsLog && !c.lapsed {
+		return c.d.markLogCut()
+	}
+	return c.d.emptyLog()
 }

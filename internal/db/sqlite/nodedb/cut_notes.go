@@ -14,9 +14,10 @@ const evictionsSQL = `
 		SELECT id FROM (
 		  SELECT *, lead(free) OVER (PARTITION BY $keys ORDER BY id) AS next FROM (
 		    SELECT id, what, what = $inserted AS free, $before FROM satchel_log
-		    WHERE what BETWEEN $inserted AND $notedByUpdate AND NOT (what = $updated AND $kept)
+		    WHERE id > ?1 AND what BETWEEN $inserted AND $notedByUpdate AND NOT (what = $updated AND $kept)
 		    UNION ALL
-		    SELECT id, what, 1, $after FROM satchel_log WHERE what = $updated AND NOT ($kept))) AS evidence
+		    SELECT id, what, 1, $after FROM satchel_log
+		    WHERE id > ?1 AND what = $updated AND NOT ($kept))) AS evidence
 		WHERE what >= $notedByInsert AND coalesce(next, NOT EXISTS (SELECT 1 FROM main.$table AS t WHERE $held))`
 
 // resolveNotes finds the notes of rows that were really deleted. After such a note, either the next
@@ -53,5 +54,5 @@ func (c *cutter) resolveNotes(l *logLayout) error {
 	return c.d.conn.Query(sql, func(row []any) error {
 		c.evicted[integer(row[0])] = true
 		return nil
-	})
+	}, c.previous.Row)
 }

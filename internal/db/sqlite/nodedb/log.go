@@ -10,7 +10,8 @@ import (
 
 // A row of satchel_log has:
 //
-//	id      its place in the log. Row 0 is a sentinel, without which the log has been wiped
+//	id      its place in the log. Row 0 is a sentinel, without which the log has been wiped.
+//	        During and after a staged cut it has values: see cutBasis and lastCutRow
 //	what    the code of its logLayout plus its logKind
 //	tag     its statement's time in milliseconds, above 32 random bits
 //	total   the writer's total_changes(), or the mark of its commit: see MarkCommits
@@ -83,15 +84,18 @@ func (d *DB) prepareLog(slots int) error {
 
 const restoreSentinel = "INSERT OR IGNORE INTO satchel_log (id) VALUES (0)"
 
-// isLogIntact reports whether the log has its sentinel, and no holes.
+// isLogIntact reports whether the log has its sentinel, and no holes among the rows that are not cut yet.
 func (d *DB) isLogIntact() (bool, error) {
-	intact, err := d.conn.Int(`SELECT (SELECT min(id) FROM satchel_log) = 0
-		AND (SELECT max(id) FROM satchel_log) + 1 = (SELECT count(*) FROM satchel_log)`)
+	// Counting all rows is much faster than counting some.
+	intact, err := d.conn.Int(`SELECT (SELECT min(id) FROM satchel_log) = 0 AND (SELECT max(id) FROM satchel_log) =
+		CASE cut WHEN 0 THEN (SELECT count(*) FROM satchel_log) - 1
+		ELSE cut + (SELECT count(*) FROM satchel_log WHERE id > cut) END
+		FROM (SELECT ` + lastCutRow + " AS cut)")
 	return intact == 1, err
 }
 
-// hasUncutRows reports whether the log has rows that Cut has yet to take.
-func (d *DB) hasUncutRows() (bool, error) {
+// hasLogRows reports whether the log has any row but its sentinel.
+func (d *DB) hasLogRows() (bool, error) {
 	_, hasLog, err := d.lookup("table", "satchel_log")
 	if err != nil {
 		return false, err
@@ -112,7 +116,7 @@ func (d *DB) End() (store.LogEnd, error) {
 	if !hasLog {
 		return store.LogEnd{}, nil
 	}
-	const sql = "SELECT (SELECT last FROM satchel_capture), id, tag FROM satchel_log ORDER BY id DESC LIMIT 1"
+	const sql = "SELECT " + lastTxSQL + ", id, tag, id <= " + lastCutRow + " FROM satchel_log ORDER BY id DESC LIMIT 1"
 	row, err := d.conn.Row(sql)
 	if err != nil {
 		return store.LogEnd{}, err
@@ -120,5 +124,9 @@ func (d *DB) End() (store.LogEnd, error) {
 	if row == nil {
 		return store.LogEnd{}, nil
 	}
-	return store.LogEnd{Tx: txfile.TxNumber(integer(row[0])), Row: integer(row[1]), Tag: integer(row[2])}, nil
+	tx := txfile.TxNumber(integer(row[0]))
+	if allCut := integer(row[3]) == 1; allCut {
+		return store.LogEnd{Tx: tx}, nil
+	}
+	return store.LogEnd{Tx: tx, Row: integer(row[1]), Tag: integer(row[2])}, nil
 }

@@ -39,6 +39,8 @@ type DB struct {
 	switches *filterSwitches
 	// described caches the descriptions of tables by name.
 	described map[string]description
+	// staged is what StageCut has left for the next Cut, or nil.
+	staged *stagedCut
 }
 
 var _ store.DB = (*DB)(nil)

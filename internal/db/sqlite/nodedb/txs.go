@@ -28,7 +28,7 @@ func (d *DB) LastTx() (txfile.TxNumber, error) {
 // Txs returns, in order, the kept transactions whose numbers are above after.
 func (d *DB) Txs(after txfile.TxNumber) (txs []store.Tx, err error) {
 	const sql = "SELECT number, base, digest, label, changes, version, state, damaged FROM satchel_txs " +
-		"WHERE number > ? ORDER BY number"
+		"WHERE number > ? AND number <= " + lastTxSQL + " ORDER BY number"
 	err = d.conn.Query(sql, func(row []any) error {
 		header := txfile.Tx{Base: txfile.Cycle(integer(row[1])), Digest: uint32(integer(row[2])), Label: text(row[3])}
 		txs = append(txs, store.Tx{
@@ -136,6 +136,11 @@ func (d *DB) Append(s *schema.NodeSchema, base txfile.Cycle, write func(add func
 		return err
 	}
 	err = write(func(c txfile.Change) error {
+		if w.tx.Changes == 0 {
+			if err := d.discardStaged(); err != nil {
+				return err
+			}
+		}
 		_, err := w.add(c, rand.Uint32())
 		return err
 	})

@@ -2,6 +2,7 @@ package nodedb
 
 import (
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
 )
@@ -26,6 +27,8 @@ type txWriter struct {
 	// With preview set, the writer stores nothing, and lists the transactions in previewed.
 	preview   bool
 	previewed []store.Tx
+	// postpone, unless it is nil, takes each write to make later, with about how many bytes it stores.
+	postpone func(size int, write func() error)
 }
 
 func (d *DB) newTxWriter(s *schema.NodeSchema, base txfile.Cycle, state store.TxState) (*txWriter, error) {
@@ -38,12 +41,21 @@ func (d *DB) newTxWriter(s *schema.NodeSchema, base txfile.Cycle, state store.Tx
 	return &txWriter{d: d, previousTx: last, tx: tx, lastID: below}, nil
 }
 
-// exec runs a statement that writes, except in a preview.
-func (w *txWriter) exec(sql string, args ...any) error {
-	if w.preview {
+// write makes a write of about that many bytes: at once, later, or in a preview not at all.
+func (w *txWriter) write(size int, write func() error) error {
+	switch {
+	case w.preview:
+		return nil
+	case w.postpone != nil:
+		w.postpone(size, write)
 		return nil
 	}
-	return w.d.exec(sql, args...)
+	return write()
+}
+
+// exec is write for one statement.
+func (w *txWriter) exec(sql string, args ...any) error {
+	return w.write(value.Size(args), func() error { return w.d.exec(sql, args...) })
 }
 
 // add puts a change at the end of the open transaction, and returns its id.
@@ -84,18 +96,19 @@ func (w *txWriter) moveToEnd(id int64) (int64, error) {
 
 // edit modifies the first change of the open transaction whose id is from first to last, if there is one.
 func (w *txWriter) edit(first, last int64, modify func(*txfile.Change)) error {
-	if w.preview {
-		return nil
-	}
+	return w.write(0, func() error { return w.d.editChange(first, last, modify) })
+}
+
+func (d *DB) editChange(first, last int64, modify func(*txfile.Change)) error {
 	const sql = "SELECT id, change FROM satchel_changes WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1"
-	row, err := w.d.conn.Row(sql, first, last)
+	row, err := d.conn.Row(sql, first, last)
 	if err != nil {
 		return err
 	}
 	if row == nil {
 		return nil
 	}
-	c, err := w.d.decoder.decode(row[1])
+	c, err := d.decoder.decode(row[1])
 	if err != nil {
 		return err
 	}
@@ -104,7 +117,7 @@ func (w *txWriter) edit(first, last int64, modify func(*txfile.Change)) error {
 	if err != nil {
 		return err
 	}
-	return w.exec("UPDATE satchel_changes SET change = ? WHERE id = ?", stored, row[0])
+	return d.exec("UPDATE satchel_changes SET change = ? WHERE id = ?", stored, row[0])
 }
 
 // endTx stores the open transaction, unless it is empty, and opens another.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
@@ -116,6 +117,7 @@ func replay(conn *sqlite.Conn, t *schema.Table, c txfile.Change, back bool) erro
 }
 
 func TestReplayGivesTheSameTables(t *testing.T) {
+	usePieces(t, 3)
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { workload(t, seed) })
 	}
@@ -171,6 +173,15 @@ func workload(t *testing.T, seed int) {
 			if err := n.app.Script(sql); err != nil && !isRefusal(err) {
 				t.Fatal(sql, err)
 			}
+		}
+		if seed&4 != 0 {
+			n.setVerified()
+			_, err := n.StageCut(t.Context(), n.s, 7)
+			check(t, err)
+			// What follows is cut together with what was staged.
+			sql := randomStatement(random, "parent")
+			script = append(script, sql)
+			check(t, engine.IgnoreRefusal(n.app.Script(sql)))
 		}
 		txs := n.cut()
 		play(txs, false)
