@@ -12,7 +12,7 @@ import (
 // The node keeps the files that it has packed in its database, in parts, a few of which share a commit.
 const (
 	partSize       = 1 << 20
-	partsPerCommit = 32
+	partsPerCommit = 8
 )
 
 // storeFile keeps a file in the database, in short transactions. The file exists

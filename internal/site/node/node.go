@@ -8,6 +8,7 @@
 //   - capture.go, mark.go and unlogged*.go turn the application's writes into transactions.
 //   - takeback.go, cycle*.go and redo*.go are the three steps of post-comms. They write through
 //     writer*.go, and savedrows.go keeps what the node has attached to rows meanwhile.
+//   - survey*.go compares the rows of a refresh before post-comms takes the write lock.
 //   - adopt*.go is the first sync of a database that already has rows.
 //   - migration.go and catchup*.go serve an application that migrates before its hub does.
 //   - fork.go handles a restored node, and restore*.go a restored hub.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/model/protocol"
@@ -27,48 +29,65 @@ func (n *Node) PreComms(ctx context.Context) (packed int, err error) {
 	if err := n.chooseJournal(); err != nil {
 		return 0, err
 	}
-	var unpacked []store.Tx
-	err = n.updateIfNeeded(ctx, "node cut", func() (err error) {
-		packed, unpacked, err = n.cutAndPackSmallWork(ctx)
+	if err := n.load(); err != nil {
+		return 0, err
+	}
+	staged, err := n.db.StageCut(ctx, n.schema, n.state.cycle())
+	if err != nil {
+		return 0, err
+	}
+	update := n.updateIfNeeded
+	if staged {
+		update = n.update // a second try would have to cut the whole log under the lock
+	}
+	var last txfile.TxNumber
+	err = update(ctx, "node cut", func() (err error) {
+		packed, last, err = n.cutAndPackSmallWork(ctx)
 		return err
 	})
 	if errors.Is(err, ErrSchema) {
-		packed, packErr := n.packCut(ctx)
+		// These transactions were cut while the tables still fitted.
+		packed, packErr := n.packThrough(ctx, math.MaxUint64)
 		return packed, errors.Join(err, packErr)
 	}
 	if err != nil {
 		return 0, err
 	}
+	if staged {
+		if err := n.db.TrimLog(ctx); err != nil {
+			return packed, err
+		}
+	}
 	if err := n.db.TrimMarks(); err != nil {
 		n.warn(err)
 	}
-	rest, err := n.packAll(ctx, unpacked)
+	rest, err := n.packThrough(ctx, last)
 	return packed + rest, err
 }
 
 // cutAndPackSmallWork cuts the log, and packs the new transactions at once if they are small. Otherwise
-// it returns them, and only those may be packed: what another connection cuts later may yet be
+// they may be packed later, but only up to last: what another connection cuts meanwhile may yet be
 // joined to unlogged writes.
-func (n *Node) cutAndPackSmallWork(ctx context.Context) (packed int, unpacked []store.Tx, err error) {
+func (n *Node) cutAndPackSmallWork(ctx context.Context) (packed int, last txfile.TxNumber, err error) {
 	if err := n.cutAndRepairCapture(); err != nil {
-		return 0, nil, err
+		return 0, 0, err
 	}
 	if err := n.leases.measureUsage(); err != nil {
-		return 0, nil, err
+		return 0, 0, err
 	}
-	txs, err := n.db.Txs(n.state.Packed)
+	last, err = n.db.LastTx()
 	if err != nil {
-		return 0, nil, err
+		return 0, 0, err
 	}
 	small, err := n.db.TxsFit(n.state.Packed, smallWork)
 	if err != nil {
-		return 0, nil, err
+		return 0, 0, err
 	}
 	if !small {
-		return 0, txs, nil
+		return 0, last, nil
 	}
-	packed, err = n.packAll(ctx, txs)
-	return packed, nil, err
+	packed, err = n.packThrough(ctx, last)
+	return packed, last, err
 }
 
 // chooseJournal lets the application read during a sync. Before the first sync of a node that was made
@@ -81,13 +100,16 @@ func (n *Node) chooseJournal() error {
 	return n.db.AdaptToDisk(n.path, n.warn)
 }
 
-// packCut packs the transactions that were cut while the tables still fitted.
-func (n *Node) packCut(ctx context.Context) (int, error) {
+// packThrough packs the transactions up to a number that are in no file yet.
+func (n *Node) packThrough(ctx context.Context, last txfile.TxNumber) (int, error) {
+	if last <= n.state.Packed {
+		return 0, nil
+	}
 	txs, err := n.db.Txs(n.state.Packed)
 	if err != nil {
 		return 0, err
 	}
-	return n.packAll(ctx, txs)
+	return n.packAll(ctx, slices.DeleteFunc(txs, func(tx store.Tx) bool { return tx.Number > last }))
 }
 
 // packAll makes files of the transactions, and returns how many of those were the application's.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/internal/testing/pgtest"
 )
@@ -127,6 +128,9 @@ func onPostgres(t *testing.T) func(Config) Result {
 
 // A run has few rows, so only a small buffer sends logs, losses and history to disk.
 func init() { spool.SetBufferSize(1000) }
+
+// Small pieces have short logs cut in stages too.
+func init() { nodedb.PieceRows = 8 }
 
 func TestSQLite(t *testing.T) {
 	playAll(t, configs(t, "1-12"), func(c Config) Result { return Run(t.Context(), c) })
