@@ -28,6 +28,7 @@ var allFigures = []figure{
 	{name: "idle", measure: idle, perEngine: true},
 	{name: "extract", measure: extract, peer: true, perEngine: true},
 	{name: "capture", measure: capture},
+	{name: "locks", measure: locks},
 	{name: "heal", measure: heal},
 	{name: "live", measure: live, perEngine: true},
 	{name: "edit", measure: edit, perEngine: true},

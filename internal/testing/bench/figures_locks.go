@@ -3,15 +3,17 @@ package main
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 )
 
 // locks measures for how long Satchel keeps an application from writing.
 func locks(f *fleet) {
 	rows := f.bench.sized(1_000_000)
-	f.configure(accountsScripts(max(1, rows/4)), accountsRules)
-	f.reportWait(fmt.Sprintf("the first `hub setup` of %d rows", rows), f.hub, "hub", "setup")
-	f.command(nil, "node", "add", "ana")
+	rules := strings.Replace(accountsRules, "follow: account", `follow: account, where: "body <> ''"`, 1)
+	f.create(accountsScripts(max(1, rows/4)), rules, "ana")
+	f.reportWait(fmt.Sprintf("`hub setup` of %d rows, most under a `where`", rows), f.hub, "hub", "setup")
+	f.command(nil, "hub", "cycle")
 	f.sync("ana")
 
 	f.command(nil, "node", "refresh", "ana")
