@@ -15,6 +15,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http/httptest"
 	"os"
@@ -26,6 +27,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/model/ownwork"
 )
 
 // Config describes a run.
@@ -183,6 +185,9 @@ func (w *world) play() {
 	}
 	w.startStep(w.config.Steps + 1)
 	w.heal()
+	if w.result.Counts[wrongReference] > 0 {
+		fail(wrongReference)
+	}
 	w.result.Outcome = w.outcome()
 	if slices.ContainsFunc(actions, func(a action) bool { return a.name == hubRestores }) {
 		w.startStep(w.config.Steps + 2)
@@ -247,7 +252,16 @@ func (w *world) count(what string) {
 	w.result.Counts[what]++
 }
 
-func (w *world) warn(err error) { w.trace("    warning: %v", err) }
+func (w *world) warn(err error) {
+	w.trace("    warning: %v", err)
+	if errors.Is(err, ownwork.ErrMismatch) {
+		w.count(wrongReference)
+	}
+}
+
+// wrongReference counts the references to a node's own work that the node could not follow. That heals by itself,
+// but no accident of a run explains it.
+const wrongReference = "the hub referred to work that its node lacks"
 
 func fail(format string, args ...any) { panic(runFailure{fmt.Errorf(format, args...)}) }
 
