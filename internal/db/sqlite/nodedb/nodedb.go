@@ -52,7 +52,7 @@ func Open(path string, extend sqlite.Extend) (*DB, error) {
 		return nil, err
 	}
 	// What the node no longer holds must not be left to read in its free pages.
-	if err := conn.Script("PRAGMA cache_size = -32768; PRAGMA secure_delete = ON"); err != nil {
+	if err := conn.Script("PRAGMA cache_size = -16384; PRAGMA secure_delete = ON"); err != nil {
 		conn.Close()
 		return nil, err
 	}
