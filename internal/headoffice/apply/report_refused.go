@@ -21,6 +21,9 @@ func (in *intake) recordRefusal(tx *Transaction, refused *protocol.Refused) erro
 	i := in.incarnation
 	scope := in.knownReloads(refused.Scope, protocol.Overwrite)
 	i.Missed = withRefusedCycle(i.Missed, tx.writer, scope)
+	if refused.Since > 0 {
+		i.Missed.After = min(i.Missed.After, refused.Since-1)
+	}
 	if refused.RetryIncomplete && i.RefusalID != 0 {
 		i.RequireRefresh()
 	}

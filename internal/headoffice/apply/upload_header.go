@@ -152,6 +152,9 @@ func (in *intake) recordHeader(isNext bool) error {
 	i.RecordContact(in.session.Now(), in.session.lastSender != i.ID, u.Up.Speed)
 	in.session.lastSender = i.ID
 	i.RecordEpoch(u.Up.Epoch)
+	if err := in.endSilence(); err != nil {
+		return err
+	}
 	if err := in.recordAcknowledgement(isNext); err != nil {
 		return err
 	}
@@ -226,7 +229,7 @@ func (in *intake) recordAcknowledgement(isNext bool) error {
 	if ack == i.Acked && !i.Dormant {
 		return nil
 	}
-	sent, lastNotice, err := in.ledger.Files().Sent(i, ack)
+	sent, lastNotice, err := in.findSentFile(ack)
 	if err != nil {
 		return err
 	}

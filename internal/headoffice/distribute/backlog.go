@@ -1,7 +1,6 @@
 package distribute
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -73,6 +72,7 @@ type backlogReader struct {
 	ledger    ledger.Ledger
 	state     *ledger.State
 	narrowing narrowing
+	deferred  deferredReader
 	// segmentTables has the tables in each segment that was read to its end.
 	segmentTables map[string]map[txfile.TableID]bool
 }
@@ -81,7 +81,13 @@ type backlogReader struct {
 var errOutdated = errors.New("a waiting file holds what its node may no longer have")
 
 func newBacklogReader(l ledger.Ledger, state *ledger.State, n narrowing) *backlogReader {
-	return &backlogReader{ledger: l, state: state, narrowing: n, segmentTables: map[string]map[txfile.TableID]bool{}}
+	return &backlogReader{
+		ledger:        l,
+		state:         state,
+		narrowing:     n,
+		deferred:      deferredReader{store: l.Deferred()},
+		segmentTables: map[string]map[txfile.TableID]bool{},
+	}
 }
 
 // read fills b from an incarnation's waiting files. Once b is outdated, as it may be from the start,
@@ -97,8 +103,8 @@ func (r *backlogReader) read(i *ledger.Incarnation, b *backlog) error {
 	key := r.state.Key(i.Name, i.ID)
 	for _, f := range files {
 		_, position, _ := mailbox.Parse(f.Name)
-		b.positions = append(b.positions, position)
 		err := r.readFile(b, f, key)
+		b.positions = append(b.positions, position)
 		switch {
 		case errors.Is(err, errOutdated):
 			b.outdated = true
@@ -109,23 +115,40 @@ func (r *backlogReader) read(i *ledger.Incarnation, b *backlog) error {
 			return err
 		}
 	}
-	return nil
+	return r.readDeferred(i, b)
 }
+
+// readDeferred goes on with the pieces that have been deferred for an incarnation.
+func (r *backlogReader) readDeferred(i *ledger.Incarnation, b *backlog) error {
+	pieces, err := r.deferred.piecesFor(i)
+	for _, p := range pieces {
+		if err != nil || b.outdated {
+			break
+		}
+		err = r.readSegment(b, p.Segment)
+	}
+	if errors.Is(err, errOutdated) || errors.Is(err, txfile.ErrDamaged) {
+		b.outdated = true
+		return nil
+	}
+	return err
+}
+
+// maxSkipsOfMerged bounds the positions within a merged file from which a refresh can follow on. A node that stands
+// at an earlier one gets its refresh a cycle later.
+const maxSkipsOfMerged = 256
 
 func (r *backlogReader) readFile(b *backlog, f ledger.WaitingFile, key txfile.Key) error {
 	content, err := r.ledger.Files().Content(f)
 	if err != nil {
 		return err
 	}
-	keyFor := func(txfile.Address) (txfile.Key, error) { return key, nil }
-	header, body, err := txfile.Open(bytes.NewReader(content), keyFor)
+	header, control, body, err := openFile(content, key)
 	if err != nil {
 		return err
 	}
-	var control protocol.Down
-	if err := protocol.Decode(header.Control, &control); err != nil {
-		return err
-	}
+	replaced := control.Replaced()
+	b.positions = append(b.positions, replaced[max(len(replaced)-maxSkipsOfMerged, 0):]...)
 	b.hasLeases = b.hasLeases || control.NewBlocks || len(control.Leases) > 0
 	b.saysRestored = b.saysRestored || control.Restored
 	if b.outdated || b.isReplacedBy(control) {
@@ -167,6 +190,9 @@ func (r *backlogReader) readChanges(b *backlog, body io.Reader) (map[txfile.Tabl
 	var t *plan.Table
 	var columns []txfile.ColumnID
 	err := txfile.Each(txfile.Read(body), func(c txfile.Change) error {
+		if c.Op == txfile.Begin { // in a merged file
+			return nil
+		}
 		if t == nil || t.ID != c.Table || !slices.Equal(columns, c.Columns) {
 			t = r.narrowing.plan.Table(c.Table)
 			columns = c.Columns

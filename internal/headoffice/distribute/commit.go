@@ -17,6 +17,9 @@ func (d *Distribution) Commit() (*ledger.CycleRecord, error) {
 	if err := d.sealSegments(); err != nil {
 		return nil, err
 	}
+	if err := d.sealDeferred(); err != nil {
+		return nil, err
+	}
 	if err := d.ledger.Tx.Upgrade(); err != nil {
 		return nil, err
 	}
@@ -79,6 +82,9 @@ func (d *Distribution) saveOutput() error {
 		return err
 	}
 	if err := d.writeFiles(); err != nil {
+		return err
+	}
+	if err := d.saveDeferred(); err != nil {
 		return err
 	}
 	return d.saveSeeds()

@@ -1,6 +1,7 @@
 package distribute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,16 +75,22 @@ func deliver(w *mailboxWriter, now func() time.Time) (*delivery, error) {
 	if err != nil {
 		return nil, err
 	}
-	removeErr := w.removeAll(garbage)
+	newFiles, err := w.ledger.Files().Undelivered()
+	if err != nil {
+		return nil, err
+	}
+	newFiles = withoutPaused(newFiles)
+	unneeded, replaced := splitReplaced(garbage, newFiles)
+	removeErr := w.removeAll(unneeded)
 	if w.isFatal(removeErr) {
 		return nil, fmt.Errorf("tidy the mailbox: %w", removeErr)
 	}
-	newFiles, redelivered, err := putWaitingFiles(w)
+	redelivered, err := putWaitingFiles(w, newFiles)
 	if err != nil {
 		return nil, fmt.Errorf("deliver to the mailbox: %w", err)
 	}
-	if removeErr != nil {
-		return nil, fmt.Errorf("tidy the mailbox: %w", removeErr)
+	if err := cmp.Or(removeErr, w.removeAll(replaced)); err != nil {
+		return nil, fmt.Errorf("tidy the mailbox: %w", err)
 	}
 	state, err := w.ledger.Meta().State()
 	if err != nil {
@@ -121,26 +128,21 @@ func namesOf(files []ledger.WaitingFile, incarnations []*ledger.Incarnation) (na
 }
 
 // putWaitingFiles puts the files that are new, and all the files of the incarnations that lack some.
-func putWaitingFiles(w *mailboxWriter) (newFiles []ledger.WaitingFile, lacking []*ledger.Incarnation, err error) {
-	newFiles, err = w.ledger.Files().Undelivered()
-	if err != nil {
-		return nil, nil, err
-	}
-	newFiles = withoutPaused(newFiles)
+func putWaitingFiles(w *mailboxWriter, newFiles []ledger.WaitingFile) (lacking []*ledger.Incarnation, err error) {
 	due, err := w.ledger.Incarnations().Due()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	lacking = slices.DeleteFunc(due, func(i *ledger.Incarnation) bool { return !i.NeedsRedelivery })
 	wanted := slices.Clone(newFiles)
 	for _, i := range lacking {
 		waiting, err := w.reconcileFolder(i.Name, i.Node)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		wanted = append(wanted, waiting...)
 	}
-	return newFiles, lacking, w.putAll(wanted)
+	return lacking, w.putAll(wanted)
 }
 
 func withoutPaused(files []ledger.WaitingFile) []ledger.WaitingFile {

@@ -24,11 +24,12 @@ import (
 
 // Config is what a distribution works with.
 type Config struct {
-	DB     engine.DB
-	Plan   *plan.Plan
-	Now    func() time.Time
-	Retain time.Duration
-	Warn   func(error)
+	DB      engine.DB
+	Plan    *plan.Plan
+	Now     func() time.Time
+	Retain  time.Duration
+	Warn    func(error)
+	Absence Absence
 }
 
 // Distribution is one cycle's way from its snapshot to its commit.
@@ -57,6 +58,12 @@ type Distribution struct {
 
 	// recipients are the incarnations that may get a file.
 	recipients []*recipient
+	// lastDeferred is the last cycle of which pieces wait for absent nodes, or 0.
+	lastDeferred txfile.Cycle
+	// toDefer has this cycle's pieces that are to wait so, and newlyDeferred has them sealed.
+	toDefer       []*piece
+	newlyDeferred []*ledger.DeferredPiece
+	merger        *merger
 	// withdrawn has the incarnations whose waiting files a refresh replaces.
 	withdrawn []*ledger.Incarnation
 	// seeds are the new nodes whose databases the caller fills from the snapshot.
@@ -118,6 +125,7 @@ func tryBegin(ctx context.Context, c Config, newNodes []*ledger.Incarnation, nee
 		router:    routing.New(c.Plan, c.DB, tx, l),
 		converter: newFormConverter(c.Plan),
 		outbox:    newOutbox(c.Plan),
+		merger:    newMerger(l),
 		seeds:     newSeeds(newNodes),
 	}
 	succeeded := false
@@ -171,6 +179,9 @@ func (d *Distribution) readSnapshot(needsFreshQueries bool) error {
 	}
 	d.record = d.newRecord()
 	if err := d.findWithdrawals(); err != nil {
+		return err
+	}
+	if err := d.findMissedPieces(); err != nil {
 		return err
 	}
 	return d.readSubsets()

@@ -19,23 +19,32 @@ func (d *Distribution) writeFiles() error {
 		}
 	}
 	for _, r := range d.recipients {
-		i := r.incarnation
-		hasNews := len(r.pieces) > 0 || len(reloads) > 0 || i.SentSchema != d.plan.Node.Version
-		needsFile := i.NeedsFile || hasNews && !i.Detached()
-		if !needsFile {
-			continue
-		}
-		if err := d.writeFile(r, reloads); err != nil {
+		if err := d.serve(r, reloads); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// writeFile stores a recipient's file and its incarnation. reloads has the tables that every node gets anew.
+// serve stores a recipient's files and its incarnation. reloads has the tables that every node gets anew.
+func (d *Distribution) serve(r *recipient, reloads []protocol.Reload) error {
+	if err := d.writeMissed(r); err != nil {
+		return err
+	}
+	i := r.incarnation
+	hasNews := len(r.pieces) > 0 || len(reloads) > 0 || i.SentSchema != d.plan.Node.Version
+	if i.NeedsFile || hasNews && !i.Detached() {
+		if err := d.writeFile(r, reloads); err != nil {
+			return err
+		}
+	}
+	return d.finishServing(r, d.cycle())
+}
+
+// writeFile stores a recipient's file of this cycle.
 func (d *Distribution) writeFile(r *recipient, reloads []protocol.Reload) error {
 	i := r.incarnation
-	header, err := d.buildHeader(r, reloads)
+	header, onlyRows, err := d.buildHeader(r, reloads)
 	if err != nil {
 		return err
 	}
@@ -58,15 +67,15 @@ func (d *Distribution) writeFile(r *recipient, reloads []protocol.Reload) error 
 	d.record.Bytes += int64(len(file.Content))
 	d.record.Up.Add(i.Tally)
 	i.RecordFileSent(header.Position, r.hasMoreNotices)
+	recordUnanswered(i, header, file, onlyRows)
+	r.gotFile = true
 	if err := d.ledger.Files().Save(i, file); err != nil {
 		return err
 	}
 	if header.Version < txfile.Version {
-		if err := d.writeUpgradeFile(i); err != nil {
-			return err
-		}
+		return d.writeUpgradeFile(i)
 	}
-	return d.ledger.Incarnations().Save(i)
+	return nil
 }
 
 // sealFile returns the encrypted content of a file whose body is the pieces.
@@ -100,7 +109,8 @@ func (d *Distribution) writeUpgradeFile(i *ledger.Incarnation) error {
 }
 
 // buildHeader returns the header of a recipient's file, with its control part but without its segments.
-func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txfile.Header, error) {
+// It also reports whether the file can be merged with others.
+func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txfile.Header, bool, error) {
 	i := r.incarnation
 	header := txfile.Header{
 		Address:  i.Address(d.state.Hub),
@@ -116,7 +126,7 @@ func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txf
 		var err error
 		control, err = d.takeControl(r, reloads)
 		if err != nil {
-			return txfile.Header{}, err
+			return txfile.Header{}, false, err
 		}
 		header.Txs = i.Txs
 		header.Schema = d.plan.Node.Version
@@ -130,7 +140,8 @@ func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txf
 	control.WantsWhole = i.WantedWhole
 	control.BringsOldRows = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.hasOldRows })
 	header.Control = protocol.Encode(control)
-	return header, nil
+	needsOwnCycle := slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.needsOwnCycle })
+	return header, i.Format > 1 && !needsOwnCycle && hasOnlyRows(control), nil
 }
 
 // takeControl gathers all that a recipient's file carries beside rows, and records in the incarnation that it is sent.

@@ -88,6 +88,8 @@ func (o *outbox) Send(to *access.Audience, c txfile.Change) error {
 // write adds a change to a piece.
 func (o *outbox) write(p *piece, c txfile.Change) error {
 	p.highest.note(o.risingTables, &c)
+	p.hasDeletes = p.hasDeletes || c.Op == txfile.Delete
+	p.needsOwnCycle = p.needsOwnCycle || !isMergeable(&c)
 	o.buffered += changeOverhead + value.Size(c.New)
 	if o.buffered > maxBuffered {
 		if err := o.flush(); err != nil {
@@ -158,7 +160,10 @@ type piece struct {
 	size   int64
 	// hasOldRows is set if the piece has rows that earlier cycles wrote.
 	hasOldRows bool
-	highest    highestKeys
+	hasDeletes bool
+	// needsOwnCycle is set if the piece cannot go in one file with the pieces of other cycles.
+	needsOwnCycle bool
+	highest       highestKeys
 	// segment is set once the piece is sealed. The segment starts at segmentOffset in outbox.sealed.
 	segment       *txfile.Segment
 	segmentOffset int64

@@ -13,6 +13,10 @@ import (
 type recipient struct {
 	incarnation *ledger.Incarnation
 	pieces      []*piece
+	// missed has the deferred pieces of the cycles that passed the recipient over.
+	missed []*ledger.DeferredPiece
+	// gotFile is set once the recipient has a new file.
+	gotFile bool
 	// inlineSize is the size of the pieces that are copied into the recipient's own file.
 	inlineSize int64
 	// digests are for a comparison of the node's rows with the hub's.
@@ -49,7 +53,12 @@ func (d *Distribution) concernedIncarnations() ([]*ledger.Incarnation, error) {
 	}
 	everyone := d.plan.Fresh || len(d.crowded) > 0
 	var nodes []engine.NodeID
+	var forMany []*piece
 	for _, p := range d.outbox.pieces {
+		if d.canDefer(p) {
+			forMany = append(forMany, p)
+			continue
+		}
 		everyone = everyone || p.audience.Except
 		nodes = append(nodes, p.audience.Nodes...)
 	}
@@ -67,9 +76,18 @@ func (d *Distribution) concernedIncarnations() ([]*ledger.Incarnation, error) {
 			nodes = append(nodes, i.Node)
 		}
 	}
+	d.lastDeferred, err = d.ledger.Deferred().LastCycle()
+	if err != nil {
+		return nil, err
+	}
 	if everyone {
 		return d.ledger.Incarnations().All()
 	}
+	chosen, err := d.chooseAmongMany(forMany)
+	if err != nil {
+		return nil, err
+	}
+	nodes = append(nodes, chosen...)
 	slices.Sort(nodes)
 	return d.ledger.Incarnations().OfNodes(slices.Compact(nodes)...)
 }

@@ -32,13 +32,19 @@ func (h *highestKeys) note(rising map[txfile.TableID]*plan.Table, c *txfile.Chan
 	(*h)[c.Table] = key
 }
 
-// highestKeysOf returns the highest keys in any of the pieces.
-func highestKeysOf(pieces []*piece) highestKeys {
+// highestKeysOf returns the highest keys that a recipient is sent.
+func highestKeysOf(r *recipient) highestKeys {
 	highest := highestKeys{}
-	for _, p := range pieces {
-		for table, key := range p.highest {
+	add := func(ofPiece highestKeys) {
+		for table, key := range ofPiece {
 			highest[table] = max(highest[table], key)
 		}
+	}
+	for _, p := range r.pieces {
+		add(p.highest)
+	}
+	for _, p := range r.missed {
+		add(p.Highest)
 	}
 	return highest
 }
@@ -119,7 +125,7 @@ func (d *Distribution) collectBlockRequests() map[txfile.TableID][]blockRequest 
 		}
 	}
 	for _, r := range d.recipients {
-		add(r.incarnation, highestKeysOf(r.pieces))
+		add(r.incarnation, highestKeysOf(r))
 	}
 	for _, s := range d.seeds {
 		add(s.incarnation, s.highest)

@@ -90,7 +90,7 @@ func (n narrowing) withdrawOutdated(l ledger.Ledger, state *ledger.State, candid
 	return withdrawn, nil
 }
 
-func hasWaitingFiles(i *ledger.Incarnation) bool { return !i.Dormant && i.LastSent != i.Acked }
+func hasWaitingFiles(i *ledger.Incarnation) bool { return !i.Dormant && !i.HasAllCycles() }
 
 // WithdrawAll withdraws an incarnation's waiting files, whatever they hold. They become
 // garbage. The caller saves the incarnation.

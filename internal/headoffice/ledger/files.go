@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/satchel/satchel/internal/db/engine"
@@ -12,6 +13,8 @@ import (
 type File struct {
 	Name     string
 	Position txfile.Position
+	// Since is the first cycle whose changes the file has. 0 stands for the cycle of Position.
+	Since txfile.Cycle
 	// Notice is the id of the node's last notice at the time.
 	Notice   int64
 	Content  []byte
@@ -30,16 +33,19 @@ func (s FileStore) Save(i *Incarnation, f File) error {
 			return err
 		}
 	}
-	const sql = "INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content) " +
-		"VALUES (?, ?, ?, ?, ?, ?, 0, ?)"
-	return s.db.ExecQueued(sql, i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content)
+	const sql = "INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content, since) " +
+		"VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)"
+	since := cmp.Or(f.Since, f.Position.Cycle())
+	return s.db.ExecQueued(sql,
+		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Notice, f.Content, since)
 }
 
 // SaveUpgrade stores the file of protocol.UpgradeCycle, unless the incarnation has one.
 func (s FileStore) SaveUpgrade(i *Incarnation, f File) error {
-	return s.db.ExecQueued(`INSERT INTO satchel_files (node, incarnation, cycle, id, name, notice, delivered, content)
-		VALUES (?, ?, ?, ?, ?, 0, 0, ?) ON CONFLICT DO NOTHING`,
-		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Content)
+	return s.db.ExecQueued(`INSERT INTO satchel_files
+		(node, incarnation, cycle, id, name, notice, delivered, content, since)
+		VALUES (?, ?, ?, ?, ?, 0, 0, ?, ?) ON CONFLICT DO NOTHING`,
+		i.Node, int64(i.ID), f.Position.Number, f.Position.ID, f.Name, f.Content, f.Position.Number)
 }
 
 // DropUpgrade deletes an incarnation's file of protocol.UpgradeCycle, and lists it as garbage.
@@ -85,9 +91,10 @@ func (s FileStore) drop(where string, args ...any) error {
 type WaitingFile struct {
 	Node        engine.NodeID
 	Incarnation txfile.Incarnation
-	Cycle       txfile.Cycle
-	Name        string
-	Size        int64
+	// The file has the changes of the cycles from Since to Cycle.
+	Since, Cycle txfile.Cycle
+	Name         string
+	Size         int64
 	// Paused is set while the node's exchange is stopped.
 	Paused bool
 }
@@ -100,17 +107,18 @@ func (s FileStore) WaitingFor(node engine.NodeID) ([]WaitingFile, error) {
 	return s.waiting("node = ?", node)
 }
 
-// WaitingThrough lists the waiting files of all cycles up to the given cycle.
+// WaitingThrough lists the waiting files that have changes of the given cycle or an earlier one.
 func (s FileStore) WaitingThrough(cycle txfile.Cycle) ([]WaitingFile, error) {
-	return s.waiting("cycle <= ?", cycle)
+	return s.waiting("since <= ?", cycle)
 }
 
 func (s FileStore) waiting(where string, args ...any) (files []WaitingFile, err error) {
-	err = s.db.Query(`SELECT node, incarnation, cycle, f.name, length(content), n.state
+	err = s.db.Query(`SELECT node, incarnation, cycle, f.name, length(content), n.state, since
 		FROM satchel_files f CROSS JOIN satchel_nodes n WHERE n.id = f.node AND `+where, func(row []any) error {
 		files = append(files, WaitingFile{
 			Node:        engine.NodeID(row[0].(int64)),
 			Incarnation: txfile.Incarnation(row[1].(int64)),
+			Since:       txfile.Cycle(row[6].(int64)),
 			Cycle:       txfile.Cycle(row[2].(int64)),
 			Name:        row[3].(string),
 			Size:        row[4].(int64),
@@ -192,15 +200,16 @@ func (s FileStore) ClearGarbage(names []string) error {
 	return s.db.ExecQueued("DELETE FROM satchel_litter")
 }
 
-// OldestCycle returns the cycle of the oldest file that waits for any incarnation, or 0.
+// OldestCycle returns the first cycle whose changes wait for any incarnation, or 0.
 func (s FileStore) OldestCycle() (txfile.Cycle, error) {
-	cycle, err := queryInt(s.db, "SELECT min(cycle) FROM satchel_files")
+	cycle, err := queryInt(s.db, `SELECT min(cycle) FROM (SELECT min(since) AS cycle FROM satchel_files
+		UNION ALL SELECT min(cycle) FROM satchel_deferred) oldest`)
 	return txfile.Cycle(cycle), err
 }
 
-// OldestCycleFor returns the cycle of the oldest file that waits for an incarnation, or 0.
+// OldestCycleFor returns the first cycle whose changes wait in a file for an incarnation, or 0.
 func (s FileStore) OldestCycleFor(i *Incarnation) (txfile.Cycle, error) {
-	const sql = "SELECT min(cycle) FROM satchel_files WHERE node = ? AND incarnation = ?"
+	const sql = "SELECT min(since + 0) FROM satchel_files WHERE node = ? AND incarnation = ?"
 	cycle, err := queryInt(s.db, sql, i.Node, int64(i.ID))
 	return txfile.Cycle(cycle), err
 }

@@ -31,6 +31,7 @@ func (i *Incarnation) RequireFile() { i.NeedsFile = true }
 func (i *Incarnation) MakeDormant() {
 	i.Dormant = true
 	i.NeedsRedelivery = false
+	i.forgetUnanswered()
 }
 
 // keepOnlyPositions keeps only what is needed to recognise the work of an ended key.
@@ -72,6 +73,7 @@ func (i *Incarnation) AcknowledgeWithdrawn(cycle txfile.Position) bool {
 // files that the header names. The caller drops the hub's files that wait.
 func (i *Incarnation) Rejoin(h txfile.Header) {
 	i.Acked, i.LastSent = h.Ack, h.Ack
+	i.forgetUnanswered()
 	i.Rejoined = true
 	i.Withdrawn = nil
 	i.Next.Skips = nil
@@ -93,6 +95,7 @@ func (i *Incarnation) RequireRefresh() {
 func (i *Incarnation) Withdraw(files []txfile.Position, leases bool) {
 	i.Withdrawn = append(i.Withdrawn, files...)
 	i.LastSent = i.Acked
+	i.forgetUnanswered()
 	i.Next.Skips = i.Withdrawn
 	if leases {
 		i.Next.NewBlocks = true

@@ -48,6 +48,8 @@ type Incarnation struct {
 	Acked txfile.Position `json:"Acked,omitzero"`
 	// LastSent is the last cycle that was sent to the node.
 	LastSent txfile.Position `json:"Last,omitzero"`
+	// Silence describes the files that the node has been sent since it last called.
+	Silence Silence `json:"Silence,omitzero"`
 	// Withdrawn has the files after Acked that a refresh has replaced. The node may have applied some.
 	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
 	// Rejoined is set if files after Acked may have been dropped, and a new chain starts there.
@@ -183,9 +185,9 @@ func (s IncarnationStore) Due() ([]*Incarnation, error) {
 // Save stores an incarnation.
 func (s IncarnationStore) Save(i *Incarnation) error {
 	due := i.NeedsFile && !i.Dormant || i.NeedsRedelivery
-	return s.db.ExecQueued(`INSERT INTO satchel_incarnations (node, id, due, data) VALUES (?, ?, ?, ?)
-		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, data = excluded.data`,
-		i.Node, int64(i.ID), boolToInt(due), encode(i))
+	return s.db.ExecQueued(`INSERT INTO satchel_incarnations (node, id, due, served, data) VALUES (?, ?, ?, ?, ?)
+		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, served = excluded.served, data = excluded.data`,
+		i.Node, int64(i.ID), boolToInt(due), i.servedColumn(), encode(i))
 }
 
 // drop deletes a node's incarnations, with their files.

@@ -41,7 +41,7 @@ func (l Ledger) Migrate() (format int, err error) {
 var migrations = map[int][]migrationStep{
 	2: {
 		addRevokedTable, convertEdits, reorderBlocks, repairNodeSchema,
-		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables, addOwnWorkTable,
+		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables, addAbsenceTables, addOwnWorkTable,
 		addSignaturesTable,
 	},
 }

@@ -230,6 +230,11 @@ func (c *cycleRun) distributeHalf(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if c.options.Via != "" { // the folder may not come by again for long
+			if err := distribute.CatchUp(ctx, config, c.options.For); err != nil {
+				return err
+			}
+		}
 		c.progress.enter("delivering to the mailbox")
 		stalls, err := distribute.Deliver(ctx, config, c.boxes[0])
 		if err != nil && !errors.Is(err, distribute.ErrUndelivered) {

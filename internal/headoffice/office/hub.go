@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/apply"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/rules"
 )
@@ -57,6 +58,8 @@ type Options struct {
 	MaxTransaction int64
 	// Now is the clock by which history is kept and purged.
 	Now func() time.Time
+	// Absence says which nodes a cycle may pass over. Only tests change it.
+	Absence distribute.Absence
 }
 
 // Hub is an open hub. Its own methods set it up, run its cycles, report on it and recover it.

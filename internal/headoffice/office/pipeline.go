@@ -102,9 +102,14 @@ func (pl *pipeline) prepareDistribution(ctx context.Context) (distribute.Config,
 	if err := pl.publishURLs(ctx); err != nil {
 		return distribute.Config{}, err
 	}
+	return pl.distributeConfig(p), nil
+}
+
+func (pl *pipeline) distributeConfig(p *plan.Plan) distribute.Config {
+	o := pl.options
 	return distribute.Config{
-		DB: pl.store.db, Plan: p, Now: pl.options.Now, Retain: pl.rules.Retain, Warn: pl.options.Warn,
-	}, nil
+		DB: pl.store.db, Plan: p, Now: o.Now, Retain: pl.rules.Retain, Warn: o.Warn, Absence: o.Absence,
+	}
 }
 
 // releaseHeldRejects finishes the orders that were cut off: it releases the rejects that they have

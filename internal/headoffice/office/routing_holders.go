@@ -158,7 +158,7 @@ func lastConfirmed(i *ledger.Incarnation, last txfile.Cycle) txfile.Cycle {
 	switch {
 	case i == nil || i.RefusalID != 0:
 		return 0
-	case i.Acked == i.LastSent && !i.Dormant && !i.NeedsRefresh:
+	case i.HasAllCycles() && !i.Dormant && !i.NeedsRefresh:
 		return last // the cycles since had nothing for it
 	}
 	return i.Acked.Cycle()

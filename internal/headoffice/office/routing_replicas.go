@@ -176,7 +176,7 @@ func (v *view) firstMissingCycle(s *replicaSubject, i *ledger.Incarnation) (txfi
 	switch {
 	case i.Dormant || len(i.Withdrawn) > 0 || i.RefusalID != 0:
 		return from, nil // its rows are in doubt, whatever has changed
-	case i.Acked == i.LastSent:
+	case i.HasAllCycles():
 		return 0, nil
 	}
 	// It lacks nothing of the cycles that had no file for it.

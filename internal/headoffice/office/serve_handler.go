@@ -33,7 +33,7 @@ type Call struct {
 
 // Handler returns the hub's end of comms and joins, which can be mounted under
 // any prefix. It moves files into and out of the mailbox, and runs no cycle.
-// Comms never waits for the database's write lock.
+// Comms waits for the hub's lock only to write the files of a node that cycles have passed over.
 func (h *Hub) Handler() http.Handler { return h.newHandler(nil, nil) }
 
 // A call reads its node's entry anew, so a pause or a revocation holds at once.
@@ -52,6 +52,7 @@ type handler struct {
 	hub     *Hub
 	config  server.Config
 	lookups *semaphore.Weighted
+	absent  *callers
 	// cycled says that this process has run a cycle, which nodes may be waiting for.
 	cycled chan struct{}
 
@@ -66,10 +67,11 @@ type handler struct {
 // when a call has ended. Either may be nil.
 func (h *Hub) newHandler(arrived func(node string, data bool), observe func(server.Call)) *handler {
 	d := &handler{hub: h, lookups: semaphore.NewWeighted(maxLookups), cycled: make(chan struct{}, 1)}
+	d.absent = newCallers()
 	changes := &changeReader{lookUp: d.lookUp}
 	d.config = server.Config{
 		Key: d.key, Ticket: d.ticket, Redeem: d.redeem, Arrived: arrived, Observe: observe,
-		Changes: changes.read, Changed: d.cycled,
+		Changes: changes.read, Changed: d.cycled, Prepare: d.catchUp,
 	}
 	return d
 }

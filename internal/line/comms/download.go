@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -18,6 +19,7 @@ type downloads struct {
 	listed     bool            // the whole down folder has been named
 	after      string          // the last name so far
 	files      []string        // the named files that may still be wanted
+	relisted   bool            // the listing has been started again
 	finished   map[string]bool // received, gone or damaged: not to be asked for again
 	damaged    []string        // still to be reported
 	progress   int             // rises with all progress
@@ -97,6 +99,9 @@ func (d *downloads) recordAnswer(a wire.Answer, r *wire.Reader) error {
 		d.listed = true
 	case wire.Gone:
 		d.finished[a.Name] = true
+		if !d.relisted && !mailbox.IsSegment(a.Name) { // the hub may have merged the file into a new one
+			d.relisted, d.listed, d.after = true, false, ""
+		}
 	case wire.File:
 		return d.receive(a, r)
 	default:

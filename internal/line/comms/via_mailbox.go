@@ -25,11 +25,16 @@ type mailboxExchange struct {
 	site   Site
 	meter  meter
 	notice Notice
+	// missedFile is set if a file was gone by the time that it was fetched.
+	missedFile bool
 }
 
 func (l mailboxLine) Exchange(ctx context.Context, site Site, progress func(Progress)) (Traffic, error) {
 	x := &mailboxExchange{box: l.box, site: site, meter: meter{report: progress}}
 	receiveErr := x.receive(ctx)
+	if receiveErr == nil && x.missedFile { // the hub may have merged the file into a new one
+		receiveErr = x.receive(ctx)
+	}
 	// The node's work goes out even if something could not be read.
 	offerErr := x.offer(ctx)
 	err := cmp.Or(receiveErr, offerErr)
@@ -94,6 +99,7 @@ func (x *mailboxExchange) fetch(ctx context.Context, name string, size int64) er
 	}
 	content, err := x.box.Get(ctx, name, have)
 	if errors.Is(err, fs.ErrNotExist) {
+		x.missedFile = true
 		return nil
 	}
 	if err != nil {

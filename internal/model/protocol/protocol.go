@@ -95,6 +95,8 @@ type Down struct {
 	// Skips has the positions of files that the hub has withdrawn. This file follows
 	// on from each of them, as it does from the header's Previous.
 	Skips []txfile.Position `json:"skips,omitempty" format1:"a hint"`
+	// Merged is set if the file has the changes of several cycles.
+	Merged *Merged `json:"Merged,omitempty" format1:"such a node gets a file for each cycle"`
 	// BringsOldRows says that the cycle moves rows to the node that earlier cycles wrote.
 	BringsOldRows bool `json:"Brings,omitempty"`
 	// OwnWork stands for the rows that are as the node's own transactions wrote them.

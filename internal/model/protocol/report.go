@@ -58,6 +58,8 @@ type Refused struct {
 	// all that had been set aside by then.
 	Retried         bool `json:"Retried,omitempty"`
 	RetryIncomplete bool `json:"Outgrown,omitempty"`
+	// Since is the first cycle whose changes may be among those just set aside, if they came in a merged file.
+	Since txfile.Cycle `json:"Since,omitempty" format1:"such a node gets no merged file"`
 	// LacksBase is set if the cause is a patch against a value that the node lacks. A retry needs no operator.
 	LacksBase bool `json:"LacksBase,omitempty"`
 }

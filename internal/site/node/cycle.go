@@ -103,6 +103,7 @@ func (p *postComms) applyControl(d *download) error {
 	if err := p.expireTriggerKeys(control.Expired); err != nil {
 		return err
 	}
+	control.RisingBlocks = control.BlocksAfter(d.follows)
 	if err := p.node.leases.add(control); err != nil {
 		return err
 	}

@@ -59,15 +59,18 @@ func (p *postComms) setAside(d *download) (bool, error) {
 	if err := p.addAside(aside, changed, d); err != nil {
 		return false, err
 	}
-	return true, p.reportAside(aside, refused, retried)
+	return true, p.reportAside(d, aside, refused, retried)
 }
 
 // reportAside tells the hub of all that is set aside. refused is nil if the last cycle only builds on earlier ones.
-func (p *postComms) reportAside(aside rowSet, refused *refusal, retried bool) error {
+func (p *postComms) reportAside(d *download, aside rowSet, refused *refusal, retried bool) error {
 	s := p.node.state
 	var report protocol.Refused
 	if s.Refused != nil {
 		report = *s.Refused
+	}
+	if d.control.Merged != nil {
+		report.Since = d.follows + 1
 	}
 	report.Retried = retried
 	report.RetryIncomplete = retried && refused == nil

@@ -29,6 +29,8 @@ type download struct {
 	header  txfile.Header
 	control protocol.Down
 	path    string
+	// follows is the cycle before this one in the chain. Of a merged file, only what came later counts.
+	follows txfile.Cycle
 }
 
 // cycle returns the number of the cycle that the download brings.
@@ -116,13 +118,16 @@ func (in inbox) chain(downloads []*download, isComplete func(*download) bool) (c
 		replaces := func(rival *download) bool {
 			return !rival.control.Epoch.After(epoch) && (isComplete(d) || !isComplete(rival))
 		}
-		for _, from := range append([]txfile.Position{d.header.Previous}, d.control.Skips...) {
+		starts := slices.Concat([]txfile.Position{d.header.Previous}, d.control.Skips, d.control.Replaced())
+		for _, from := range starts {
 			if from.Number < d.header.Position.Number && (next[from] == nil || replaces(next[from])) {
 				next[from] = d
 			}
 		}
 	}
+	follows := s.cycle()
 	for d := next[s.Cycle]; d != nil; d = next[d.header.Position] {
+		d.follows, follows = follows, d.cycle()
 		chain = append(chain, d)
 	}
 	return chain
@@ -141,7 +146,15 @@ func (in inbox) isComplete(d *download) bool {
 // eachSentChange gives the changes in a download's file and in its segments. If a file has been
 // damaged in the inbox, it drops the file, and the error wraps errRestart.
 func (in inbox) eachSentChange(d *download, each func(txfile.Change) error) error {
+	isApplied := false
 	eachKnown := func(c txfile.Change) error {
+		if c.Op == txfile.Begin && d.control.Merged != nil {
+			isApplied = c.Tx.Base <= d.follows
+			return nil
+		}
+		if isApplied {
+			return nil
+		}
 		switch c.Op {
 		case txfile.Insert, txfile.Update, txfile.Delete, txfile.Copy:
 			return each(c)

@@ -48,6 +48,8 @@ func (s *server) serveCall(ctx context.Context, x *exchange, path string) error 
 	response := &reply{mailbox: s.Mailbox, store: s.store, exchange: x, session: session, w: x.respond(session)}
 	if errors.Is(c.restriction, comms.ErrUnadmitted) {
 		response.w.WriteAnswer(wire.Answer{Kind: wire.Unadmitted})
+	} else {
+		response.prepare = s.Prepare
 	}
 	return response.write(ctx, request, answers)
 }

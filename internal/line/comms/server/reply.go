@@ -20,6 +20,8 @@ type reply struct {
 	exchange *exchange
 	session  wire.Session
 	w        *wire.Writer
+	// prepare is Config.Prepare, or nil.
+	prepare func(context.Context, txfile.Address)
 }
 
 // write writes the whole response: the answers to the uploads, the listing with what is pushed, and the wanted
@@ -29,6 +31,9 @@ func (r *reply) write(ctx context.Context, request wire.CallRequest, answers []w
 	err := r.exchange.withHeartbeat(r.w, func() (err error) {
 		if err := r.updateMailbox(ctx, request, answers); err != nil {
 			return err
+		}
+		if request.List && request.After == "" && r.prepare != nil {
+			r.prepare(ctx, r.session.Caller)
 		}
 		if request.List {
 			waiting, err = r.mailbox.List(ctx, mailbox.DownFolder(r.exchange.node))

@@ -45,6 +45,8 @@ type Config struct {
 	// Redeem gives the first joiner the same grant every time, and any other
 	// comms.ErrTicket. joiner is a digest of what comms.Join was given.
 	Redeem func(ctx context.Context, node string, id uint32, joiner [16]byte) (comms.Grant, error)
+	// Prepare may add to a caller's down folder, just before that is listed.
+	Prepare func(ctx context.Context, caller txfile.Address)
 	// Arrived is told of each file put into the mailbox; data is false for a note.
 	Arrived func(node string, data bool)
 	// Changes returns what has changed since its last result. It is polled while any node waits.
