@@ -222,7 +222,7 @@ func (in *intake) setWriter(tx *Transaction) {
 	}
 	switch base {
 	case i.LastSent.Cycle():
-		tx.writer.Quiet = in.session.State.Cycle
+		tx.writer.Quiet = i.SentThrough(in.session.State.Cycle)
 	case in.quietFrom:
 		tx.writer.Quiet = in.quietTo
 	}

@@ -28,7 +28,7 @@ type Absence struct {
 }
 
 func (a Absence) orDefaults() Absence {
-	return Absence{Files: cmp.Or(a.Files, 4), PerCycle: cmp.Or(a.PerCycle, 1<<30), Pace: cmp.Or(a.Pace, time.Second)}
+	return Absence{Files: cmp.Or(a.Files, 4), PerCycle: cmp.Or(a.PerCycle, 100), Pace: cmp.Or(a.Pace, time.Second)}
 }
 
 // canDefer reports whether a piece is for many nodes, and can wait for those that are absent.

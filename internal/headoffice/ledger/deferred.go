@@ -88,12 +88,6 @@ func (s DeferredStore) LastCycle() (txfile.Cycle, error) {
 	return txfile.Cycle(cycle), err
 }
 
-// firstCycleAfter returns the first cycle after the given one that has a piece, or 0.
-func (s DeferredStore) firstCycleAfter(after txfile.Cycle) (txfile.Cycle, error) {
-	cycle, err := queryInt(s.db, "SELECT min(cycle) FROM satchel_deferred WHERE cycle > ?", after)
-	return txfile.Cycle(cycle), err
-}
-
 // Purge drops the pieces that no incarnation lacks, and lists their segments as garbage. last is the hub's last cycle.
 func (s DeferredStore) Purge(last txfile.Cycle) error {
 	served, err := queryInt(s.db, "SELECT min(served) FROM satchel_incarnations WHERE served > 0")

@@ -49,7 +49,8 @@ func (s *Silence) RecordUnanswered(h txfile.Header, size int64, onlyRows bool) {
 // least that many files unanswered, and can read merged files.
 func (i *Incarnation) MarkServed(cycle txfile.Cycle, absentAfter int) {
 	s := &i.Silence
-	s.Absent = s.Files >= absentAfter && i.Format > 1 && !i.Dormant && !i.NeedsRefresh
+	isInStep := !i.Dormant && !i.NeedsRefresh && i.RefusalID == 0
+	s.Absent = s.Files >= absentAfter && i.Format > 1 && isInStep
 	s.Served = 0
 	if s.Absent {
 		s.Served = cycle

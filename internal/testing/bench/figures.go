@@ -4,9 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -27,6 +25,7 @@ var allFigures = []figure{
 	{name: "cycle", measure: cycle, peer: true, perEngine: true},
 	{name: "idle", measure: idle, perEngine: true},
 	{name: "extract", measure: extract, peer: true, perEngine: true},
+	{name: "absence", measure: absence},
 	{name: "capture", measure: capture},
 	{name: "locks", measure: locks},
 	{name: "heal", measure: heal},
@@ -97,13 +96,7 @@ func upload(f *fleet) {
 		days = append(days, script(slices.Concat(f.work(route)...)...))
 		f.command(nil, "sync", rep(route)+".db", "--via", stick)
 	}
-	ours := 0
-	f.fail(filepath.Walk(stick, func(_ string, file fs.FileInfo, err error) error {
-		if err == nil && !file.IsDir() {
-			ours += int(file.Size())
-		}
-		return err
-	}))
+	_, ours := f.sizeOf(stick)
 	var done office.Cycle
 	f.command(&done, "hub", "cycle", "--via", stick)
 	f.expect("transactions applied", done.Transactions-done.Rejects, reps*visitsPerDay)

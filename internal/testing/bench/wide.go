@@ -194,6 +194,10 @@ var allScenarios = []scenario{
 		title: "a node that is back after %d cycles",
 	},
 	{
+		name: "crowd", size: 10_000, play: crowd,
+		title: "20 cycles with one change for %d absent nodes, of which one then calls",
+	},
+	{
 		name: "restored", size: 10_000, play: restored,
 		title: "a node restored from a backup with %d unsent transactions",
 	},

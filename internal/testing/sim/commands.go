@@ -3,12 +3,14 @@ package sim
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http/httptest"
 	"os"
 	"strings"
 	"sync"
 
 	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/internal/headoffice/distribute"
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/system/fault"
 )
@@ -24,7 +26,12 @@ func (w *world) openHub() {
 	}
 }
 
-func (w *world) hubOptions() office.Options { return office.Options{Warn: w.warn, Now: w.now} }
+// absences are what the runs take in turn, so that a few nodes are enough to have files merged and changes deferred.
+var absences = []distribute.Absence{{}, {Files: 1}, {Files: 1, PerCycle: 1, Pace: math.MaxInt64}}
+
+func (w *world) hubOptions() office.Options {
+	return office.Options{Warn: w.warn, Now: w.now, Absence: absences[w.config.Seed%uint64(len(absences))]}
+}
 
 func (w *world) closeHub() {
 	if w.server != nil {
