@@ -22,6 +22,7 @@ type figure struct {
 
 var allFigures = []figure{
 	{name: "upload", measure: upload, peer: true},
+	{name: "line", measure: line, peer: true},
 	{name: "cycle", measure: cycle, peer: true, perEngine: true},
 	{name: "idle", measure: idle, perEngine: true},
 	{name: "extract", measure: extract, peer: true, perEngine: true},
