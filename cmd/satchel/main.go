@@ -18,11 +18,11 @@ import (
 
 // ballast is never touched, and so takes no memory. A command makes much garbage
 // and keeps little, and without it the collector would run every few megabytes.
-var ballast = make([]byte, 48<<20)
+var ballast = make([]byte, 96<<20)
 
-// gcPercent is how much garbage may gather, beside the ballast and what is kept. It is half of Go's default, which
+// gcPercent is how much garbage may gather, beside the ballast and what is kept. Go's default of 100
 // would double the memory of a large job.
-const gcPercent = 50
+const gcPercent = 25
 
 func main() {
 	defer runtime.KeepAlive(ballast)

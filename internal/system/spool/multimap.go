@@ -11,7 +11,7 @@ import (
 
 const (
 	// defaultBufferSize is about the most memory that a Multimap's buffer takes.
-	defaultBufferSize = 4 << 20
+	defaultBufferSize = 2 << 20
 	// pairOverhead is about the bytes that a buffered pair takes beside its key and value.
 	pairOverhead = 32
 )
