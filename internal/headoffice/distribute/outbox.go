@@ -18,7 +18,7 @@ import (
 
 const (
 	// maxBuffered bounds the bytes that all pieces together hold unencoded.
-	maxBuffered = 24 << 20
+	maxBuffered = 16 << 20
 	// changeOverhead is about the bytes that a change takes in memory beside its values.
 	changeOverhead = 128
 )
