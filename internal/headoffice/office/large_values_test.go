@@ -286,3 +286,17 @@ func TestANodeThatCannotUseAPatchGetsTheRowUnasked(t *testing.T) {
 		}
 	})
 }
+
+func TestANodeOfFormat1GetsNoPatch(t *testing.T) {
+	t.Parallel()
+	f, body := essays(t, fleettest.SQLite)
+	f.Sync()
+	f.Cycle() // takes the last note, which has format 2
+	f.HQ.Write(`UPDATE satchel_incarnations SET data = replace(data, '"Format":2', '"Format":1')
+		WHERE data LIKE '%"Name":"b"%'`)
+	insertWord(f.HQ, body, "word")
+	f.Cycle()
+	if size := bytesInMailbox(f, "down/b", "segments"); size < essaySize/2 {
+		t.Errorf("the node gets only %d bytes", size)
+	}
+}
