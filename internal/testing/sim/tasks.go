@@ -207,6 +207,16 @@ func (wr *writer) annotate() {
 		changed["words"] = revised(h.text("words"), wr.tx.mark)
 	}
 	wr.update(h, changed, unchanged)
+	if !h.table.has("words") {
+		wr.reviseOldest()
+	}
+}
+
+// reviseOldest revises the words of one row again and again, so that each edit has an earlier one to build on.
+func (wr *writer) reviseOldest() {
+	if rows := wr.held(wr.model.schema.migrating()); len(rows) > 0 {
+		wr.update(rows[0], row{"words": revised(rows[0].text("words"), wr.tx.mark)}, nil)
+	}
 }
 
 // sell takes one from a stock that has any.
