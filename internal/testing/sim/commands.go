@@ -125,6 +125,17 @@ func (w *world) cycle(options office.CycleOptions, f *plannedFault) {
 	})
 	w.model.interrupted = w.model.interrupted && (!whole || options.Only == office.Distribute)
 	w.noteDistribution(whole && options.Only != office.Apply)
+	w.countAbsence()
+}
+
+// countAbsence counts the cycles after which something waits for an absent node.
+func (w *world) countAbsence() {
+	if len(w.office.rows("SELECT 1 FROM satchel_files WHERE since < cycle")) > 0 {
+		w.count("absent: a merged file waits")
+	}
+	if len(w.office.rows("SELECT 1 FROM satchel_deferred")) > 0 {
+		w.count("absent: changes are deferred")
+	}
 }
 
 func (w *world) someSync() {
