@@ -65,8 +65,8 @@ func (f *fleet) cloneNode(name string, count int) {
 	f.analyze()
 }
 
-// crowd has cycles with one change for all nodes, which are all absent. Then one of them calls.
-func crowd(f *fleet, t *trial, nodes int) {
+// manyAway has cycles with one change for all nodes, which are all absent. Then one of them calls.
+func manyAway(f *fleet, t *trial, nodes int) {
 	const unanswered, cycles = 4, 20
 	f.create([]string{catalogueSchema, fill("product", 100, "i, 'Product ' || i, 100")}, catalogueRules, "ana")
 	f.cloneNode("ana", nodes-1)

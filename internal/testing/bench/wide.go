@@ -194,7 +194,7 @@ var allScenarios = []scenario{
 		title: "a node that is back after %d cycles",
 	},
 	{
-		name: "crowd", size: 10_000, play: crowd,
+		name: "away", size: 10_000, play: manyAway,
 		title: "20 cycles with one change for %d absent nodes, of which one then calls",
 	},
 	{
