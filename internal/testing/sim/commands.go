@@ -73,6 +73,9 @@ func (w *world) command(f *plannedFault, committed func(), run func(context.Cont
 		if failure == nil && (point == "hub commit:after" || point == "node apply:after") {
 			failure = catch(committed)
 		}
+		if point == "node survey:after" || point == "node stage:after" {
+			w.count("reached: " + point)
+		}
 		passed++
 		if f == nil || passed < f.at || passed > f.at && !f.crash {
 			return nil
