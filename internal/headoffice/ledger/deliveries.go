@@ -43,16 +43,16 @@ func (s DeliveryStore) Add(nodes []string) error {
 	if err != nil {
 		return err
 	}
-	if err := (MetaStore{s.db}).save(deliveriesName, latest.with(nodes)); err != nil {
+	if err := MetaStore(s).save(deliveriesName, latest.with(nodes)); err != nil {
 		return err
 	}
-	return CounterStore{s.db}.addQueued(deliveriesName, 1)
+	return CounterStore(s).addQueued(deliveriesName, 1)
 }
 
 // After returns the nodes of the deliveries that followed one, and the number of the last. complete is
 // false if some of those deliveries are no longer kept, or if the hub has been restored.
 func (s DeliveryStore) After(known DeliveryNumber) (nodes []string, last DeliveryNumber, complete bool, err error) {
-	count, err := CounterStore{s.db}.Get(deliveriesName)
+	count, err := CounterStore(s).Get(deliveriesName)
 	if err != nil {
 		return nil, 0, false, err
 	}

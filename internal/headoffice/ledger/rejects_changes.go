@@ -64,11 +64,12 @@ func (p *changePages) read(db engine.Ledger, page int) error {
 		WHERE octet_length(content) <= ? AND reject IN (%s)
 			AND (SELECT max(part) FROM satchel_reject_parts WHERE reject = p.reject) = 0`
 	small := map[int64][]byte{}
-	add := func(row []any) error {
-		small[row[0].(int64)] = row[1].([]byte)
-		return nil
+	query := func(sql string, args []any) error {
+		return db.Query(sql, func(row []any) error {
+			small[row[0].(int64)] = row[1].([]byte)
+			return nil
+		}, args...)
 	}
-	query := func(sql string, args []any) error { return db.Query(sql, add, args...) }
 	first := page * rejectsPerPage
 	ids := p.ids[first:min(first+rejectsPerPage, len(p.ids))]
 	if err := inChunks(ids, sql, query, maxPagedBytes); err != nil {

@@ -76,9 +76,9 @@ func (t thinCopies) write(header txfile.Header, txs []store.Tx) error {
 
 // size returns the size of a file's copy, or 0 if there is no copy that is authentic to its end.
 func (t thinCopies) size(file txfile.Position) (size int64) {
-	keyFor := func(txfile.Address) (txfile.Key, error) { return t.node.state.key(), nil }
+	key := t.node.state.key()
 	err := withFile(t.pathOf(file), func(content io.Reader) error {
-		_, body, err := txfile.Open(content, keyFor)
+		_, body, err := txfile.Open(content, func(txfile.Address) (txfile.Key, error) { return key, nil })
 		if err != nil {
 			return err
 		}
