@@ -35,6 +35,8 @@ type Transaction struct {
 	repeats repeats
 	// adopted is set if the values are those of another database, and were not derived from the hub's.
 	adopted bool
+	// lacksValues is set if NULL stands for values whose patches the hub could not use.
+	lacksValues bool
 	// probe is set if the attempt will not be committed, and must look for what a commit would refuse.
 	probe bool
 	// commitRefusal is set during a probe if a commit has refused the transaction already.

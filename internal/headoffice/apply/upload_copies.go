@@ -49,6 +49,7 @@ func (in *intake) compareWithCopies(tx *Transaction) (isDuplicate bool, doubt *f
 	if err != nil {
 		return false, nil, err
 	}
+	var cameIncomplete bool
 	for _, other := range in.overlappingCopies(tx) {
 		theirs, kept, err := in.readDigest(other, tx.Number)
 		if err != nil {
@@ -57,6 +58,8 @@ func (in *intake) compareWithCopies(tx *Transaction) (isDuplicate bool, doubt *f
 		switch {
 		case kept && theirs == transactionDigest(tx):
 			isDuplicate = true
+		case kept && theirs == incompleteDigest(tx):
+			cameIncomplete = true
 		case kept:
 			in.work.node.RecordFork(in.incarnation.ID, other.ID, tx.Number)
 			mayOverlap = mayOverlap || runOf(theirs.Tags) == runOf(tx.Digest)
@@ -68,6 +71,8 @@ func (in *intake) compareWithCopies(tx *Transaction) (isDuplicate bool, doubt *f
 	}
 	in.setWriter(tx) // The incarnations may have parted just now.
 	switch {
+	case cameIncomplete:
+		doubt = forkFailure("this is the whole of a transaction that an earlier reject has without its large values")
 	case mayOverlap:
 		doubt = forkFailure("the node was restored or copied, and some of this may have been applied before")
 	case in.predatesPurgedKeys(tx):

@@ -47,7 +47,7 @@ func (in *intake) nodeKeeps(tx *Transaction) bool {
 // readOwnWrites notes what a transaction wrote, before its values are converted. It notes nothing past the bounds,
 // or of a transaction with a report or a patch: the node's log may have those in another form than its file.
 func (in *intake) readOwnWrites(tx *Transaction) error {
-	if !in.nodeKeeps(tx) || tx.Count > maxOwnChanges {
+	if !in.nodeKeeps(tx) || tx.lacksValues || tx.Count > maxOwnChanges {
 		return nil
 	}
 	r := &in.ownWork

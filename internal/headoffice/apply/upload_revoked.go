@@ -100,7 +100,7 @@ func (r revokedUpload) keepTransaction(tx *Transaction) error {
 	}
 	defer e.close()
 	why := r.reason(doubtful)
-	if e.lacksValues {
+	if e.tx.lacksValues {
 		// Under another digest, the transaction is still unknown if its node sends it whole.
 		digest.Tags = ^digest.Tags
 		known, err := in.ledger.NodeKeys().HasRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
@@ -139,7 +139,7 @@ func (r revokedUpload) addReject(e *expansion, digest ledger.Digest, why *failur
 	if err := r.countAgainstLimit(tx); err != nil {
 		return err
 	}
-	reject.Oversized = reject.Oversized || e.lacksValues
+	reject.Oversized = reject.Oversized || e.tx.lacksValues
 	reject.Node = in.work.node.Name
 	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	setFailure(reject, why)

@@ -10,13 +10,16 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/delta"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/system/spool"
+	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
 // A thin upload has patches in place of large values. This file makes each transaction whole just before its turn,
 // so that nothing else meets a patch. If the hub lacks the base of a patch, it asks the node for the whole file.
+// If that file may never come, the transaction becomes a reject without those values, and later work goes on.
 
 const (
 	// maxExpanded bounds the bytes of values that the patches of one upload may stand for.
@@ -34,7 +37,7 @@ func (in *intake) wholeGroups() iter.Seq2[[]*Transaction, error] {
 		return in.upload.Groups
 	}
 	return func(yield func([]*Transaction, error) bool) {
-		if in.incarnation.WantedWhole == in.upload.Position {
+		if in.incarnation.WantedWhole == in.upload.Position && in.expectsWhole() {
 			yield(nil, in.waitForWhole())
 			return
 		}
@@ -85,8 +88,8 @@ func (in *intake) yieldExpanded(tx *Transaction, yield func([]*Transaction, erro
 		return false
 	}
 	defer e.close()
-	if e.lacksValues {
-		in.incarnation.RequireWhole(in.upload.Position)
+	if e.tx.lacksValues && in.expectsWhole() {
+		in.incarnation.RequireWhole(in.upload.Position, in.session.Now())
 		yield(nil, in.waitForWhole())
 		return false
 	}
@@ -98,11 +101,57 @@ func (in *intake) waitForWhole() error {
 	return &WaitError{ledger.StallMissing, fmt.Sprintf(format, in.upload.Position.Number)}
 }
 
+// expectsWhole reports whether the upload's whole file is worth waiting for. It is not once the hub has asked in vain
+// for `retain`, or another incarnation has called since: a restore may have replaced the database that had the file.
+func (in *intake) expectsWhole() bool {
+	i := in.incarnation
+	switch {
+	case i.Incomplete:
+		return false
+	case i.WantedWhole != in.upload.Position:
+		return true
+	}
+	hasCalledSince := func(other *ledger.Incarnation) bool {
+		return other != i && other.LastContact.After(i.WantedSince)
+	}
+	isOverdue := in.session.Now().Sub(i.WantedSince) > in.session.retain
+	return !isOverdue && !slices.ContainsFunc(in.work.incarnations, hasCalledSince)
+}
+
+// rejectIncomplete keeps a transaction that lacks values. report is the report that it starts with, or nil.
+func (in *intake) rejectIncomplete(tx *Transaction, report *protocol.Report) error {
+	const cause = "it changed large values that the hub no longer has, and the database that wrote it " +
+		"has not sent them whole; they are NULL here, and are lost unless that database syncs again"
+	work := tx
+	if report != nil {
+		work = withoutReport(tx)
+	}
+	f := &failure{kind: rejects.Fork, message: cause, cause: cause}
+	_, err := in.reject(work, f, func(r *ledger.Reject) {
+		r.Oversized = true
+		r.Apart = report != nil && report.Differences
+		r.Adopted = report != nil && report.Adopted
+	})
+	if err != nil {
+		return err
+	}
+	in.incarnation.MarkIncomplete()
+	in.markDecided(tx)
+	in.unsavedDigests[len(in.unsavedDigests)-1] = incompleteDigest(tx)
+	return nil
+}
+
+// incompleteDigest returns the digest that is kept of a transaction which was rejected without some of its values.
+// It tells the whole transaction, should that come, from both a duplicate and other work.
+func incompleteDigest(tx *Transaction) ledger.Digest {
+	digest := transactionDigest(tx)
+	digest.Changes |= 1 << 31
+	return digest
+}
+
 // expansion is a transaction without patches.
 type expansion struct {
 	tx *Transaction
-	// lacksValues is set if some values could not be made whole. They are NULL.
-	lacksValues bool
 	// size is the bytes of the changes in memory, and spill has all the changes once those are too many.
 	size  int
 	spill *spool.Changes
@@ -140,7 +189,7 @@ func (in *intake) expand(tx *Transaction) (*expansion, error) {
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
 		whole, err := in.expandChange(c)
 		if errors.Is(err, delta.ErrNoBase) {
-			e.lacksValues = true
+			e.tx.lacksValues = true
 		} else if err != nil {
 			return err
 		}

@@ -155,6 +155,8 @@ func (in *intake) applySingle(tx *Transaction) error {
 	}
 	isDuplicate = isDuplicate || in.wasSalvaged(tx)
 	switch {
+	case tx.lacksValues && !isDuplicate:
+		return in.rejectIncomplete(tx, report)
 	case report != nil:
 		return in.decideReport(tx, *report, isDuplicate, doubt)
 	case isDuplicate:

@@ -138,6 +138,7 @@ func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txf
 	control.Partial = i.Partial
 	control.OwnWork = r.ownWork()
 	control.WantsWhole = i.WantedWhole
+	control.WantsFork = i.Incomplete
 	control.BringsOldRows = slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.hasOldRows })
 	header.Control = protocol.Encode(control)
 	needsOwnCycle := slices.ContainsFunc(r.pieces, func(p *piece) bool { return p.needsOwnCycle })

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"time"
 
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
@@ -45,16 +46,24 @@ func (i *Incarnation) FinishFile(file txfile.Position, base txfile.Cycle) {
 	i.Up = file
 	i.Partial = txfile.Position{}
 	i.WantedWhole = txfile.Position{}
+	i.WantedSince = time.Time{}
 	i.Base = max(i.Base, base)
 	i.forgetRecalled()
 	i.NeedsFile = true
 }
 
-// RequireWhole has the node asked, until that file is applied, to send it in place of its thin copy.
-func (i *Incarnation) RequireWhole(file txfile.Position) {
+// RequireWhole has the node asked, until that file is applied, to send it in place of its thin copy. No other
+// file can take its place in the chain, so a restored node that lacks it starts a new incarnation.
+func (i *Incarnation) RequireWhole(file txfile.Position, now time.Time) {
 	i.WantedWhole = file
+	i.WantedSince = now
+	i.Partial = file
 	i.NeedsFile = true
 }
+
+// MarkIncomplete records that a transaction was rejected without some of its values. If the database that wrote it
+// still exists, it is asked to send all its files again.
+func (i *Incarnation) MarkIncomplete() { i.Incomplete = true }
 
 // MarkCaughtUp records that the node has no further files, as of the cycle base. Any files that a refresh awaited are
 // from before the node's own restore.

@@ -25,12 +25,16 @@ type Incarnation struct {
 
 	// Up is the node's last file that is wholly applied.
 	Up txfile.Position `json:"Up,omitzero"`
-	// Partial is the file after Up, if some of that file is applied.
+	// Partial is the file after Up, if some of that file is applied, or the hub waits for it whole.
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Early is a file that came before its turn, and has been noted.
 	Early txfile.Position `json:"Early,omitzero"`
 	// WantedWhole is the file after Up, if that has come as a thin copy whose patches the hub cannot use.
 	WantedWhole txfile.Position `json:"WantedWhole,omitzero"`
+	// WantedSince is when the hub first asked for WantedWhole.
+	WantedSince time.Time `json:"WantedSince,omitzero"`
+	// Incomplete is set once the hub has given up waiting for a whole file, and has rejected work that lacks values.
+	Incomplete bool `json:"Incomplete,omitempty"`
 	// Txs counts the node's transactions that have a verdict.
 	Txs txfile.TxNumber `json:"Txs,omitempty"`
 	// InheritedTxs is how many of Txs came from earlier incarnations.

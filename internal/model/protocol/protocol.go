@@ -70,6 +70,8 @@ type Down struct {
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// WantsWhole is the position of a file whose thin copy the hub cannot use.
 	WantsWhole txfile.Position `json:"whole,omitzero" format1:"a hint"`
+	// WantsFork says that the hub has given up waiting for a whole file. A new incarnation sends that file again.
+	WantsFork bool `json:"fork,omitempty" format1:"a hint"`
 	// Restored says that the hub has lost cycles which the node has applied. It asks for a KeyRequest
 	// for every table, and for the Account; or with Refresh, for the Survivors.
 	Restored bool `json:"Restored,omitempty"`

@@ -23,7 +23,7 @@ var errForked = errors.New("this database has been restored from a backup, or a 
 // database has been restored, or a copy of it is in use. endsChain is set for the last download that follows
 // on from the node's cycle.
 func (n *Node) showsFork(d *download, endsChain bool) (bool, error) {
-	if d.control.Acknowledged > n.state.cycle() {
+	if d.control.WantsFork || d.control.Acknowledged > n.state.cycle() {
 		return true, nil
 	}
 	oldest, err := n.db.OldestFile()
