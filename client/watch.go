@@ -14,7 +14,7 @@ import (
 	"github.com/satchel/satchel/internal/site/node"
 )
 
-// WatchOptions adjust Watch. Each may be left out.
+// WatchOptions adjust Watch. Every field is optional.
 type WatchOptions struct {
 	// SyncOptions apply to each sync.
 	SyncOptions
@@ -59,8 +59,8 @@ var scheduledPace = pace{
 
 // Watch marks the commits of other programs as it notices them, and syncs on a
 // schedule, until ctx ends or the node is closed; then it returns nil. One sync
-// makes up for any that were missed, and each node is a little late by a time
-// of its own, so that a fleet does not call at once. A sync that fails is tried
+// makes up for any that were missed. Each node adds its own small delay to the
+// schedule, so that a fleet does not call at once. A sync that fails is tried
 // again, with growing pauses. Only ErrRevoked, or wrong options, end it early.
 func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 	if options.Live && options.Only != "" {
