@@ -74,7 +74,7 @@ func (in *intake) applyReport(tx *Transaction, r protocol.Report) error {
 	case r.Running != nil:
 		return in.beginCall(*r.Running)
 	case r.Survivors:
-		return in.takeSurvivors(withoutReport(tx))
+		return in.takeSurvivors(withoutReport(tx), r.SurvivorsOf)
 	case r.Result != nil:
 		return in.endCall(*r.Result)
 	case r.Refused != nil:

@@ -22,7 +22,7 @@ func (r *review) isResentEdit(s comparedSurvivor, e history.Edit) bool {
 		})
 	}
 	return stamp != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
-		survivorHadIt := first <= i.Recovery.Verdicts && i.Recovery.Cycle <= s.Seen
+		survivorHadIt := first <= i.Recovery.Verdicts && i.Recovery.Cycle <= s.Seen && !r.lacksWorkOf(s, i)
 		return survivorHadIt && history.IsOfIncarnation(stamp, uint64(i.ID))
 	})
 }

@@ -86,7 +86,7 @@ func (r *review) isStillRight(s comparedSurvivor, reject *ledger.Reject) bool {
 	}
 	// Any work that the lost hub had counts here, also work that this survivor had not seen.
 	seenAll := s
-	seenAll.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Branch: s.Branch}
+	seenAll.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Past: s.Past, Branch: s.Branch}
 	isResentSince := func(e history.Edit) bool {
 		resent := r.isResentEdit(seenAll, e) || len(e.Sums) > 0 && r.mayBeResentEdit(s, e)
 		return resent && (e.Cycle == 0 || e.Cycle >= reject.Until)
@@ -179,6 +179,10 @@ func (r *review) rejectReason(s comparedSurvivor, c txfile.Change) *failure {
 	case s.row != nil:
 		why.kind = rejects.Collision
 		what += ", and another row has taken its key"
+	}
+	if r.mayUndoUnseenWork(s, c) {
+		why.cause = rejects.CauseMayHaveSurvived
+		what += "; or " + s.Node + " never had another node's work on it, since the hub was restored more than once"
 	}
 	if s.Branch.Unconfirmed {
 		why.cause = rejects.CauseMayHaveSurvived

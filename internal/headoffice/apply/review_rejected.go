@@ -39,6 +39,9 @@ func (r *review) rejectedIn(s comparedSurvivor) rejectedWrites {
 
 // hadApplied reports whether a survivor's past had the work of a reject.
 func (r *review) hadApplied(s comparedSurvivor, reject *ledger.Reject) bool {
+	if writer := r.writerOfReject(reject); writer != nil && r.lacksWorkOf(s, writer) {
+		return false
+	}
 	return reject.AppliedInPastOf(cmp.Or(s.Branch.Epoch, r.session.State.Epoch()))
 }
 

@@ -188,7 +188,8 @@ func (r *review) mayBeResentEdit(s comparedSurvivor, e history.Edit) bool {
 	return first != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
 		past := i.Recovery
 		// A writer that saw as much of the lost past as the survivor knows which of its work that past had.
-		sawAsMuch := past.Accounted && past.Branch.Epoch == s.Branch.Epoch && past.Cycle >= s.Seen
+		samePast := past.Branch.Epoch == s.Branch.Epoch && past.Past == s.Past
+		sawAsMuch := past.Accounted && samePast && past.Cycle >= s.Seen
 		if !history.IsOfIncarnation(e.Writer.Stamp, uint64(i.ID)) || sawAsMuch && first > past.Verdicts {
 			return false
 		}

@@ -177,8 +177,8 @@ func (v *salvage) newSurvivor(c txfile.Change) ledger.Survivor {
 	branch := v.branch
 	branch.Shared = max(branch.Shared, v.shared)
 	branch.Unconfirmed = false
-	epoch := v.session.State.Epoch()
-	return ledger.Survivor{Change: c, Node: OldHub, Seen: ledger.MaxSeen, Branch: branch, Found: epoch}
+	past, epoch := v.old.State.Epoch(), v.session.State.Epoch()
+	return ledger.Survivor{Change: c, Node: OldHub, Seen: ledger.MaxSeen, Past: past, Branch: branch, Found: epoch}
 }
 
 // eachRow gives the rows of a table as inserts, which also have the columns that nodes lack.

@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/history"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/depend"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -27,8 +28,8 @@ func isOthersWork(e history.Edit) bool { return e.Kind != history.Arrived && !by
 
 func isInsertEdit(e history.Edit) bool { return e.Kind == history.Inserted }
 
-// takeSurvivors stores the rows that a node had, and that its refresh after a restore has replaced.
-func (in *intake) takeSurvivors(tx *Transaction) error {
+// takeSurvivors stores the rows that a node had from a past epoch, and that its refresh after a restore has replaced.
+func (in *intake) takeSurvivors(tx *Transaction, past protocol.Epoch) error {
 	expected := in.incarnation.TakeSurvivors()
 	if !expected {
 		return nil
@@ -36,6 +37,7 @@ func (in *intake) takeSurvivors(tx *Transaction) error {
 	survivor := ledger.Survivor{
 		Node:   in.work.node.Name,
 		Seen:   min(in.incarnation.Recovery.Cycle, tx.Base, ledger.MaxSeen-1),
+		Past:   past,
 		Branch: in.branchOfSurvivors(),
 		Found:  in.upload.Up.Epoch,
 	}

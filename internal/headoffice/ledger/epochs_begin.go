@@ -71,7 +71,7 @@ func (s *State) addBranch(branch Branch, replaced []Branch, p *plan.Plan) {
 	s.Branches = append(s.Branches, branch)
 	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
 	s.Successor = protocol.Epoch{}
-	s.addRewound(replaced)
+	s.addReplaced(replaced)
 
 	s.SharedIDs = nil
 	if !branch.Unconfirmed {

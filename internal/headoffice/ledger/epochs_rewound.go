@@ -58,14 +58,28 @@ type Rewound struct {
 	Shared txfile.Cycle   `json:"Shared"`
 }
 
-// addRewound adds to Rewound the replaced epochs, if they went on from an older copy than this history did.
-func (s *State) addRewound(replaced []Branch) {
+// HasStartOf reports whether this history is known to have everything that the hub had when an epoch began.
+func (s *State) HasStartOf(e protocol.Epoch) bool {
+	return s.hasBranchOf(e) || slices.Contains(s.Covered, e)
+}
+
+// addReplaced adds the replaced epochs to Covered and Rewound, by how the copy that they went on from compares with
+// the copy that this history went on from.
+func (s *State) addReplaced(replaced []Branch) {
 	var common protocol.Epoch
 	for len(replaced) > 0 && s.hasBranchOf(replaced[0].Epoch) {
 		common = replaced[0].Epoch
 		replaced = replaced[1:]
 	}
-	if len(replaced) == 0 || replaced[0].Unconfirmed || !replaced[0].Copy.before(s.BranchFrom(common).Copy) {
+	if len(replaced) == 0 || replaced[0].Unconfirmed {
+		return
+	}
+	theirs, ours := replaced[0].Copy, s.BranchFrom(common).Copy
+	if !ours.before(theirs) {
+		s.Covered = append(s.Covered, replaced[0].Epoch)
+		s.Covered = s.Covered[max(len(s.Covered)-maxBranches, 0):]
+	}
+	if !theirs.before(ours) {
 		return
 	}
 	for _, b := range replaced {

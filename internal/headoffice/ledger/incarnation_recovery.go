@@ -22,6 +22,8 @@ type Recovery struct {
 	Branch Branch `json:"Branch,omitzero"`
 	// Cycle is the last cycle that the incarnation had from the lost past.
 	Cycle txfile.Cycle `json:"Cycle,omitempty"`
+	// Past is the epoch of that cycle.
+	Past protocol.Epoch `json:"Past,omitzero"`
 	// Verdicts counts the verdicts that the incarnation had by then.
 	Verdicts txfile.TxNumber `json:"Settled,omitempty"`
 	// Asked is set once the node has been told of the loss.
@@ -36,6 +38,8 @@ type Recovery struct {
 	AwaitsSurvivors bool `json:"Surveying,omitempty"`
 	// PackedBefore is the node's last transaction that came in a file of an earlier epoch.
 	PackedBefore txfile.TxNumber `json:"PackedBefore,omitempty"`
+	// EpochBefore is the epoch that the node named before its latest.
+	EpochBefore protocol.Epoch `json:"EpochBefore,omitzero"`
 }
 
 // untilRefresh is LostBefore from when a loss is noticed until the refresh that ends it.
@@ -62,7 +66,16 @@ func (i *Incarnation) NeedsAccount(file txfile.Header) bool {
 }
 
 // RecordEpoch records an authentic epoch that the node has named.
-func (i *Incarnation) RecordEpoch(e protocol.Epoch) { i.Epoch = i.Epoch.Later(e) }
+func (i *Incarnation) RecordEpoch(e protocol.Epoch) {
+	if e.After(i.Epoch) {
+		i.Recovery.EpochBefore, i.Epoch = i.Epoch, e
+	}
+}
+
+// Skipped reports whether the node is known to have had no file of an epoch.
+func (i *Incarnation) Skipped(e protocol.Epoch) bool {
+	return e.After(i.Recovery.EpochBefore.Later(i.Recovery.Past)) && i.Epoch.After(e)
+}
 
 // RecordLoss records that the node has applied cycles, up to the given cycle, which a restore took from the hub. With
 // claim, the hub did not know of that restore. The caller then calls Rejoin.
@@ -87,7 +100,7 @@ func (i *Incarnation) beginRecovery(cycle txfile.Cycle, branch Branch) {
 	branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
 	branch.Schema = max(branch.Schema, i.Schema)
 	i.LostTo = branch.Shared
-	i.Recovery = Recovery{Branch: branch, PackedBefore: i.Recovery.PackedBefore}
+	i.Recovery = Recovery{Branch: branch, PackedBefore: i.Recovery.PackedBefore, EpochBefore: i.Recovery.EpochBefore}
 }
 
 // TakeClaim reports, once, that the node has shown a restore that the hub did not know of.
@@ -105,6 +118,7 @@ func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.Shar
 	}
 	r.Accounted = true
 	r.Verdicts = account.Decided
+	r.Past = account.Epoch
 	r.Cycle = min(r.Cycle, cmp.Or(account.Cycle, r.Cycle))
 	r.keepLostNames(account.Names, shared)
 	r.keepRenumbered(account, i.Txs)

@@ -43,6 +43,8 @@ type State struct {
 	Branches []Branch `json:"Branches,omitempty"`
 	// Rewound has the latest lost epochs that went on from an older copy than this history did.
 	Rewound []Rewound `json:"Rewound,omitempty"`
+	// Covered has the latest lost epochs that went on from a copy of which this history has everything.
+	Covered []protocol.Epoch `json:"Covered,omitempty"`
 	// SharedIDs are the ids from before the last branch, unless only a node has reported that branch.
 	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
 	// Successor is a later epoch that another hub has begun, if this one knows of any.

@@ -22,6 +22,8 @@ type Survivor struct {
 	Node string `json:"Node"`
 	// Seen is the lost cycle as of which Node had the row.
 	Seen txfile.Cycle `json:"Seen"`
+	// Past is the epoch of that cycle.
+	Past protocol.Epoch `json:"Past,omitzero"`
 	// Branch is where that past left the hub's.
 	Branch Branch `json:"Branch"`
 	// Found is the epoch in which the row was found to differ.

@@ -242,6 +242,86 @@ func TestSurvivorsOfAnEarlierRestoreUndoNoLaterWork(t *testing.T) {
 	})
 }
 
+// settleWithoutB lets only the node a sync.
+func settleWithoutB(f *fleettest.Fleet) {
+	f.Names = []string{"a"}
+	f.Settle(4)
+	f.Names = []string{"a", "b"}
+}
+
+func TestANodeThatLostAnothersWorkInOneRestoreUndoesNoneInTheNext(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		for _, newBackup := range []bool{false, true} {
+			f := lending(t, engine, lendingWithSums)
+			backup := takeBackup(f)
+			lend(f.Node("b"), "Ines", "by b")
+			fine(f.Node("b"), 5)
+			f.Node("b").Write("DELETE FROM reader WHERE id = 2")
+			f.Settle(2)
+			restoreFrom(f, backup)
+			settleWithoutB(f)
+			if newBackup {
+				backup = takeBackup(f)
+			}
+			f.HQ.Write("INSERT INTO title VALUES (1, 'between')")
+			settleWithoutB(f)
+
+			restoreFrom(f, backup)
+			f.Settle(5)
+			expectRows(f, "insert title 1")
+			bringAllBack(f)
+			f.Settle(1)
+			f.HQ.Expect("SELECT id, fines FROM reader", "1|5")
+			f.HQ.Expect("SELECT note FROM loan", "by b")
+			sameLending(f)
+		}
+	})
+}
+
+func TestRejectedWorkIsNotTakenOffASumThatNeverHadIt(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingWithSums)
+	backup := takeBackup(f)
+	f.HQ.Write("INSERT INTO reader VALUES (9, 'Pia', 'York', 0)")
+	f.Settle(1)
+	f.Node("b").Write("UPDATE reader SET fines = fines + 5 WHERE id IN (1, 9)")
+	f.Settle(2)
+	restoreFrom(f, backup)
+	settleWithoutB(f)
+	fine(f.HQ, 30)
+	settleWithoutB(f)
+
+	restoreFrom(f, backup)
+	f.Settle(5)
+	_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
+	f.Must(err)
+	f.HQ.Expect("SELECT fines FROM reader WHERE id = 1", "30")
+}
+
+func TestASurvivorThatMayNeverHaveHadAnothersWorkNeedsApproval(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingRules)
+	earlier := takeBackup(f)
+	lend(f.Node("b"), "Ines", "by b")
+	f.Settle(2)
+	restoreFrom(f, takeBackup(f))
+	f.HQ.Write("DELETE FROM loan")
+	settleWithoutB(f)
+
+	restoreFrom(f, earlier)
+	f.Settle(5)
+	if r := f.Expect("a open conflict")[0]; !strings.Contains(r.Message, "restored more than once") {
+		t.Errorf("the reject says %q", r.Message)
+	}
+	for _, approve := range []bool{false, true} {
+		f.HQ.Expect("SELECT note FROM loan", "by b")
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true},
+			office.Order{Correction: rejects.Correction{Approve: approve}})
+		f.Must(err)
+	}
+	f.HQ.Expect("SELECT note FROM loan")
+}
+
 func TestResentWorkThatMovesRowsHidesNoLostDelete(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.New(t, engine, `

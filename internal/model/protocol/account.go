@@ -13,6 +13,8 @@ import (
 type Account struct {
 	// Cycle is the last cycle that the node had from that history.
 	Cycle txfile.Cycle `json:"Cycle,omitempty"`
+	// Epoch is the epoch of that cycle.
+	Epoch Epoch `json:"Epoch,omitzero"`
 	// Decided counts the transactions whose verdicts the node had.
 	Decided txfile.TxNumber `json:"Settled,omitempty"`
 	// Rejected lists those of them that were rejects, in the order of the transactions.

@@ -42,6 +42,8 @@ type Report struct {
 	// Insert for each row that it lacked or changed, and a Delete for each that it added. In place of
 	// an Insert, an Update of the whole row brings its sums up to the work that the refresh included.
 	Survivors bool `json:"Survivors,omitempty"`
+	// SurvivorsOf goes with Survivors. It is the epoch from which the node had those rows.
+	SurvivorsOf Epoch `json:"survivorsOf,omitzero"`
 	// Running is the id of a Call. The changes that follow, up to the next Result, are its work.
 	Running *int64 `json:"running,omitempty"`
 	// Result is the outcome of a Call.

@@ -18,12 +18,12 @@ func (p *postComms) followRestore(d *download) error {
 	p.node.recordEndedKeys(control.EndedKeys)
 	if !control.Refresh {
 		if control.Restored && s.LostAt == 0 {
-			s.LostAt = s.cycle()
+			s.LostAt, s.LostEpoch = s.cycle(), s.Epoch
 		}
 		return nil
 	}
-	recovering := s.LostAt != 0
-	s.LostAt = 0
+	recovering, lostEpoch := s.LostAt != 0, s.LostEpoch
+	s.LostAt, s.LostEpoch = 0, protocol.Epoch{}
 	if !recovering || control.Schema == nil || s.Adopt {
 		return nil
 	}
@@ -31,7 +31,7 @@ func (p *postComms) followRestore(d *download) error {
 	if control.ByNames {
 		relabelled = withIDsOf(control.Schema, p.node.schema, control.Shared)
 	}
-	if err := p.reportSurvivors(d, relabelled); err != nil {
+	if err := p.reportSurvivors(d, relabelled, lostEpoch); err != nil {
 		return err
 	}
 	return p.changeIDs(relabelled, d.cycle())

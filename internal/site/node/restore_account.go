@@ -55,6 +55,7 @@ func (n *Node) account() (*protocol.Account, error) {
 	}
 	return &protocol.Account{
 		Cycle:    n.state.LostAt,
+		Epoch:    n.state.LostEpoch,
 		Decided:  n.state.Verdicts,
 		Rejected: rejected,
 		NewKeys:  keys,

@@ -28,8 +28,8 @@ type survivorSearch struct {
 }
 
 // reportSurvivors sends each row that the refresh lacks or changes as an Insert, and each row that the
-// refresh adds as a Delete, all under the node's own ids.
-func (p *postComms) reportSurvivors(d *download, relabelled *schema.NodeSchema) error {
+// refresh adds as a Delete, all under the node's own ids. The node's rows are from lostEpoch.
+func (p *postComms) reportSurvivors(d *download, relabelled *schema.NodeSchema, lostEpoch protocol.Epoch) error {
 	s := &survivorSearch{
 		node:       p.node,
 		writer:     p.writer,
@@ -52,7 +52,7 @@ func (p *postComms) reportSurvivors(d *download, relabelled *schema.NodeSchema) 
 		return nil
 	}
 	p.applied.Urgent = true
-	return p.node.queueSpooledReport(protocol.Report{Survivors: true}, s.found)
+	return p.node.queueSpooledReport(protocol.Report{Survivors: true, SurvivorsOf: lostEpoch}, s.found)
 }
 
 // compare sets one row of the refresh against the node's row.

@@ -77,6 +77,8 @@ type state struct {
 	// LostAt is the node's last cycle from a past that the hub has lost. It is set from the hub's
 	// notice of a restore until the refresh.
 	LostAt txfile.Cycle `json:"LostAt,omitempty"`
+	// LostEpoch is the epoch of LostAt.
+	LostEpoch protocol.Epoch `json:"LostEpoch,omitzero"`
 
 	// Forked is set from a fork until the refresh.
 	Forked bool `json:"Forked,omitempty"`
