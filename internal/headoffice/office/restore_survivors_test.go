@@ -1,6 +1,7 @@
 package office_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -266,6 +267,7 @@ func TestANodeThatLostAnothersWorkInOneRestoreUndoesNoneInTheNext(t *testing.T) 
 			f.HQ.Write("INSERT INTO title VALUES (1, 'between')")
 			settleWithoutB(f)
 
+			f.Must(os.RemoveAll(f.Mailbox())) // so that b never hears of the epoch in between
 			restoreFrom(f, backup)
 			f.Settle(5)
 			expectRows(f, "insert title 1")
@@ -276,6 +278,25 @@ func TestANodeThatLostAnothersWorkInOneRestoreUndoesNoneInTheNext(t *testing.T) 
 			sameLending(f)
 		}
 	})
+}
+
+func TestWorkThatALostEpochMayHaveHadIsNotUndoneUnasked(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingWithSums)
+	backup := takeBackup(f)
+	lend(f.Node("b"), "Ines", "by b")
+	fine(f.Node("b"), 5)
+	f.Settle(2)
+	restoreFrom(f, backup)
+	settleWithoutB(f)
+	f.Sync("b") // b hears of this epoch, and sends its work again
+
+	restoreFrom(f, backup)
+	f.Settle(5)
+	_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
+	f.Must(err)
+	f.HQ.Expect("SELECT fines FROM reader WHERE id = 1", "5")
+	f.HQ.Expect("SELECT note FROM loan", "by b")
 }
 
 func TestRejectedWorkIsNotTakenOffASumThatNeverHadIt(t *testing.T) {
@@ -291,6 +312,7 @@ func TestRejectedWorkIsNotTakenOffASumThatNeverHadIt(t *testing.T) {
 	fine(f.HQ, 30)
 	settleWithoutB(f)
 
+	f.Must(os.RemoveAll(f.Mailbox()))
 	restoreFrom(f, backup)
 	f.Settle(5)
 	_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{Survivors: true}, office.Order{})
@@ -308,6 +330,7 @@ func TestASurvivorThatMayNeverHaveHadAnothersWorkNeedsApproval(t *testing.T) {
 	f.HQ.Write("DELETE FROM loan")
 	settleWithoutB(f)
 
+	f.Must(os.RemoveAll(f.Mailbox()))
 	restoreFrom(f, earlier)
 	f.Settle(5)
 	if r := f.Expect("a open conflict")[0]; !strings.Contains(r.Message, "restored more than once") {
