@@ -87,6 +87,8 @@ type intake struct {
 	groupSize int
 	// expanded counts the bytes that the patches of a thin upload have stood for so far.
 	expanded int64
+	// strandedRejects has the node's unclosed rejects from stranded files, once they have been read.
+	strandedRejects map[strandedName]*ledger.Reject
 }
 
 func newIntake(w *nodeWork, i *ledger.Incarnation, u *Upload) *intake {

@@ -108,6 +108,9 @@ func (in *intake) readHeader() (isNext bool, err error) {
 	if err := in.checkResends(); err != nil {
 		return false, err
 	}
+	if i.IsStranded(u.Header) {
+		return false, in.keepStranded()
+	}
 	isEarly := u.Position.Number > i.Up.Number+1
 	if isEarly && u.Position.Number <= i.Early.Number && !i.Dormant {
 		return false, in.revisitEarlyFile()
@@ -133,10 +136,10 @@ func (in *intake) readHeader() (isNext bool, err error) {
 }
 
 // revisitEarlyFile handles a file that is still before its turn, and whose header has been recorded before.
-// It returns nil if the file is to be dropped.
+// It returns nil if the file is needed no more.
 func (in *intake) revisitEarlyFile() error {
 	if in.session.Now().Sub(in.incarnation.LastContact) > in.session.retain {
-		return nil // The file belongs to a copy that has gone its own way.
+		return in.keepStranded()
 	}
 	// The node may be waiting to be told that a file is missing, and send no note.
 	in.incarnation.RequireRedelivery()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
@@ -56,18 +55,8 @@ func (in *intake) keepRevoked(revocation *ledger.Revocation) error {
 func (r revokedUpload) keepAll() error {
 	in := r.intake
 	rejectsBefore := in.session.pendingTally.Rejects
-	number := in.upload.Txs
-	for group, err := range in.upload.Groups {
-		if err != nil {
-			return err
-		}
-		for _, tx := range group {
-			number++
-			tx.Number = number
-			if err := r.keepTransaction(tx); err != nil {
-				return err
-			}
-		}
+	if _, err := in.eachTransaction(r.keepTransaction); err != nil {
+		return err
 	}
 	if in.session.pendingTally.Rejects > rejectsBefore {
 		in.session.pendingTally.Add(ledger.Tally{Files: 1, Bytes: in.upload.Size})
@@ -114,10 +103,8 @@ func (r revokedUpload) keepTransaction(tx *Transaction) error {
 
 // addReject stores a transaction as a reject, unless it holds no work of the node's.
 func (r revokedUpload) addReject(e *expansion, digest ledger.Digest, why *failure) error {
-	in, tx := r.intake, e.tx
-	in.setWriter(tx)
-	reject := &ledger.Reject{Writer: tx.writer}
-	report, err := firstReport(tx)
+	in := r.intake
+	report, err := firstReport(e.tx)
 	if err != nil {
 		return err
 	}
@@ -125,23 +112,14 @@ func (r revokedUpload) addReject(e *expansion, digest ledger.Digest, why *failur
 		if err := r.applyReport(*report); err != nil {
 			return err
 		}
-		if report.Refused != nil || report.Survivors {
-			return nil // The rows that follow these reports are the hub's own, and no work of the node's.
-		}
-		tx = withoutReport(tx)
-		reject.Oversized = report.Oversized
-		reject.Apart = report.Differences
-		reject.Adopted = report.Adopted
 	}
-	if tx.Count == 0 {
-		return nil
+	reject, tx, err := in.untriedReject(e.tx)
+	if reject == nil || err != nil {
+		return err
 	}
 	if err := r.countAgainstLimit(tx); err != nil {
 		return err
 	}
-	reject.Oversized = reject.Oversized || e.tx.lacksValues
-	reject.Node = in.work.node.Name
-	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	setFailure(reject, why)
 	if err := in.session.addUnannouncedReject(reject, tx.changes); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/satchel/satchel/internal/db/engine"
@@ -106,6 +107,10 @@ func (in *intake) isOrdinary(tx *Transaction) bool {
 	if shared || err != nil {
 		return false
 	}
+	stranded, err := in.wasStranded(tx)
+	if stranded || err != nil {
+		return false
+	}
 	blocker, err := in.work.findBlocker(tx)
 	return blocker == nil && err == nil
 }
@@ -149,11 +154,10 @@ func (in *intake) applySingle(tx *Transaction) error {
 	if report != nil && report.Joined != nil {
 		tx.Count = *report.Joined // This is the count with which a copy of the node would send it.
 	}
-	isDuplicate, doubt, err := in.compareWithCopies(tx)
+	isDuplicate, doubt, err := in.compareWithEarlierWork(tx)
 	if err != nil {
 		return err
 	}
-	isDuplicate = isDuplicate || in.wasSalvaged(tx)
 	switch {
 	case tx.lacksValues && !isDuplicate:
 		return in.rejectIncomplete(tx, report)
@@ -172,6 +176,19 @@ func (in *intake) applySingle(tx *Transaction) error {
 		return nil
 	}
 	return in.applyOrReject(tx, doubt, func() { in.markDecided(tx) })
+}
+
+// compareWithEarlierWork is compareWithCopies, but also knows the work that was salvaged or stranded.
+func (in *intake) compareWithEarlierWork(tx *Transaction) (isDuplicate bool, doubt *failure, err error) {
+	isDuplicate, doubt, err = in.compareWithCopies(tx)
+	if err != nil {
+		return false, nil, err
+	}
+	if isDuplicate || in.wasSalvaged(tx) {
+		return true, doubt, nil
+	}
+	settled, err := in.takeOverStranded(tx)
+	return false, cmp.Or(doubt, settled), err
 }
 
 // applyOrReject gives a transaction its verdict, and calls done before that verdict is committed.

@@ -79,7 +79,7 @@ func (s NodeKeyStore) HasRevokedTx(node engine.NodeID, key uint32, number txfile
 	return found > 0, err
 }
 
-// SaveRevokedTx records that a transaction of an ended key has been kept as a reject.
+// SaveRevokedTx records that a transaction of an ended key, or of a stranded file, has been kept as a reject.
 func (s NodeKeyStore) SaveRevokedTx(node engine.NodeID, key uint32, number txfile.TxNumber, d Digest) error {
 	return s.db.ExecQueued("INSERT INTO satchel_revoked_txs (node, key_id, number, digest) VALUES (?, ?, ?, ?)",
 		node, key, int64(number), d.packed())

@@ -32,6 +32,8 @@ type Reject struct {
 	Adopted bool `json:"Adopted,omitempty"`
 	// Oversized is set if NULL stands in the changes for values that were too large to send.
 	Oversized bool `json:"Oversized,omitempty"`
+	// Stranded is the digest of the transaction, if it was kept from a file whose turn did not come.
+	Stranded *Digest `json:"Stranded,omitempty"`
 	// Apart is set if the node's later work never built on the reject.
 	Apart bool `json:"Apart,omitempty"`
 	// Recalled is set if the transaction was a reject in a past that the hub has lost.

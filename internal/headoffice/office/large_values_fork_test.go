@@ -3,7 +3,6 @@ package office_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
@@ -58,7 +57,7 @@ func TestAThinFileComesWholeAfterTheHubHasGivenUp(t *testing.T) {
 			}
 		},
 		"silence": func(f *fleettest.Fleet) {
-			f.Pass(31 * 24 * time.Hour)
+			f.Pass(pastRetain)
 			f.Cycle()
 		},
 	} {

@@ -1,0 +1,96 @@
+package office_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/rejects"
+)
+
+const (
+	sentVisits = "SELECT id FROM visit WHERE note = 'sent' ORDER BY id"
+	pastRetain = 31 * 24 * time.Hour
+)
+
+// sendVisits has node a send each of some visits in a file of its own.
+func sendVisits(f *fleettest.Fleet, ids ...int) {
+	for _, id := range ids {
+		f.Node("a").Write(fmt.Sprintf("INSERT INTO visit VALUES (%d, 11, 'sent')", id))
+		f.Sync("a")
+	}
+}
+
+// loseFirstFile leaves the visits 2 and 3 waiting for the file with visit 1.
+func loseFirstFile(f *fleettest.Fleet) {
+	sendVisits(f, 1, 2, 3)
+	first, err := filepath.Glob(filepath.Join(f.Mailbox(), "up", "a.*.0000000001.*"))
+	f.Must(err)
+	f.Must(os.Remove(first[0]))
+	f.Cycle()
+}
+
+func TestFilesBehindALostOneBecomeRejectsWhenTheNodeIsRestored(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		cloneNode(f, "a", "backup")
+		loseFirstFile(f)
+		cloneNode(f, "backup", "a")
+		sendVisits(f, 4)
+		f.Settle(3)
+		expectNoStall(f)
+		f.HQ.Expect(sentVisits, "4")
+		for _, r := range f.Expect("a open fork", "a open fork") {
+			retryWith(f, r.ID, rejects.Correction{Approve: true})
+		}
+		f.Settle(2)
+		f.Converged()
+		f.HQ.Expect(sentVisits, "2", "3", "4")
+	})
+}
+
+func TestStrandedWorkThatComesAgainIsAppliedOnce(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		loseFirstFile(f)
+		f.Pass(pastRetain)
+		f.Cycle()
+		retryWith(f, f.Expect("a open fork", "a open fork")[1].ID, rejects.Correction{Approve: true})
+		f.HQ.Expect(sentVisits, "3")
+
+		f.Settle(4)
+		expectNoStall(f)
+		f.HQ.Expect(sentVisits, "1", "2", "3")
+		f.Expect("a open fork") // for visit 3, which an operator has applied
+		discardAll(f)
+		f.Settle(2)
+		f.Converged()
+	})
+}
+
+func TestAFileBehindAThinOneIsKeptWhenTheBackupHasOnlyTheThinOne(t *testing.T) {
+	t.Parallel()
+	f, body := essays(t, fleettest.SQLite)
+	insertWord(f.Node("a"), body, "word")
+	f.Sync("a")
+	cloneNode(f, "a", "backup")
+	f.Node("a").Write("INSERT INTO essay VALUES (9, 'ours', 'Later', '')")
+	f.Sync("a")
+	f.HQ.Write("UPDATE essay SET body = 'gone'")
+	f.Cycle()
+	cloneNode(f, "backup", "a")
+	f.Node("a").Write("INSERT INTO essay VALUES (3, 'ours', 'Restored', '')")
+	f.Settle(4)
+	expectNoStall(f)
+	// The two second files are tried in the order of their random names, so essay 9 may be applied or rejected.
+	for _, r := range f.Rejects() {
+		if r.Kind == rejects.Fork {
+			retryWith(f, r.ID, rejects.Correction{Approve: true})
+		}
+	}
+	f.Expect("a open conflict")
+	f.HQ.Expect("SELECT id FROM essay ORDER BY id", "1", "3", "9")
+}
