@@ -9,8 +9,8 @@ import (
 
 // Digest is what the hub remembers of a transaction, to know it again.
 type Digest struct {
-	Tags    uint32
-	Changes uint32
+	Tags    uint32 `json:"Tags"`
+	Changes uint32 `json:"Changes"`
 }
 
 // DigestStore holds a Digest of each transaction that has a verdict.
