@@ -138,7 +138,11 @@ func (in *intake) readHeader() (isNext bool, err error) {
 // revisitEarlyFile handles a file that is still before its turn, and whose header has been recorded before.
 // It returns nil if the file is needed no more.
 func (in *intake) revisitEarlyFile() error {
-	if in.session.Now().Sub(in.incarnation.LastContact) > in.session.retain {
+	isSilent := in.session.Now().Sub(in.incarnation.LastContact) > in.session.retain
+	isCopy := func(other *ledger.Incarnation) bool {
+		return other != in.incarnation && ledger.KeyID(other.ID) == ledger.KeyID(in.incarnation.ID)
+	}
+	if isSilent && slices.ContainsFunc(in.work.incarnations, isCopy) {
 		return in.keepStranded()
 	}
 	// The node may be waiting to be told that a file is missing, and send no note.

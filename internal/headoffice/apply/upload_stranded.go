@@ -7,7 +7,7 @@ import (
 )
 
 // A file is stranded if it has waited for an earlier file, and its turn will not come: a restored node has continued
-// the chain in another way, or the node has been silent for `retain`. The file may be all that is left of its work,
+// the chain in another way, or has left the chain silent for `retain`. The file may be all that is left of its work,
 // so that work becomes rejects. If the work comes again in its turn, the hub discards those rejects.
 
 // keepStranded stores, as rejects, the transactions of a stranded upload that the hub has not had.
@@ -24,8 +24,8 @@ func (in *intake) keepStranded() error {
 }
 
 func (in *intake) keepStrandedTransaction(tx *Transaction) error {
-	const cause = "it was sent after a file that the hub could not use, and the node was then restored, " +
-		"copied or silent for `retain`; it may build on work that is lost"
+	const cause = "it was sent after a file that the hub could not use, and the node was restored or copied; " +
+		"it may build on work that is lost"
 	known, err := in.hasHad(tx)
 	if known || err != nil {
 		return err

@@ -101,8 +101,8 @@ func (in *intake) waitForWhole() error {
 	return &WaitError{ledger.StallMissing, fmt.Sprintf(format, in.upload.Position.Number)}
 }
 
-// expectsWhole reports whether the upload's whole file is worth waiting for. It is not once the hub has asked in vain
-// for `retain`, or another incarnation has called since: a restore may have replaced the database that had the file.
+// expectsWhole reports whether the upload's whole file is worth waiting for. It is not once another incarnation has
+// called since the hub asked: a restore may have replaced the database that had the file.
 func (in *intake) expectsWhole() bool {
 	i := in.incarnation
 	switch {
@@ -114,8 +114,7 @@ func (in *intake) expectsWhole() bool {
 	hasCalledSince := func(other *ledger.Incarnation) bool {
 		return other != i && other.LastContact.After(i.WantedSince)
 	}
-	isOverdue := in.session.Now().Sub(i.WantedSince) > in.session.retain
-	return !isOverdue && !slices.ContainsFunc(in.work.incarnations, hasCalledSince)
+	return !slices.ContainsFunc(in.work.incarnations, hasCalledSince)
 }
 
 // rejectIncomplete keeps a transaction that lacks values. report is the report that it starts with, or nil.

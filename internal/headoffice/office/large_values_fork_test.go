@@ -47,38 +47,25 @@ func TestARestoredNodesThinFileBecomesARejectAndBlocksNothing(t *testing.T) {
 	})
 }
 
-func TestAThinFileComesWholeAfterTheHubHasGivenUp(t *testing.T) {
+func TestACopiedNodeSendsItsThinFileWholeAfterTheHubHasGivenUp(t *testing.T) {
 	t.Parallel()
-	for name, giveUp := range map[string]func(*fleettest.Fleet){
-		"copy": func(f *fleettest.Fleet) {
-			for range 3 {
-				f.Sync("copy")
-				f.Cycle()
-			}
-		},
-		"silence": func(f *fleettest.Fleet) {
-			f.Pass(pastRetain)
-			f.Cycle()
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f, body := essays(t, fleettest.SQLite)
-			cloneNode(f, "a", "copy")
-			edited := awaitWholeFile(f, body)
-			giveUp(f)
-			f.Expect("a open fork")
-			f.HQ.Expect("SELECT id FROM essay ORDER BY id", "1", "9")
-
-			f.Settle(4)
-			whole := f.Expect("a open fork", "a open fork")[1]
-			retryWith(f, whole.ID, rejects.Correction{Approve: true, Prefer: rejects.PreferNode})
-			f.Settle(1)
-			expectBody(f, edited, f.HQ, f.Node("b"))
-			f.HQ.Expect("SELECT id FROM essay ORDER BY id", "1", "2", "9")
-			expectNoStall(f)
-		})
+	f, body := essays(t, fleettest.SQLite)
+	cloneNode(f, "a", "copy")
+	edited := awaitWholeFile(f, body)
+	for range 3 {
+		f.Sync("copy")
+		f.Cycle()
 	}
+	f.Expect("a open fork")
+	f.HQ.Expect("SELECT id FROM essay ORDER BY id", "1", "9")
+
+	f.Settle(4)
+	whole := f.Expect("a open fork", "a open fork")[1]
+	retryWith(f, whole.ID, rejects.Correction{Approve: true, Prefer: rejects.PreferNode})
+	f.Settle(1)
+	expectBody(f, edited, f.HQ, f.Node("b"))
+	f.HQ.Expect("SELECT id FROM essay ORDER BY id", "1", "2", "9")
+	expectNoStall(f)
 }
 
 func TestARevokedNodesWaitingThinFileBecomesAReject(t *testing.T) {

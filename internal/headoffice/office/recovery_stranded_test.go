@@ -55,8 +55,10 @@ func TestFilesBehindALostOneBecomeRejectsWhenTheNodeIsRestored(t *testing.T) {
 func TestStrandedWorkThatComesAgainIsAppliedOnce(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		cloneNode(f, "a", "copy")
 		loseFirstFile(f)
-		f.Pass(pastRetain)
+		f.Node("copy").Write("INSERT INTO visit VALUES (4, 11, 'of the copy')")
+		f.Sync("copy")
 		f.Cycle()
 		retryWith(f, f.Expect("a open fork", "a open fork")[1].ID, rejects.Correction{Approve: true})
 		f.HQ.Expect(sentVisits, "3")
@@ -69,6 +71,33 @@ func TestStrandedWorkThatComesAgainIsAppliedOnce(t *testing.T) {
 		f.Settle(2)
 		f.Converged()
 	})
+}
+
+func TestFilesBehindALostOneBecomeRejectsOnceTheirChainIsAbandoned(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	cloneNode(f, "a", "backup")
+	f.HQ.Write("UPDATE shop SET phone = 'new' WHERE id = 11")
+	f.Settle(2)
+	loseFirstFile(f)
+	cloneNode(f, "backup", "a")
+	f.Settle(3)
+	f.Pass(pastRetain)
+	f.Settle(2)
+	f.Expect("a open fork", "a open fork")
+	expectNoStall(f)
+}
+
+func TestFilesOfASilentNodeWaitUntilItIsRevoked(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	loseFirstFile(f)
+	f.Pass(pastRetain)
+	f.Cycle()
+	expectStalled(f, "a", "its file 1 has not arrived")
+	f.Must(f.Hub.Nodes.Revoke(t.Context(), "a"))
+	f.Cycle()
+	f.Expect("a open denied", "a open denied")
 }
 
 func TestAFileBehindAThinOneIsKeptWhenTheBackupHasOnlyTheThinOne(t *testing.T) {
