@@ -44,7 +44,9 @@ func (i *Incarnation) RecordVerdict(file txfile.Position, tx txfile.TxNumber, ba
 // FinishFile records that all of a file is applied. base is the cycle that it acknowledged.
 func (i *Incarnation) FinishFile(file txfile.Position, base txfile.Cycle) {
 	i.Up = file
-	i.endWait(file)
+	if file == i.Early {
+		i.EarlyFrom = 0
+	}
 	i.Partial = txfile.Position{}
 	i.WantedWhole = txfile.Position{}
 	i.WantedSince = time.Time{}
@@ -132,14 +134,6 @@ func (i *Incarnation) IsStranded(h txfile.Header) bool {
 func (i *Incarnation) RecordStranded(file txfile.Position, last txfile.TxNumber) {
 	i.Stranded = file
 	i.StrandedTxs = max(i.StrandedTxs, last)
-	i.endWait(file)
-}
-
-// endWait records that a file has left the mailbox.
-func (i *Incarnation) endWait(file txfile.Position) {
-	if file == i.Early {
-		i.EarlyFrom = 0
-	}
 }
 
 // RecordTakenOut records which of the node's pending transactions are not in its tables.

@@ -29,7 +29,7 @@ type Incarnation struct {
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Early is a file that came before its turn, and has been noted.
 	Early txfile.Position `json:"Early,omitzero"`
-	// EarlyFrom is the lowest number that a file which waits with Early can have. It is 0 once Early waits no more.
+	// EarlyFrom is the lowest number that a file which waits with Early can have. It is 0 once Early is applied.
 	EarlyFrom uint64 `json:"EarlyFrom,omitempty"`
 	// Stranded is the last file that waited for a turn which did not come.
 	Stranded txfile.Position `json:"Stranded,omitzero"`
