@@ -36,7 +36,7 @@ var statusViews = map[string]string{
 	"counters":     "SELECT name, n FROM %s",
 	"cycles":       "SELECT number, at, data FROM %s",
 	"rejects":      "SELECT id, node, state, kind, created FROM %s",
-	"files":        "SELECT node, incarnation, cycle, name, length(content) AS size FROM %s",
+	"files":        "SELECT node, incarnation, cycle, name, length(content) AS size, since FROM %s",
 }
 
 func (db *database) GrantStatus(ctx context.Context, role string, granted bool) error {

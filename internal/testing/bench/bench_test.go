@@ -38,7 +38,7 @@ func TestTinyRun(t *testing.T) {
 	t.Run("alone", func(t *testing.T) { measure(t, 5, "idle", "capture", "large", "bulk") })
 	t.Run("heal", func(t *testing.T) { measure(t, 1, "heal") })
 	t.Run("absence", func(t *testing.T) { measure(t, 1, "absence") })
-	t.Run("beside the peer", func(t *testing.T) { measure(t, 5, "upload", "line", "cycle", "extract") })
+	t.Run("beside the peer", func(t *testing.T) { measure(t, 6, "upload", "line", "cycle", "extract") })
 	t.Run("beside an application", func(t *testing.T) { measure(t, 3, "locks") })
 	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios), "-wide", "-interfaces", "command") })
 	t.Run("every interface", func(t *testing.T) {
