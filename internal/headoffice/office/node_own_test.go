@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/rejects"
 )
 
 // newOwnHives gives the node a column of its own, a table whose rows stay when their
@@ -66,6 +67,21 @@ func TestWhatANodeAttachesStaysWithItsRow(t *testing.T) {
 			f.Settle(1)
 			a.Expect("SELECT queen, photo FROM hive WHERE id = 7", "a stranger|NULL")
 			mustRetry(f, f.Expect("a open collision")[0], withNewKeys)
+		},
+		"renumbered after it followed an earlier row with its key": func(f *fleettest.Fleet, a *fleettest.DB) {
+			f.HQ.Write("INSERT INTO hive VALUES (7, 'a', 'yard', 'a stranger', 0)")
+			a.Write("INSERT INTO hive VALUES (7, 'a', 'lane', 'first', 1, NULL)")
+			f.Sync()
+			a.Write("DELETE FROM hive WHERE id = 7")
+			addOwnHive(a, "7", "UPDATE hive SET site = 'clash' WHERE id = 1")
+			f.HQ.Write("UPDATE hive SET site = 'theirs' WHERE id = 1")
+			f.Cycle()
+			mustRetry(f, f.Expect("a open collision")[0], withNewKeys)
+			f.HQ.Write("INSERT INTO visit SELECT 30, 1, CAST(id AS TEXT) FROM hive WHERE queen = 'first'")
+			f.Settle(2)
+			f.HQ.Write(`INSERT INTO hive SELECT CAST(note AS BIGINT), 'a', 'yard', 'another stranger', 0
+				FROM visit WHERE id = 30`)
+			mustRetry(f, f.Expect("a open conflict")[0], rejects.Correction{Prefer: rejects.PreferHub, Renumber: true})
 		},
 		"given another key": func(f *fleettest.Fleet, a *fleettest.DB) {
 			addOwnHive(a, "7")

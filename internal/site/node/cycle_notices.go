@@ -17,7 +17,7 @@ func (p *postComms) applyNotices(control *protocol.Down) error {
 			return err
 		}
 	}
-	keys := renumber.NewMap(depend.NewSchema(p.node.schema.Tables))
+	var added []store.NewKey
 	var corrected []*protocol.Renumbered
 	for _, notice := range control.Notices {
 		var err error
@@ -27,7 +27,7 @@ func (p *postComms) applyNotices(control *protocol.Down) error {
 		case notice.Renumbered != nil && p.hasSeveralKeyColumns(notice.Renumbered.Table):
 			corrected = append(corrected, notice.Renumbered)
 		case notice.Renumbered != nil:
-			err = p.applyNewKey(notice.Renumbered, keys)
+			err = p.applyNewKey(notice.Renumbered, &added)
 		case notice.Result != nil:
 			err = p.writer.notify(store.RequestsTable, func() error { return p.db.SetRequestResult(notice.Result) })
 		case notice.Call != nil:
@@ -37,10 +37,8 @@ func (p *postComms) applyNotices(control *protocol.Down) error {
 			return err
 		}
 	}
-	if keys.Len() > 0 {
-		if err := p.saved.renumber(keys); err != nil {
-			return err
-		}
+	if err := p.saved.renumber(added); err != nil {
+		return err
 	}
 	for _, r := range corrected { // corrections start from the renumbered keys
 		if err := p.applyCorrectedKey(r); err != nil {
@@ -80,7 +78,7 @@ func (p *postComms) applyReject(r *protocol.Reject, repeated bool) error {
 }
 
 // applyNewKey records a new key, and adds it to keys unless the node had it already.
-func (p *postComms) applyNewKey(r *protocol.Renumbered, keys *renumber.Map) error {
+func (p *postComms) applyNewKey(r *protocol.Renumbered, keys *[]store.NewKey) error {
 	t := p.node.schema.Table(r.Table)
 	if t == nil {
 		return nil
@@ -103,7 +101,7 @@ func (p *postComms) applyNewKey(r *protocol.Renumbered, keys *renumber.Map) erro
 		return err
 	}
 	if added {
-		addNewKey(keys, newKey)
+		*keys = append(*keys, newKey)
 	}
 	return nil
 }

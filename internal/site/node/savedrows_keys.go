@@ -12,8 +12,15 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// renumber gives the entries the new keys of their rows.
-func (s *savedRows) renumber(keys *renumber.Map) error {
+// renumber gives the entries the new keys of their rows. added has the keys that the node has just recorded.
+func (s *savedRows) renumber(added []store.NewKey) error {
+	if len(added) == 0 || len(s.byTx) == 0 {
+		return nil
+	}
+	keys, err := s.renumberingBy(added)
+	if err != nil {
+		return err
+	}
 	for _, saved := range s.unindexAll() {
 		renumbered := func(key []any) []any {
 			insert := txfile.Change{Op: txfile.Insert, Table: saved.Table, Key: key}
@@ -34,6 +41,63 @@ func (s *savedRows) renumber(keys *renumber.Map) error {
 		}
 	}
 	return nil
+}
+
+// renumberingBy maps the keys that the entries have now to the added keys. The hub names a row by the key that
+// the node wrote, which an entry no longer has if it has followed an earlier new key for the same old one.
+func (s *savedRows) renumberingBy(added []store.NewKey) (*renumber.Map, error) {
+	earlier, err := s.earlierKeys(added)
+	if err != nil {
+		return nil, err
+	}
+	keys := renumber.NewMap(depend.NewSchema(s.node.schema.Tables))
+	for _, key := range added {
+		addNewKey(keys, key)
+		for _, followed := range earlier[s.oldRowOf(key)] {
+			if followed.Tx > key.Tx {
+				continue // the key of the later transaction stands
+			}
+			again := key
+			again.Old = followed.New
+			again.Until = min(key.Until, followed.Until)
+			addNewKey(keys, again)
+		}
+	}
+	return keys, nil
+}
+
+// earlierKeys returns, by old row, the new keys that the entries may have followed before those were added.
+func (s *savedRows) earlierKeys(added []store.NewKey) (map[schema.Row][]store.NewKey, error) {
+	base := s.node.state.cycle()
+	for _, rows := range s.byTx {
+		for _, saved := range rows {
+			base = min(base, saved.Base)
+		}
+	}
+	recorded, err := s.db.NewKeysAfter(base)
+	if err != nil {
+		return nil, err
+	}
+	earlier := map[schema.Row][]store.NewKey{}
+	for _, key := range recorded {
+		row := s.oldRowOf(key)
+		earlier[row] = append(earlier[row], key)
+	}
+	for _, key := range added {
+		row := s.oldRowOf(key)
+		earlier[row] = slices.DeleteFunc(earlier[row], func(k store.NewKey) bool {
+			return k.Tx == key.Tx && value.Same(k.New, key.New)
+		})
+	}
+	return earlier, nil
+}
+
+// oldRowOf names a renumbered row by its old key. It returns no name if the table has gone, or has another key.
+func (s *savedRows) oldRowOf(key store.NewKey) schema.Row {
+	if t := s.node.schema.Table(key.Table); t != nil && len(t.Key) == 1 {
+		return t.Row([]any{key.Old})
+	}
+	return schema.Row{}
 }
 
 // respell files each entry under its key in the schema's forms.
