@@ -38,6 +38,8 @@ type Plan struct {
 	// Others names the hub's tables that the rules did not list at the last `hub setup`.
 	// It is nil in a plan of format 1.
 	Others []string `json:"Others"`
+	// Depth counts the hubs above this one. It is 0 except at a branch.
+	Depth int `json:"Depth,omitempty"`
 	// Fresh is set from `hub setup` until the next cycle has moved the rows.
 	Fresh bool `json:"Fresh,omitempty"`
 }
@@ -70,6 +72,9 @@ type Table struct {
 
 	// Accept is the kinds of change that nodes may make.
 	Accept rules.Accept `json:"Accept"`
+	// Narrowed is set at a branch whose own rules restrict the table, so that a node below has less than the
+	// branch's rows, columns or rights.
+	Narrowed bool `json:"Narrowed,omitempty"`
 	// Check is the SQL of `check`.
 	Check string `json:"Check,omitempty"`
 	// Pause and Split are set by `on_reject`.
@@ -143,6 +148,8 @@ type Field struct {
 	// Readonly is also set for what the hub computes or generates.
 	Readonly bool        `json:"Readonly,omitempty"`
 	Merge    rules.Merge `json:"Merge"`
+	// DecidedAbove is set at a branch that cannot run the column's merge rule. Merge is then reject.
+	DecidedAbove bool `json:"DecidedAbove,omitempty"`
 }
 
 // Rule says which nodes get a row. With a List, they are the nodes that the list pairs with the row's value of
@@ -196,6 +203,8 @@ type Request struct {
 	Allow  string `json:"Allow,omitempty"`
 	SQL    string `json:"SQL"`
 	AtNode bool   `json:"AtNode,omitempty"`
+	// Above is set at a branch for a request that a hub above defines. It has only Args and Holds.
+	Above bool `json:"Above,omitempty"`
 }
 
 // Table returns the table with that id, or nil.
