@@ -64,15 +64,27 @@ func checkWrite(w *engine.Write) error {
 	case w.Op != txfile.Insert && (len(t.Key) == 0 || len(w.Key) != len(t.Key)),
 		w.Op != txfile.Delete && len(w.Values) != len(w.Columns),
 		w.Op == txfile.Update && len(w.Expect) > 0 && len(w.Expect) != len(w.Columns):
-		return fmt.Errorf("a write to %s has the wrong number of values", t.Name)
-	case w.Op == txfile.Insert && t.RowID:
-		// SQLite would make up a key.
-		if i := slices.Index(w.Columns, t.Key[0]); i < 0 || w.Values[i] == nil {
-			detail := "NOT NULL constraint failed: " + t.Name + "." + t.Columns[t.Key[0]].Name
-			return &engine.Refusal{Cause: engine.NotNull, Detail: detail}
-		}
+		return wrongCount(t)
+	case w.Op == txfile.Insert:
+		return checkRowID(t, w.Columns, w.Values)
 	}
 	return nil
+}
+
+func wrongCount(t *schema.Table) error {
+	return fmt.Errorf("a write to %s has the wrong number of values", t.Name)
+}
+
+// checkRowID refuses a new row for which SQLite would make up a key.
+func checkRowID(t *schema.Table, columns []int, values []any) error {
+	if !t.RowID {
+		return nil
+	}
+	if i := slices.Index(columns, t.Key[0]); i >= 0 && values[i] != nil {
+		return nil
+	}
+	detail := "NOT NULL constraint failed: " + t.Name + "." + t.Columns[t.Key[0]].Name
+	return &engine.Refusal{Cause: engine.NotNull, Detail: detail}
 }
 
 // writeSQL numbers its parameters in the order Values, Key, Expect.

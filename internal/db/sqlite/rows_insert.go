@@ -1,7 +1,9 @@
 package sqlite
 
 import (
-	"github.com/satchel/satchel/internal/db/engine"
+	"slices"
+
+	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
@@ -11,33 +13,28 @@ const (
 	maxInsertBytes  = 64 << 10
 )
 
-// InsertAll is Write for inserts of one shape, several to a statement. No trigger
-// of the table may skip a row.
-func (c *Conn) InsertAll(writes []engine.Write) error {
-	first := &writes[0]
-	values := make([]any, 0, len(writes)*len(first.Columns))
-	for i := range writes {
-		if err := checkWrite(&writes[i]); err != nil {
+// InsertAll is Write for inserts into the same columns, several to a statement. values has them row after row.
+// No trigger of the table may skip a row.
+func (c *Conn) InsertAll(t *schema.Table, columns []int, values []any) error {
+	if len(columns) == 0 || len(values)%len(columns) != 0 {
+		return wrongCount(t)
+	}
+	for row := range slices.Chunk(values, len(columns)) {
+		if err := checkRowID(t, columns, row); err != nil {
 			return err
 		}
-		values = append(values, writes[i].Values...)
 	}
 	c.sqlCache.start('I')
-	c.sqlCache.numbers(first.Columns)
-	before := c.sqlCache.get(first.Table, func() string { return insertInto(first.Table, first.Columns) })
-	return c.InsertValues(before, "", len(first.Columns), values)
+	c.sqlCache.numbers(columns)
+	before := c.sqlCache.get(t, func() string { return insertInto(t, columns) })
+	return c.InsertValues(before, "", len(columns), values)
 }
 
 // InsertValues runs the statement before + "VALUES …" + after, as often as it
 // takes for all the values, of which width make a row.
 func (c *Conn) InsertValues(before, after string, width int, values []any) error {
 	for len(values) > 0 {
-		// A few sizes of statement serve for any number of rows.
-		rows := 1
-		most := min(len(values), maxInsertValues)
-		for next := 2 * width; next <= most && value.Size(values[:next]) < maxInsertBytes; next *= 2 {
-			rows *= 2
-		}
+		rows := rowsInStatement(width, values)
 		c.sqlCache.start('V')
 		c.sqlCache.texts([]string{before, after})
 		c.sqlCache.numbers([]int{width, rows})
@@ -56,4 +53,20 @@ func (c *Conn) InsertValues(before, after string, width int, values []any) error
 		values = values[rows*width:]
 	}
 	return nil
+}
+
+// rowsInStatement returns how many of the first rows go into one statement. It is a power of two, so that a few
+// statements serve for any number of rows.
+func rowsInStatement(width int, values []any) int {
+	most := min(len(values), maxInsertValues)
+	size := value.Size(values[:width])
+	rows := 1
+	for 2*rows*width <= most {
+		size += value.Size(values[rows*width : 2*rows*width])
+		if size >= maxInsertBytes {
+			break
+		}
+		rows *= 2
+	}
+	return rows
 }

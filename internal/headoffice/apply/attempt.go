@@ -119,12 +119,14 @@ func (w *nodeWork) attemptAll(txs []*Transaction, stepwise, renumber bool) error
 	a.taken = map[schema.Row]*row{}
 	a.stamp = stampOf(txs)
 	a.checks.references = w.session.referenceBuffer
+	a.writes.queued = w.session.writeBuffer
 	// A transaction has seen all that the one before it had, unless some work is out of order.
 	if first := txs[0]; w.untouched == nil || first.retried || len(first.writer.Out) > 0 {
 		w.untouched = map[schema.Row]bool{}
 	}
 	err := a.run(txs, renumber)
 	w.session.referenceBuffer = a.checks.references[:0]
+	w.session.writeBuffer = a.writes.queued[:0]
 	if err != nil {
 		w.rewind(start)
 		return a.rollBack(err)

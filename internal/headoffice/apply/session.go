@@ -130,8 +130,9 @@ type Session struct {
 	laterUpdates *laterUpdates
 	// recent has the bases for the patches of the last sender's thin uploads.
 	recent recentValues
-	// referenceBuffer is reused for attempt.references, to save allocations.
+	// referenceBuffer and writeBuffer are reused for each attempt's references and queued writes, to save allocations.
 	referenceBuffer []rowReference
+	writeBuffer     []engine.Write
 }
 
 // NewSession returns a session that has no transaction open yet. The caller must close it.

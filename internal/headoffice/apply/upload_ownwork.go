@@ -1,8 +1,6 @@
 package apply
 
 import (
-	"slices"
-
 	"github.com/satchel/satchel/internal/model/ownwork"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
@@ -19,20 +17,19 @@ const (
 	minOwnWeight = 128
 )
 
-// ownWrites is what one transaction wrote, as its node has it.
+// ownWrites says where the writes of one transaction lie in ownWorkRecorder.writes.
 type ownWrites struct {
-	tx     txfile.TxNumber
-	writes ownwork.Writes
+	tx         txfile.TxNumber
+	start, end int
 	// weight is the value.Size of the values.
 	weight int
 }
 
-// ownWorkRecorder keeps the writes of an upload's transactions until those have their verdicts.
+// ownWorkRecorder keeps what an upload's transactions wrote, as their node has it, until they have their verdicts.
 type ownWorkRecorder struct {
+	// writes has all the writes that have been read.
+	writes  ownwork.Writes
 	unsaved []ownWrites
-	// size counts the bytes of all the writes that have been read.
-	size    int
-	scratch ownwork.Writes
 }
 
 // nodeKeeps reports whether the node will still have a transaction in its log when the verdict arrives, and can
@@ -51,7 +48,7 @@ func (in *intake) readOwnWrites(tx *Transaction) error {
 		return nil
 	}
 	r := &in.ownWork
-	r.scratch = r.scratch[:0]
+	writes := r.writes
 	weight := 0
 	for block, err := range tx.changes {
 		if err != nil {
@@ -59,31 +56,33 @@ func (in *intake) readOwnWrites(tx *Transaction) error {
 		}
 		for i := range block {
 			c := &block[i]
-			r.scratch = r.scratch.With(c)
+			writes = writes.With(c)
 			weight += value.Size(c.New)
-			if c.Op == txfile.Report || c.Patched || r.size+len(r.scratch) > maxOwnWork {
+			if c.Op == txfile.Report || c.Patched || len(writes) > maxOwnWork {
 				return nil
 			}
 		}
 	}
-	if len(r.scratch) > 0 {
-		r.size += len(r.scratch)
-		r.unsaved = append(r.unsaved, ownWrites{tx: tx.Number, writes: slices.Clone(r.scratch), weight: weight})
+	if len(writes) > len(r.writes) {
+		r.unsaved = append(r.unsaved, ownWrites{tx: tx.Number, start: len(r.writes), end: len(writes), weight: weight})
+		r.writes = writes
 	}
 	return nil
 }
 
 // take removes the writes of the transactions up to a number, and returns them as runs, with their weight.
 func (r *ownWorkRecorder) take(through txfile.TxNumber) (runs []ownwork.Run, weight int) {
+	start := 0
 	for len(r.unsaved) > 0 && r.unsaved[0].tx <= through {
 		next := r.unsaved[0]
 		r.unsaved = r.unsaved[1:]
 		if len(runs) == 0 || runs[len(runs)-1].Last+1 != next.tx {
 			runs = append(runs, ownwork.Run{First: next.tx})
+			start = next.start
 		}
 		run := &runs[len(runs)-1]
 		run.Last = next.tx
-		run.Writes = append(run.Writes, next.writes...)
+		run.Writes = r.writes[start:next.end]
 		weight += next.weight
 	}
 	return runs, weight

@@ -208,12 +208,17 @@ func (d *Distribution) route() (hasChanges bool, err error) {
 		return false, err
 	}
 	d.hasOwnWork = len(ownWork.authors) > 0
-	d.patcher = d.newPatchingSink(ownWork)
+	background := &backgroundSink{Sink: ownWork}
+	defer background.close()
+	d.patcher = d.newPatchingSink(background)
 	if needed {
 		sink := convertingSink{Sink: d.patcher, converter: d.converter}
 		if err := d.router.Distribute(tables, d.seedNodes(), sink); err != nil {
 			return false, err
 		}
+	}
+	if err := background.flush(); err != nil {
+		return false, err
 	}
 	for _, warning := range d.router.Warnings() {
 		d.config.Warn(warning)

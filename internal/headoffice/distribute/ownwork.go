@@ -41,14 +41,16 @@ type authoredRun struct {
 // ownWorkSink is a routing.Sink that sends a row which its author has already to the rest of its audience only.
 type ownWorkSink struct {
 	*outbox
-	ledger  ledger.Ledger
-	index   *ownwork.Index
-	authors map[*ownwork.Work]*author
+	// runs has the recorded writes, of runsSize bytes, until the first Send makes index of them.
+	runs     []authoredRun
+	runsSize int
+	index    *ownwork.Index
+	authors  map[*ownwork.Work]*author
 	// withoutAuthor has the pieces for all of an audience but one author.
 	withoutAuthor map[*access.Audience]map[*author]*piece
 	// deletedFor is the audience of the last change, if that was a Delete.
 	deletedFor *access.Audience
-	// fleetSize counts all incarnations, once that is needed.
+	// fleetSize counts the nodes that were ever added.
 	fleetSize int64
 }
 
@@ -56,31 +58,36 @@ type ownWorkSink struct {
 func newOwnWorkSink(l ledger.Ledger, o *outbox) (*ownWorkSink, error) {
 	s := &ownWorkSink{
 		outbox:        o,
-		ledger:        l,
 		authors:       map[*ownwork.Work]*author{},
 		withoutAuthor: map[*access.Audience]map[*author]*piece{},
 	}
 	var a *author
-	var runs []authoredRun
-	size := 0
 	err := l.OwnWork().Each(func(node engine.NodeID, incarnation txfile.Incarnation, run ownwork.Run) {
 		if a == nil || a.node != node || a.incarnation != incarnation {
 			a = &author{node: node, incarnation: incarnation}
 			s.authors[&a.work] = a
 		}
-		if size+len(run.Writes) <= maxOwnWork {
-			size += len(run.Writes)
-			runs = append(runs, authoredRun{a, run})
+		if s.runsSize+len(run.Writes) <= maxOwnWork {
+			s.runsSize += len(run.Writes)
+			s.runs = append(s.runs, authoredRun{a, run})
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.index = ownwork.NewIndex(size)
-	for _, r := range runs {
+	if len(s.runs) == 0 {
+		return s, nil
+	}
+	s.fleetSize, err = l.Counters().Get(ledger.NodeCounter)
+	return s, err
+}
+
+func (s *ownWorkSink) makeIndex() {
+	s.index = ownwork.NewIndex(s.runsSize)
+	for _, r := range s.runs {
 		s.index.Add(&r.author.work, r.run)
 	}
-	return s, nil
+	s.runs = nil
 }
 
 // Send implements routing.Sink.
@@ -91,16 +98,15 @@ func (s *ownWorkSink) Send(to *access.Audience, c txfile.Change) error {
 	if c.Op == txfile.Delete {
 		s.deletedFor = to
 	}
+	if s.index == nil {
+		s.makeIndex()
+	}
 	row := s.index.Find(&c)
 	if row == nil || followsDelete {
 		return s.outbox.Send(to, c)
 	}
 	a := s.authors[row.Work]
-	pays, err := s.paysToLeaveOut(a, to, c.Table)
-	if err != nil {
-		return err
-	}
-	if !pays {
+	if !s.paysToLeaveOut(a, to, c.Table) {
 		return s.outbox.Send(to, c)
 	}
 	amendment, referred := s.index.Refer(row, &c)
@@ -116,25 +122,19 @@ func (s *ownWorkSink) Send(to *access.Audience, c txfile.Change) error {
 
 // paysToLeaveOut reports whether an author is in an audience, and has written enough to a table to be worth a piece
 // for the audience's other nodes. Otherwise many authors would cut a wide audience's piece into as many small ones.
-func (s *ownWorkSink) paysToLeaveOut(a *author, to *access.Audience, table txfile.TableID) (pays bool, err error) {
+func (s *ownWorkSink) paysToLeaveOut(a *author, to *access.Audience, table txfile.TableID) bool {
 	if s.withoutAuthor[to][a] != nil {
-		return true, nil
+		return true
 	}
 	if !to.Has(a.node) {
-		return false, nil
+		return false
 	}
 	nodes := int64(len(to.Nodes))
 	if to.Except {
-		if s.fleetSize == 0 {
-			s.fleetSize, err = s.ledger.Incarnations().Count()
-			if err != nil {
-				return false, err
-			}
-		}
 		nodes = s.fleetSize - nodes
 	}
 	// Of two nodes, neither gets more pieces than one for each writer.
-	return int64(a.work.Weight(table)) >= (nodes-2)*pieceCost, nil
+	return int64(a.work.Weight(table)) >= (nodes-2)*pieceCost
 }
 
 // sendToAuthor notes a change that is left out of its author's file, and sends the amendment, which may be nil.

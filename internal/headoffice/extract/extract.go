@@ -40,6 +40,8 @@ const (
 	maxWriters = 8
 	// batchBytes is about how many bytes of rows go to a database's goroutine at once.
 	batchBytes = 256 << 10
+	// queueLength is how many batches may wait for that goroutine.
+	queueLength = 4
 	// rowOverhead is what a row counts toward batchBytes beside its values.
 	rowOverhead = 128
 )
@@ -80,7 +82,7 @@ func (c Config) fillAll(ctx context.Context, seeds []*distribute.Seed) error {
 	writers, stopped := errgroup.WithContext(ctx)
 	writers.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxWriters))
 	for _, seed := range seeds {
-		queue := &rowQueue{batches: make(chan []txfile.Change, 4), stopped: stopped}
+		queue := newRowQueue(stopped)
 		writers.Go(func() error { return c.create(ctx, seed, queue) })
 		if err := queue.send(seed); err != nil {
 			_ = writers.Wait() // the files must be closed before they are removed
@@ -120,11 +122,21 @@ func (c Config) addRisingBlocks(ctx context.Context, byNode map[string][]protoco
 // rowQueue carries a node's rows, in batches, from the goroutine that reads them to the one that writes them.
 type rowQueue struct {
 	batches chan []txfile.Change
+	// written brings batches back, for their arrays to be used again.
+	written chan []txfile.Change
 	// stopped ends when the writing of any database fails.
 	stopped context.Context
 	// batch has the rows that have not been sent yet.
 	batch     []txfile.Change
 	batchSize int
+}
+
+func newRowQueue(stopped context.Context) *rowQueue {
+	return &rowQueue{
+		batches: make(chan []txfile.Change, queueLength),
+		written: make(chan []txfile.Change, queueLength+2),
+		stopped: stopped,
+	}
 }
 
 // send puts all of a seed's rows into the queue, and closes the queue.
@@ -148,11 +160,21 @@ func (q *rowQueue) add(row txfile.Change) error {
 func (q *rowQueue) flush() error {
 	select {
 	case q.batches <- q.batch:
-		q.batch = make([]txfile.Change, 0, len(q.batch))
+		q.batch = q.emptyBatch()
 		q.batchSize = 0
 		return nil
 	case <-q.stopped.Done():
 		return context.Cause(q.stopped)
+	}
+}
+
+// emptyBatch makes a batch only if none has come back. So there are never more than written can hold.
+func (q *rowQueue) emptyBatch() []txfile.Change {
+	select {
+	case batch := <-q.written:
+		return batch[:0]
+	default:
+		return make([]txfile.Change, 0, len(q.batch))
 	}
 }
 
@@ -161,5 +183,7 @@ func (q *rowQueue) receive(yield func([]txfile.Change) bool) {
 		if !yield(batch) {
 			return
 		}
+		clear(batch)
+		q.written <- batch
 	}
 }

@@ -1,8 +1,8 @@
 package inbox
 
 import (
-	"errors"
 	"iter"
+	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
@@ -19,35 +19,36 @@ func groupTransactions(blocks ledger.Changes) iter.Seq2[[]*apply.Transaction, er
 	return func(yield func([]*apply.Transaction, error) bool) {
 		g := &group{}
 		defer g.reset()
-		err := txfile.Each(blocks, func(c txfile.Change) error {
-			if c.Op == txfile.Begin && g.isFull() {
-				if !yield(g.transactions, nil) {
-					return errStopped
-				}
-				g.reset()
+		for block, err := range blocks {
+			if err != nil {
+				yield(nil, err)
+				return
 			}
-			return g.add(c)
-		})
-		if errors.Is(err, errStopped) {
-			return
-		}
-		if err != nil {
-			yield(nil, err)
-			return
+			for len(block) > 0 {
+				if isBegin(block[0]) && g.isFull() {
+					if !yield(g.transactions, nil) {
+						return
+					}
+					g.reset()
+				}
+				taken, err := g.take(block)
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				block = block[taken:]
+			}
 		}
 		yield(g.transactions, nil)
 	}
 }
 
-// errStopped says that the caller of groupTransactions wants no more groups.
-var errStopped = errors.New("no more groups are wanted")
+func isBegin(c txfile.Change) bool { return c.Op == txfile.Begin }
 
 // group collects transactions. Its last transaction spills to disk if it is large.
 type group struct {
 	transactions []*apply.Transaction
-	// current has the changes of the last transaction. Transactions share its array, to save allocations.
-	current []txfile.Change
-	// spill has the changes of the last transaction in place of current, once they are too large for memory.
+	// spill has the changes of the last transaction, once they are too large for memory.
 	spill *spool.Changes
 	// changes counts the group's changes, and size is the bytes of those that were kept in memory.
 	changes, size int
@@ -55,28 +56,39 @@ type group struct {
 
 func (g *group) isFull() bool { return g.changes >= groupChanges || g.size > maxInMemory }
 
-func (g *group) add(c txfile.Change) error {
-	g.changes++
-	if c.Op == txfile.Begin {
-		g.size += len(c.Tx.Label)
-		g.transactions = append(g.transactions, &apply.Transaction{Tx: *c.Tx})
-		g.current = g.current[len(g.current):]
-		return nil
+// take adds the Begin at the start of a block, or else the changes before the next Begin. It returns their number.
+func (g *group) take(block []txfile.Change) (int, error) {
+	if begin := block[0]; isBegin(begin) {
+		g.changes++
+		g.size += len(begin.Tx.Label)
+		g.transactions = append(g.transactions, &apply.Transaction{Tx: *begin.Tx})
+		return 1, nil
 	}
+	if end := slices.IndexFunc(block, isBegin); end >= 0 {
+		block = block[:end]
+	}
+	return len(block), g.extend(block)
+}
+
+// extend adds changes to the last transaction. One that lies within a block shares that block's array.
+func (g *group) extend(changes []txfile.Change) error {
 	if len(g.transactions) == 0 {
 		return txfile.ErrDamaged
 	}
 	tx := g.transactions[len(g.transactions)-1]
-	tx.Count++
+	g.changes += len(changes)
+	tx.Count += len(changes)
 	if g.spill != nil {
-		return g.spill.Write(c)
+		return g.writeToSpill(changes)
 	}
-	if len(g.current) == cap(g.current) {
-		g.current = append(make([]txfile.Change, 0, 2*len(g.current)+128), g.current...)
+	if tx.Memory == nil {
+		tx.Memory = slices.Clip(changes)
+	} else {
+		tx.Memory = append(tx.Memory, changes...)
 	}
-	g.current = append(g.current, c)
-	tx.Memory = g.current
-	g.size += sizeOf(c)
+	for _, c := range changes {
+		g.size += sizeOf(c)
+	}
 	if g.size <= 2*maxInMemory {
 		return nil
 	}
@@ -86,14 +98,18 @@ func (g *group) add(c txfile.Change) error {
 // startSpill moves the changes of the last transaction out of memory.
 func (g *group) startSpill(tx *apply.Transaction) error {
 	g.spill = spool.NewChanges()
-	for _, c := range g.current {
+	changes := tx.Memory
+	tx.Memory = nil
+	tx.Stream = g.spill.Read
+	return g.writeToSpill(changes)
+}
+
+func (g *group) writeToSpill(changes []txfile.Change) error {
+	for _, c := range changes {
 		if err := g.spill.Write(c); err != nil {
 			return err
 		}
 	}
-	tx.Memory = nil
-	tx.Stream = g.spill.Read
-	g.current = nil
 	return nil
 }
 

@@ -76,12 +76,16 @@ func (l *link) narrow(s engine.Selection, values [][]any) engine.Selection {
 // matches reports whether a row that narrow selected has one of the wanted keys. The
 // database may hold more values equal than keys do.
 func (l *link) matches(row Row, wanted *tupleSet) bool {
-	isText := func(k value.Kind) bool { return k.HasCustomCollation() || k.Affinity == value.Text }
-	if !slices.ContainsFunc(l.kinds, isText) {
+	if !l.comparesText() {
 		return true
 	}
 	key, _ := l.key(row)
 	return wanted.seen[key]
+}
+
+func (l *link) comparesText() bool {
+	isText := func(k value.Kind) bool { return k.HasCustomCollation() || k.Affinity == value.Text }
+	return slices.ContainsFunc(l.kinds, isText)
 }
 
 // isKey reports whether the link's keys are the keys of its table's rows.
@@ -112,5 +116,18 @@ func (t *tupleSet) add(key value.Key, values []any) {
 func (t *tupleSet) addRow(l *link, row Row) {
 	if key, ok := l.key(row); ok && !t.seen[key] {
 		t.add(key, l.values(row))
+	}
+}
+
+// collector returns addRow for rows that each come once, for a set that serves only narrow and matches.
+// It keeps no keys where the values are distinct anyway, and matches does not need them.
+func (t *tupleSet) collector(l *link) func(Row) {
+	if !l.isKey() || l.table.plan.KeyUndeclared || l.comparesText() {
+		return func(row Row) { t.addRow(l, row) }
+	}
+	return func(row Row) {
+		if values := l.values(row); !slices.Contains(values, nil) {
+			t.values = append(t.values, values)
+		}
 	}
 }

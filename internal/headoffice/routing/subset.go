@@ -73,8 +73,10 @@ func (s *Subsets) eachOfTable(
 	each func(*plan.Table, value.Key, txfile.Change) error,
 ) error {
 	reader := newFullRowReader(t)
-	for _, l := range t.links {
+	collectors := make([]func(Row), len(t.links))
+	for i, l := range t.links {
 		held[l] = &tupleSet{}
+		collectors[i] = held[l].collector(l)
 	}
 	seen := map[value.Key]bool{}
 	for i := range t.rules {
@@ -96,8 +98,8 @@ func (s *Subsets) eachOfTable(
 			if i < len(t.rules)-1 {
 				seen[key] = true
 			}
-			for _, l := range t.links {
-				held[l].addRow(l, row)
+			for _, collect := range collectors {
+				collect(row)
 			}
 			return each(t.plan, key, reader.wholeChange(txfile.Copy, row))
 		})

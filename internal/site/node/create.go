@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
@@ -24,7 +23,7 @@ type Seed struct {
 	URLs []string
 	// Via is the hub's mailbox folder, if the hub has no URL.
 	Via string
-	// Rows gives the node's subset, a batch at a time.
+	// Rows gives the node's subset, a batch at a time. A batch is valid until the next is asked for.
 	Rows func(yield func([]txfile.Change) bool)
 }
 
@@ -132,8 +131,7 @@ type filler struct {
 	db   store.Rows
 	sent *schema.NodeSchema
 	sums store.Checksums
-	// writes and values are buffers that insert reuses.
-	writes []engine.Write
+	// values is a buffer that insert reuses.
 	values []any
 }
 
@@ -163,14 +161,10 @@ func (f *filler) addChecksums(t *schema.Table, rows []txfile.Change) error {
 
 func (f *filler) insert(t *schema.Table, rows []txfile.Change) error {
 	columns := slices.Concat(t.Key, columnIndexes(t, rows[0].Columns))
-	f.writes = f.writes[:0]
 	f.values = f.values[:0]
 	for i := range rows {
-		start := len(f.values)
 		f.values = append(f.values, rows[i].Key...)
 		f.values = append(f.values, rows[i].New...)
-		insert := engine.Write{Op: txfile.Insert, Table: t, Columns: columns, Values: f.values[start:]}
-		f.writes = append(f.writes, insert)
 	}
-	return f.db.InsertAll(f.writes)
+	return f.db.InsertAll(t, columns, f.values)
 }

@@ -17,8 +17,8 @@ type Rows interface {
 	ScanKeys(t *schema.Table, each engine.Each) error
 	// Write changes one row. It returns engine.ErrNoRowChanged if it finds none, or an *engine.Refusal.
 	Write(w engine.Write) error
-	// InsertAll makes inserts of one shape, into a table without triggers.
-	InsertAll(inserts []engine.Write) error
+	// InsertAll inserts into some columns of a table without triggers. values has them row after row.
+	InsertAll(t *schema.Table, columns []int, values []any) error
 	// Highest returns the highest integer key of t in [from, to), if there is any.
 	Highest(t *schema.Table, from, to int64) (key int64, found bool, err error)
 	// Evaluate returns the value of an expression of the node's schema, such as a default. An empty one gives nil.

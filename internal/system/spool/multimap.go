@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
 	"slices"
 	"sync/atomic"
 )
@@ -34,10 +35,9 @@ type Multimap struct {
 	// buffer has the latest pairs, and starts has where each of them starts.
 	buffer []byte
 	starts []int32
-	// latest has, by the hash of a key, the number of the last buffered pair that has it, counting from 1. previous
-	// has, for each pair, the number of the one before with the same hash. Find brings both up to date.
-	latest   map[uint64]int32
-	previous []int32
+	// latest has, for each bucket of keys, the number of the last buffered pair in it, counting from 1. previous
+	// has, for each pair, the number of the one before in the same bucket. Find brings both up to date.
+	latest, previous []int32
 	// runs has the pairs on disk, oldest first. Each run is more than twice as large as the next.
 	runs  []*run
 	count int
@@ -53,6 +53,9 @@ func (m *Multimap) Add(key, value []byte) {
 	m.count++
 	if m.err != nil {
 		return
+	}
+	if cap(m.buffer)-len(m.buffer) < len(key)+len(value)+pairOverhead {
+		m.buffer = slices.Grow(m.buffer, len(m.buffer)) // append grows a large slice in many small steps
 	}
 	m.starts = append(m.starts, int32(len(m.buffer)))
 	m.buffer = appendPair(m.buffer, key, value)
@@ -73,7 +76,7 @@ func (m *Multimap) Find(key []byte, each func(value []byte) error) error {
 	}
 	m.indexBuffer()
 	newestFirst := make([]int32, 0, 8)
-	for number := m.latest[maphash.Bytes(hashSeed, key)]; number > 0; number = m.previous[number-1] {
+	for number := m.latest[m.bucket(key)]; number > 0; number = m.previous[number-1] {
 		newestFirst = append(newestFirst, m.starts[number-1])
 	}
 	for _, start := range slices.Backward(newestFirst) {
@@ -121,15 +124,21 @@ func (m *Multimap) Close() {
 
 // indexBuffer adds the pairs that have come since the last call to latest and previous.
 func (m *Multimap) indexBuffer() {
-	if m.latest == nil {
-		m.latest = make(map[uint64]int32, len(m.starts))
+	if len(m.latest) <= len(m.starts) {
+		m.latest = make([]int32, 2<<bits.Len(uint(len(m.starts))))
+		m.previous = slices.Grow(m.previous[:0], len(m.starts))
 	}
 	for _, start := range m.starts[len(m.previous):] {
 		key, _, _ := readPair(m.buffer[start:])
-		hash := maphash.Bytes(hashSeed, key)
-		m.previous = append(m.previous, m.latest[hash])
-		m.latest[hash] = int32(len(m.previous))
+		bucket := m.bucket(key)
+		m.previous = append(m.previous, m.latest[bucket])
+		m.latest[bucket] = int32(len(m.previous))
 	}
+}
+
+// bucket returns a key's index in latest, whose length is a power of two.
+func (m *Multimap) bucket(key []byte) uint64 {
+	return maphash.Bytes(hashSeed, key) & uint64(len(m.latest)-1)
 }
 
 // eachBuffered is Each for the pairs in the buffer.

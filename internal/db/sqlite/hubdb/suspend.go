@@ -33,6 +33,9 @@ type bulkWrites struct {
 	suspended map[txfile.TableID]*suspension
 	// hasUserTriggers is set once a trigger of the user's has been seen.
 	hasUserTriggers bool
+	// updates and values are reused, to save allocations.
+	updates []engine.Write
+	values  []any
 }
 
 // suspension is the triggers that one table does without.

@@ -11,6 +11,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// writeSet is writes to the same columns of one table.
+type writeSet []*engine.Write
+
 // write makes the changes. Inserts into tables with suspended triggers go ahead of
 // the plain updates among them, which cannot change the outcome of any that succeeds.
 func (tx *transaction) write(writes []engine.Write) error {
@@ -18,22 +21,25 @@ func (tx *transaction) write(writes []engine.Write) error {
 	if b.writes == nil {
 		b.writes = map[*schema.Table]int{}
 	}
-	var sets [][]engine.Write
-	var updates []engine.Write
+	var sets []writeSet
+	updates := b.updates[:0]
 	flush := func() error {
 		for len(sets) > 0 {
 			// A table goes after those that it refers to, unless they go round in a circle.
-			at := max(slices.IndexFunc(sets, func(set []engine.Write) bool { return !refersTo(set[0].Table, sets) }), 0)
+			at := max(slices.IndexFunc(sets, func(set writeSet) bool { return !refersTo(set[0].Table, sets) }), 0)
 			if err := tx.insertSet(sets[at]); err != nil {
 				return err
 			}
 			sets = slices.Delete(sets, at, at+1)
 		}
 		err := tx.update(updates)
+		clear(updates)
 		updates = updates[:0]
+		b.updates = updates
 		return err
 	}
-	for i, w := range writes {
+	for i := range writes {
+		w := &writes[i]
 		if w.Op != txfile.Delete {
 			b.writes[w.Table]++
 		}
@@ -41,7 +47,7 @@ func (tx *transaction) write(writes []engine.Write) error {
 		case w.Op == txfile.Insert && suspended:
 			sets = addToSet(sets, w)
 		case isPlainUpdate(w):
-			updates = append(updates, w)
+			updates = append(updates, *w)
 		default:
 			if err := flush(); err != nil {
 				return err
@@ -69,20 +75,20 @@ func (tx *transaction) writeAlone(one []engine.Write, suspended bool) error {
 }
 
 // addToSet adds a write to the set of its shape.
-func addToSet(sets [][]engine.Write, w engine.Write) [][]engine.Write {
-	at := slices.IndexFunc(sets, func(set []engine.Write) bool {
+func addToSet(sets []writeSet, w *engine.Write) []writeSet {
+	at := slices.IndexFunc(sets, func(set writeSet) bool {
 		return set[0].Table == w.Table && slices.Equal(set[0].Columns, w.Columns)
 	})
 	if at < 0 {
 		at = len(sets)
-		sets = append(sets, make([]engine.Write, 0, 64))
+		sets = append(sets, make(writeSet, 0, 64))
 	}
 	sets[at] = append(sets[at], w)
 	return sets
 }
 
 // isPlainUpdate reports whether a write is an update that sets off no foreign key's action.
-func isPlainUpdate(w engine.Write) bool {
+func isPlainUpdate(w *engine.Write) bool {
 	t := w.Table
 	return w.Op == txfile.Update && !slices.ContainsFunc(w.Columns, func(column int) bool {
 		return slices.Contains(t.Key, column) || slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
@@ -95,8 +101,8 @@ func isPlainUpdate(w engine.Write) bool {
 }
 
 // refersTo reports whether a table refers to another one of the sets.
-func refersTo(t *schema.Table, sets [][]engine.Write) bool {
-	return slices.ContainsFunc(sets, func(set []engine.Write) bool {
+func refersTo(t *schema.Table, sets []writeSet) bool {
+	return slices.ContainsFunc(sets, func(set writeSet) bool {
 		parent := set[0].Table
 		leadsToParent := func(r schema.Reference) bool { return strings.EqualFold(r.Table, parent.Name) }
 		return parent != t && slices.ContainsFunc(t.References, leadsToParent)
@@ -104,11 +110,20 @@ func refersTo(t *schema.Table, sets [][]engine.Write) bool {
 }
 
 // insertSet writes inserts of one shape, and their entries.
-func (tx *transaction) insertSet(set []engine.Write) error {
-	if err := tx.conn.InsertAll(set); err != nil {
+func (tx *transaction) insertSet(set writeSet) error {
+	t, columns := set[0].Table, set[0].Columns
+	values := tx.bulk.values[:0]
+	for _, w := range set {
+		if len(w.Values) != len(columns) {
+			return fmt.Errorf("an insert into %s has the wrong number of values", t.Name)
+		}
+		values = append(values, w.Values...)
+	}
+	tx.bulk.values = values
+	defer clear(values)
+	if err := tx.conn.InsertAll(t, columns, values); err != nil {
 		return err
 	}
-	t := set[0].Table
 	keys := make([]any, 0, len(set)*len(t.Key))
 	for _, w := range set {
 		for _, column := range t.Key {
@@ -127,8 +142,9 @@ func logInto(t *schema.Table, columns []int, op txfile.Op, mask string) string {
 
 // update makes updates in order, after the entries for the tables whose update trigger is suspended.
 func (tx *transaction) update(updates []engine.Write) error {
-	var sets [][]engine.Write
-	for _, w := range updates {
+	var sets []writeSet
+	for i := range updates {
+		w := &updates[i]
 		if l := tx.bulk.suspended[w.Table.ID]; l != nil && l.logged != nil {
 			sets = addToSet(sets, w)
 		}

@@ -14,7 +14,9 @@ func (d *DB) Select(s engine.Selection, each engine.Each) error { return d.conn.
 func (d *DB) Write(w engine.Write) error { return d.conn.Write([]engine.Write{w}) }
 
 // InsertAll implements store.Rows.
-func (d *DB) InsertAll(inserts []engine.Write) error { return d.conn.InsertAll(inserts) }
+func (d *DB) InsertAll(t *schema.Table, columns []int, values []any) error {
+	return d.conn.InsertAll(t, columns, values)
+}
 
 // Highest implements store.Rows.
 func (d *DB) Highest(t *schema.Table, from, to int64) (key int64, found bool, err error) {
