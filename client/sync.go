@@ -89,16 +89,25 @@ func (n *Node) Sync(ctx context.Context, options SyncOptions) (result Result, er
 	return result, err
 }
 
-// openLine returns the line that the options lead to, if they need one.
-func (o SyncOptions) openLine(site *node.Node) (comms.Line, error) {
+// Check reports options that no sync would take.
+func (o SyncOptions) Check() error {
 	switch {
 	case !slices.Contains([]Phase{"", PreComms, Comms, PostComms}, o.Only):
-		return nil, fmt.Errorf("a sync has no phase %q; it has precomms, comms and postcomms", o.Only)
+		return fmt.Errorf("a sync has no phase %q; it has precomms, comms and postcomms", o.Only)
 	case o.Wait && o.Only != "":
-		return nil, errors.New("a sync that waits for its verdicts needs all three phases")
+		return errors.New("a sync that waits for its verdicts needs all three phases")
 	case o.Timeout < 0:
-		return nil, errors.New("a time-out cannot be negative")
-	case o.Only == PreComms || o.Only == PostComms:
+		return errors.New("a time-out cannot be negative")
+	}
+	return nil
+}
+
+// openLine returns the line that the options lead to, if they need one.
+func (o SyncOptions) openLine(site *node.Node) (comms.Line, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	if o.Only == PreComms || o.Only == PostComms {
 		return nil, nil
 	}
 	transport, err := o.transport(site)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel/satchel/internal/ops/schedule"
 	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/system/panics"
 )
 
 // WatchOptions adjust Watch. Every field is optional.
@@ -61,7 +62,7 @@ var scheduledPace = pace{
 // schedule, until ctx ends or the node is closed; then it returns nil. One sync
 // makes up for any that were missed. Each node adds its own small delay to the
 // schedule, so that a fleet does not call at once. A sync that fails is tried
-// again, with growing pauses. Only ErrRevoked, or wrong options, end it early.
+// again, with growing pauses. Only ErrRevoked, wrong options or a panic end it early.
 func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 	if options.Live && options.Only != "" {
 		return errors.New("a live watch needs all three phases")
@@ -81,11 +82,11 @@ func (n *Node) Watch(ctx context.Context, options WatchOptions) error {
 		}
 		name := site.Name()
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error {
+		group.Go(panics.Caught(func() error {
 			w.markCommits(ctx, site)
 			return nil
-		})
-		group.Go(func() error { return w.run(ctx, due, last, name) })
+		}))
+		group.Go(panics.Caught(func() error { return w.run(ctx, due, last, name) }))
 		return group.Wait()
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/system/panics"
 )
 
 // livePace is the pace of a live watch. Its schedule only shows the hub that an idle node is still there.
@@ -72,7 +73,11 @@ func (l *listener) stop() {
 
 func (l *listener) listen(ctx context.Context) {
 	began := time.Now()
-	news, err := l.wait(ctx)
+	var news comms.News
+	err := panics.Catch(func() (err error) {
+		news, err = l.wait(ctx)
+		return err
+	})
 	if err == nil || time.Since(began) >= longWait {
 		l.failures = 0
 		l.pauses.Reset()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/system/panics"
 )
 
 const (
@@ -150,7 +151,7 @@ func (x *httpExchange) probeAll(ctx context.Context) *httpLine {
 	for at, line := range x.untried {
 		d := newDialogue(x.site, line, wire.CallPath)
 		d.epoch = x.site.Epoch()
-		x.probes.Go(func() { outcomes <- outcome{at, d.probe(ctx)} })
+		x.probes.Go(func() { outcomes <- outcome{at, panics.Catch(func() error { return d.probe(ctx) })} })
 	}
 	failures := make([]error, len(x.untried))
 	for range x.untried {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/line/comms/wire"
+	"github.com/satchel/satchel/internal/system/panics"
 )
 
 const (
@@ -109,7 +110,7 @@ func (f *parallelFetch) fetchParts(ctx context.Context, d *dialogue) {
 			return
 		}
 		began := time.Now()
-		err := f.fetchPart(d, p, offset)
+		err := panics.Catch(func() error { return f.fetchPart(d, p, offset) })
 		var whole bool
 		f.update(func() {
 			p.fetchers--

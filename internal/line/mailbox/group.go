@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/satchel/satchel/internal/system/fault"
+	"github.com/satchel/satchel/internal/system/panics"
 )
 
 // maxConcurrent is how many calls share the wait for a disk or a bucket.
@@ -29,7 +30,7 @@ func NewGroup(ctx context.Context) *Group {
 // Go starts a call.
 func (g *Group) Go(call func() error) {
 	if !g.inTurn {
-		g.group.Go(call)
+		g.group.Go(panics.Caught(call))
 	} else if g.err == nil {
 		g.err = call()
 	}

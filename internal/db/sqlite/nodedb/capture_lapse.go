@@ -176,7 +176,7 @@ func (c *captureState) addFixedObjects(objects *catalog) {
 			continue
 		}
 		c.recreate(o)
-		if o.table == "satchel_requests" && withTimedTag(installed.sql) != o.sql {
+		if o.table == "satchel_requests" && withPresentStamp(installed.sql) != o.sql {
 			c.lapsed = true
 		}
 	}

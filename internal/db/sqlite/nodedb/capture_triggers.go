@@ -49,20 +49,24 @@ func fixedObjects() []object {
 	}
 }
 
-// These are SQL for the tag of a row of the log. Triggers of version 1 wrote untimedTag.
+// These are SQL for the tag and the total of a row of the log.
 const (
-	timedTag   = "julianday() * 864e5 << 32 | (random() & 0xffffffff)"
-	untimedTag = "random() >> 32"
+	timedTag = "julianday() * 864e5 << 32 | (random() & 0xffffffff)"
+	// printf() is NULL in every SQLite, except where Satchel's extension has it give the mark of the commit.
+	loggedTotal = "ifnull(printf(), total_changes())"
+	// stamp is both. Triggers of version 1 wrote oldStamp.
+	stamp    = timedTag + ", " + loggedTotal
+	oldStamp = "random() >> 32, total_changes()"
 )
 
-// withTimedTag returns a trigger's SQL as if it wrote the present kind of tag.
-func withTimedTag(sql string) string { return strings.ReplaceAll(sql, untimedTag, timedTag) }
+// withPresentStamp returns a trigger's SQL as if it wrote the present kind of tag and total.
+func withPresentStamp(sql string) string { return strings.ReplaceAll(sql, oldStamp, stamp) }
 
 // logRow returns the statement that logs the values. With a source, it logs them for the row that
 // the source finds. That must be at most one, since two would hide a rise of total_changes().
 func logRow(what int64, values []string, source string) string {
 	insert := "INSERT INTO satchel_log (what, tag, total" + slotList(len(values)) + ") "
-	list := fmt.Sprintf("%d, %s, total_changes(), %s", what, timedTag, strings.Join(values, ", "))
+	list := fmt.Sprintf("%d, %s, %s", what, stamp, strings.Join(values, ", "))
 	if source == "" {
 		return insert + "VALUES (" + list + ")"
 	}
@@ -151,7 +155,7 @@ func uniqueColumns(t *schema.Table) []string {
 // isCoveredBy reports whether an installed trigger logs all that t would. One that also notes
 // rows by an index which has since been dropped has missed nothing.
 func (t captureTrigger) isCoveredBy(installed object) bool {
-	sql := withTimedTag(installed.sql)
+	sql := withPresentStamp(installed.sql)
 	if sql == t.object.sql || t.onlySignals {
 		return true
 	}

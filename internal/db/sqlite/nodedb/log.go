@@ -14,7 +14,7 @@ import (
 //	        During and after a staged cut it has values: see cutBasis and lastCutRow
 //	what    the code of its logLayout plus its logKind
 //	tag     its statement's time in milliseconds, above 32 random bits
-//	total   the writer's total_changes(), or the mark of its commit: see MarkCommits
+//	total   the writer's total_changes(), or the mark of its commit: see MarkCommits and loggedTotal
 //	v0, …   the slots, which hold values
 //
 // The table has no constraint, so no conflict clause can affect a write to it.

@@ -1,0 +1,4 @@
+package node
+
+// ErrNotNode says that a database has no node in it.
+var ErrNotNode = errNotNode
