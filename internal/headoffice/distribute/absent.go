@@ -16,6 +16,9 @@ import (
 // A piece for a few nodes goes into their files, absent or not. A piece for many would make a cycle cost as much
 // as the fleet is large. So it goes to the nodes that are present, and to those absent nodes that have waited
 // longest. For the others it is deferred: stored once, until their turn comes or they call.
+//
+// A turn leaves a copy of the changes for one node, which only a node that calls through a shared folder needs.
+// So a hub that has a URL, and many absent nodes, gives turns only to those that have shown that need.
 
 // Absence says when a node is absent, and how many absent nodes a cycle serves. A zero field has its default.
 type Absence struct {
@@ -72,8 +75,17 @@ func (d *Distribution) absentToServe(before txfile.Cycle) (nodes []engine.NodeID
 	if last != nil {
 		limit += int(max(d.config.Now().Sub(last.At), 0) / absence.Pace)
 	}
-	nodes, err = d.ledger.Incarnations().LongestWaiting(before, limit+1)
-	return nodes[:min(len(nodes), limit)], len(nodes) > limit, err
+	incarnations := d.ledger.Incarnations()
+	if len(d.state.Bulletin.URLs) == 0 {
+		nodes, err = incarnations.LongestWaiting(before, limit+1)
+		return nodes[:min(len(nodes), limit)], len(nodes) > limit, err
+	}
+	nodes, err = incarnations.LongestWaiting(before, absence.PerCycle+1)
+	if err != nil || len(nodes) <= absence.PerCycle {
+		return nodes, false, err
+	}
+	nodes, err = incarnations.LongestWaitingForTurns(before, limit)
+	return nodes, true, err
 }
 
 // sealDeferred seals the pieces that are to be deferred, unless they are segments already. The recipients of a

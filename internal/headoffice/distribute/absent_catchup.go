@@ -45,6 +45,7 @@ func CatchUp(ctx context.Context, c Config, names []string) error {
 		if err := d.writeMissed(r); err != nil {
 			return err
 		}
+		r.onDemand = len(names) > 0
 		if err := d.finishServing(r, d.state.Cycle); err != nil {
 			return err
 		}
@@ -229,6 +230,9 @@ func (d *Distribution) finishServing(r *recipient, through txfile.Cycle) error {
 		return nil
 	}
 	i.MarkServed(through, d.config.Absence.orDefaults().Files)
+	if r.onDemand {
+		i.MarkServedOnDemand()
+	}
 	if r.gotFile {
 		if err := d.mergeRun(i); err != nil {
 			return err

@@ -2,6 +2,7 @@ package distribute
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
@@ -9,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
+	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/internal/model/value"
 )
 
@@ -47,15 +49,9 @@ func (d *Distribution) freezeChangedLists(needsFreshQueries bool) error {
 func freezeLists(l ledger.Ledger, router *routing.Router, lists []*plan.List, sink routing.Sink,
 ) (map[string][]access.Pairing, error) {
 	changes := map[string][]access.Pairing{}
-	if len(lists) == 0 {
-		return changes, nil
-	}
-	ids, err := l.Nodes().IDsByName()
-	if err != nil {
-		return nil, err
-	}
+	runner := &listRunner{ledger: l}
 	for _, list := range lists {
-		run := func(pair func(engine.NodeID, any)) error { return runList(l, list, ids, pair) }
+		run := func(pair func(engine.NodeID, any)) error { return runner.run(list, pair) }
 		changed, err := router.Freeze(list, sink, run)
 		if err != nil {
 			return nil, fmt.Errorf("run the list %s: %w", list.Name, err)
@@ -67,23 +63,77 @@ func freezeLists(l ledger.Ledger, router *routing.Router, lists []*plan.List, si
 	return changes, nil
 }
 
-// runList gives each pair of a node and a value that a list's query returns. It ignores unknown nodes.
-func runList(l ledger.Ledger, list *plan.List, ids map[string]engine.NodeID, pair func(engine.NodeID, any)) error {
+// shortList is the most values of a list for which only the nodes that it names are looked up.
+const shortList = 1000
+
+// listRunner runs lists, and turns the names in their rows into ids.
+type listRunner struct {
+	ledger ledger.Ledger
+	// ids has all nodes, once a list has needed that.
+	ids map[string]engine.NodeID
+}
+
+// run gives each pair of a node and a value that a list's query returns. It ignores unknown nodes.
+func (r *listRunner) run(list *plan.List, pair func(engine.NodeID, any)) error {
+	if r.ids != nil {
+		return r.runWithAllNodes(list, pair)
+	}
+	valuesBefore, err := r.ledger.Access().CountPairs(list.ID, shortList+1)
+	if err != nil {
+		return err
+	}
+	if !list.PerNode && valuesBefore > 0 && valuesBefore <= shortList {
+		return r.runShort(list, pair)
+	}
+	r.ids, err = r.ledger.Nodes().IDsByName()
+	if err != nil {
+		return err
+	}
+	return r.runWithAllNodes(list, pair)
+}
+
+// runShort keeps a list's rows until it has looked up their nodes.
+func (r *listRunner) runShort(list *plan.List, pair func(engine.NodeID, any)) error {
+	valuesOf := map[string][]any{}
+	_, err := r.ledger.Tx.Run(list.SQL, nil, func(row []any) error {
+		name := nodeNameIn(row)
+		valuesOf[name] = append(valuesOf[name], row[len(row)-1])
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(valuesOf, func(name string, _ []any) bool { return mailbox.CheckNodeName(name) != nil })
+	ids, err := r.ledger.Nodes().IDsOf(slices.Collect(maps.Keys(valuesOf)))
+	for name, id := range ids {
+		for _, v := range valuesOf[name] {
+			pair(id, v)
+		}
+	}
+	return err
+}
+
+func (r *listRunner) runWithAllNodes(list *plan.List, pair func(engine.NodeID, any)) error {
 	each := func(row []any) error {
-		name, _ := value.Text.Convert(row[0]).(string)
-		if id, known := ids[name]; known {
+		if id, known := r.ids[nodeNameIn(row)]; known {
 			pair(id, row[len(row)-1])
 		}
 		return nil
 	}
 	if !list.PerNode {
-		_, err := l.Tx.Run(list.SQL, nil, each)
+		_, err := r.ledger.Tx.Run(list.SQL, nil, each)
 		return err
 	}
-	for name := range ids {
-		if _, err := l.Tx.Run(list.SQL, map[string]any{"node": name}, each); err != nil {
+	for name := range r.ids {
+		if _, err := r.ledger.Tx.Run(list.SQL, map[string]any{"node": name}, each); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// nodeNameIn returns the name in a list's row, or "".
+func nodeNameIn(row []any) string {
+	name, _ := value.Text.Convert(row[0]).(string)
+	return name
 }

@@ -190,18 +190,22 @@ func (w *mailboxWriter) putAll(files []ledger.WaitingFile) error {
 
 // orderBySize returns each file once, the smallest first, and the sizes of the files' segments.
 func (w *mailboxWriter) orderBySize(files []ledger.WaitingFile) ([]outgoingFile, map[string]int64, error) {
-	var outgoing []outgoingFile
-	segmentSizes := map[string]int64{}
+	var distinct []ledger.WaitingFile
 	seen := map[string]bool{}
 	for _, f := range files {
-		if seen[f.Name] {
-			continue
+		if !seen[f.Name] {
+			distinct = append(distinct, f)
 		}
 		seen[f.Name] = true
-		segments, err := w.ledger.Files().SegmentNames(f)
-		if err != nil {
-			return nil, nil, err
-		}
+	}
+	segmentsOf, err := w.ledger.Files().SegmentNames(distinct)
+	if err != nil {
+		return nil, nil, err
+	}
+	var outgoing []outgoingFile
+	segmentSizes := map[string]int64{}
+	for _, f := range distinct {
+		segments := segmentsOf[f.Name]
 		totalSize := f.Size
 		for _, name := range segments {
 			if segmentSizes[name] == 0 {
@@ -220,34 +224,50 @@ func (w *mailboxWriter) orderBySize(files []ledger.WaitingFile) ([]outgoingFile,
 
 // startPuts starts to put each file, until a fatal error.
 func (w *mailboxWriter) startPuts(puts *mailbox.Group, outgoing []outgoingFile, segmentSizes map[string]int64) error {
-	for _, o := range outgoing {
-		if err := w.startPut(puts, o, segmentSizes); err != nil {
+	for len(outgoing) > 0 {
+		count, contents, err := w.readAhead(outgoing)
+		if err != nil {
 			return err
 		}
-		if err := w.fatalError(); err != nil {
-			return err
+		for _, o := range outgoing[:count] {
+			w.startPut(puts, o, contents[o.file.Name], segmentSizes)
+			if err := w.fatalError(); err != nil {
+				return err
+			}
 		}
+		outgoing = outgoing[count:]
 	}
 	return nil
 }
 
-// startPut puts a file's segments, and then starts to put the file. It returns only the ledger's errors,
-// and records the mailbox's.
-func (w *mailboxWriter) startPut(puts *mailbox.Group, o outgoingFile, segmentSizes map[string]int64) error {
+// readAheadBytes is about how many bytes of files are read from the ledger at once.
+const readAheadBytes = 256 << 10
+
+// readAhead reads the first count of some files, and returns the contents of those that the mailbox lacks, by name.
+func (w *mailboxWriter) readAhead(outgoing []outgoingFile) (count int, contents map[string][]byte, err error) {
+	var files []ledger.WaitingFile
+	for size := int64(0); count < len(outgoing) && size < readAheadBytes; count++ {
+		if f := outgoing[count].file; !w.present[f.Name] {
+			files = append(files, f)
+			size += f.Size
+		}
+	}
+	contents, err = w.ledger.Files().Contents(files)
+	return count, contents, err
+}
+
+// startPut puts a file's segments, and then starts to put the file. It records the mailbox's errors.
+func (w *mailboxWriter) startPut(puts *mailbox.Group, o outgoingFile, content []byte, segmentSizes map[string]int64) {
 	isMissing := func(name string) bool { return !w.present[name] }
 	if slices.ContainsFunc(o.segments, isMissing) {
 		_ = puts.Wait() // the smaller files get their room first
 	}
 	if err := w.putSegments(o.segments, segmentSizes); err != nil {
 		w.recordFailure(o.file, err)
-		return nil
+		return
 	}
 	if w.present[o.file.Name] {
-		return nil
-	}
-	content, err := w.ledger.Files().Content(o.file)
-	if err != nil {
-		return err
+		return
 	}
 	puts.Go(func() error {
 		if err := w.putFile(o.file.Name, content); err != nil {
@@ -255,7 +275,6 @@ func (w *mailboxWriter) startPut(puts *mailbox.Group, o outgoingFile, segmentSiz
 		}
 		return nil
 	})
-	return nil
 }
 
 func (w *mailboxWriter) putFile(name string, content []byte) error {

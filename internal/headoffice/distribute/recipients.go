@@ -17,6 +17,8 @@ type recipient struct {
 	missed []*ledger.DeferredPiece
 	// gotFile is set once the recipient has a new file.
 	gotFile bool
+	// onDemand is set if the recipient is served for its own call, and not by a cycle.
+	onDemand bool
 	// inlineSize is the size of the pieces that are copied into the recipient's own file.
 	inlineSize int64
 	// digests are for a comparison of the node's rows with the hub's.

@@ -97,7 +97,8 @@ func (u *upkeep) countResends() error {
 	return nil
 }
 
-// announceEndedKeys has the cycle tell every node of the nodes' keys that have been ended.
+// announceEndedKeys has the cycle tell the present nodes, and some absent ones, of the nodes' keys that have been
+// ended. The others are told by their next file.
 func (u *upkeep) announceEndedKeys() error {
 	registry, err := u.ledger.Counters().Get(ledger.RegistryCounter)
 	if err != nil {
@@ -114,7 +115,16 @@ func (u *upkeep) announceEndedKeys() error {
 		return nil
 	}
 	u.dirty = true
-	return u.ledger.Incarnations().RequireFileForAll()
+	incarnations := u.ledger.Incarnations()
+	present, err := incarnations.PresentNodes()
+	if err != nil {
+		return err
+	}
+	absent, err := incarnations.LongestWaiting(u.state.Cycle+1, u.config.Absence.orDefaults().PerCycle)
+	if err != nil {
+		return err
+	}
+	return incarnations.RequireFileFor(append(present, absent...))
 }
 
 func (u *upkeep) renewHubBlocks() error {

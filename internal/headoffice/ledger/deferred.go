@@ -9,11 +9,13 @@ import (
 )
 
 // absenceTables has what the hub keeps for absent nodes. An incarnation's served is its Silence.Served, or
-// servedDormant. A file's since is the first cycle whose changes it has. A deferred piece's owner stands for
-// it in satchel_segment_uses.
+// servedDormant, and its turns is NeedsTurns. A file's since is the first cycle whose changes it has. A deferred
+// piece's owner stands for it in satchel_segment_uses.
 const absenceTables = `
 ALTER TABLE satchel_incarnations ADD COLUMN served BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX satchel_incarnations_served ON satchel_incarnations (served, node);
+ALTER TABLE satchel_incarnations ADD COLUMN turns BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX satchel_incarnations_turns ON satchel_incarnations (served, node) WHERE turns = 1;
 ALTER TABLE satchel_files ADD COLUMN since BIGINT NOT NULL DEFAULT 0;
 UPDATE satchel_files SET since = cycle;
 DROP INDEX satchel_files_cycle;
@@ -127,6 +129,13 @@ func (s IncarnationStore) PresentNodes() ([]engine.NodeID, error) {
 // Those that have waited longest come first.
 func (s IncarnationStore) LongestWaiting(before txfile.Cycle, limit int) ([]engine.NodeID, error) {
 	const sql = "SELECT node FROM satchel_incarnations WHERE served > 0 AND served < ? ORDER BY served, node LIMIT ?"
+	return s.nodeIDs(sql, before, limit)
+}
+
+// LongestWaitingForTurns is LongestWaiting, among the incarnations that have NeedsTurns.
+func (s IncarnationStore) LongestWaitingForTurns(before txfile.Cycle, limit int) ([]engine.NodeID, error) {
+	const sql = `SELECT node FROM satchel_incarnations WHERE turns = 1 AND served > 0 AND served < ?
+		ORDER BY served, node LIMIT ?`
 	return s.nodeIDs(sql, before, limit)
 }
 

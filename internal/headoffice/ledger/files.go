@@ -112,6 +112,30 @@ func (s FileStore) WaitingThrough(cycle txfile.Cycle) ([]WaitingFile, error) {
 	return s.waiting("since <= ?", cycle)
 }
 
+// Lag is the count and the bytes of the files that wait for an incarnation.
+type Lag struct {
+	Node        engine.NodeID
+	Incarnation txfile.Incarnation
+	Files       int
+	Bytes       int64
+}
+
+// Lags returns the Lag of each incarnation that has any.
+func (s FileStore) Lags() (lags []Lag, err error) {
+	const sql = `SELECT node, incarnation, count(*), sum(length(content)) FROM satchel_files WHERE cycle < ?
+		GROUP BY node, incarnation`
+	err = s.db.Query(sql, func(row []any) error {
+		lags = append(lags, Lag{
+			Node:        engine.NodeID(row[0].(int64)),
+			Incarnation: txfile.Incarnation(row[1].(int64)),
+			Files:       int(row[2].(int64)),
+			Bytes:       row[3].(int64),
+		})
+		return nil
+	}, int64(protocol.UpgradeCycle))
+	return lags, err
+}
+
 func (s FileStore) waiting(where string, args ...any) (files []WaitingFile, err error) {
 	err = s.db.Query(`SELECT node, incarnation, cycle, f.name, length(content), n.state, since
 		FROM satchel_files f CROSS JOIN satchel_nodes n WHERE n.id = f.node AND `+where, func(row []any) error {
@@ -139,9 +163,44 @@ func (s FileStore) Content(w WaitingFile) (content []byte, err error) {
 	return content, err
 }
 
-// SegmentNames returns the names of a waiting file's segments.
-func (s FileStore) SegmentNames(w WaitingFile) ([]string, error) {
-	return queryTexts(s.db, "SELECT segment FROM satchel_segment_uses WHERE file = ?", w.Name)
+// Contents returns the contents of some waiting files, by name. It may return others of the same nodes and cycles.
+func (s FileStore) Contents(files []WaitingFile) (map[string][]byte, error) {
+	nodesOf := map[txfile.Cycle][]engine.NodeID{}
+	for _, f := range files {
+		nodesOf[f.Cycle] = append(nodesOf[f.Cycle], f.Node)
+	}
+	contents := map[string][]byte{}
+	read := func(sql string, args []any) error {
+		return s.db.Query(sql, func(row []any) error {
+			contents[row[0].(string)] = row[1].([]byte)
+			return nil
+		}, args...)
+	}
+	for cycle, nodes := range nodesOf {
+		const sql = "SELECT name, content FROM satchel_files WHERE cycle = ? AND node IN (%s)"
+		if err := inChunks(nodes, sql, read, cycle); err != nil {
+			return nil, err
+		}
+	}
+	return contents, nil
+}
+
+// SegmentNames returns the names of the segments of some waiting files, by the file's name. No file may come twice.
+func (s FileStore) SegmentNames(files []WaitingFile) (map[string][]string, error) {
+	names := make([]string, len(files))
+	for n, f := range files {
+		names[n] = f.Name
+	}
+	segments := map[string][]string{}
+	const sql = "SELECT file, segment FROM satchel_segment_uses WHERE file IN (%s)"
+	err := inChunks(names, sql, func(sql string, args []any) error {
+		return s.db.Query(sql, func(row []any) error {
+			file := row[0].(string)
+			segments[file] = append(segments[file], row[1].(string))
+			return nil
+		}, args...)
+	})
+	return segments, err
 }
 
 // MarkDelivered records that every file has been put in the mailbox, except the files of paused nodes.

@@ -14,6 +14,8 @@ type Silence struct {
 	// Served is the cycle up to which the files have all that is meant for the incarnation. What came later is in
 	// the DeferredStore. Served is 0 if no cycle can have passed the incarnation over.
 	Served txfile.Cycle `json:"Served,omitempty"`
+	// OnDemand is set if the incarnation was last served for a call, and not by a cycle.
+	OnDemand bool `json:"OnDemand,omitempty"`
 	// Run describes the last files, as far as they could be merged.
 	Run Run `json:"Run,omitzero"`
 }
@@ -51,21 +53,30 @@ func (i *Incarnation) MarkServed(cycle txfile.Cycle, absentAfter int) {
 	s := &i.Silence
 	isInStep := !i.Dormant && !i.NeedsRefresh && i.RefusalID == 0
 	s.Absent = s.Files >= absentAfter && i.Format > 1 && isInStep
+	s.OnDemand = false
 	s.Served = 0
 	if s.Absent {
 		s.Served = cycle
 	}
 }
 
+// MarkServedOnDemand follows MarkServed if the node was served for a call. Such a node needs no turns.
+func (i *Incarnation) MarkServedOnDemand() {
+	i.Silence.OnDemand = true
+	i.NeedsTurns = false
+}
+
 // EndSilence records a call. The node has probably fetched its files, so no later file is merged with those.
 // lastDeferred is the last cycle that has passed any incarnation over.
 func (i *Incarnation) EndSilence(lastDeferred txfile.Cycle) {
-	served := i.Silence.Served
+	before := i.Silence
 	i.forgetUnanswered()
-	if served != 0 && served < lastDeferred {
-		i.Silence.Served = served
-		i.RequireFile()
+	if before.Served == 0 || before.Served >= lastDeferred {
+		return
 	}
+	i.Silence.Served, i.Silence.OnDemand = before.Served, before.OnDemand
+	i.NeedsTurns = !before.OnDemand
+	i.RequireFile()
 }
 
 // forgetUnanswered has the incarnation do without whatever was deferred.

@@ -60,6 +60,9 @@ type Incarnation struct {
 	LastSent txfile.Position `json:"Last,omitzero"`
 	// Silence describes the files that the node has been sent since it last called.
 	Silence Silence `json:"Silence,omitzero"`
+	// NeedsTurns is set once the node has called after cycles had passed it over, by a way on which the hub could
+	// not make up for them during the call.
+	NeedsTurns bool `json:"Turns,omitempty"`
 	// Withdrawn has the files after Acked that a refresh has replaced. The node may have applied some.
 	Withdrawn []txfile.Position `json:"Withdrawn,omitempty"`
 	// Rejoined is set if files after Acked may have been dropped, and a new chain starts there.
@@ -195,9 +198,11 @@ func (s IncarnationStore) Due() ([]*Incarnation, error) {
 // Save stores an incarnation.
 func (s IncarnationStore) Save(i *Incarnation) error {
 	due := i.NeedsFile && !i.Dormant || i.NeedsRedelivery
-	return s.db.ExecQueued(`INSERT INTO satchel_incarnations (node, id, due, served, data) VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT (node, id) DO UPDATE SET due = excluded.due, served = excluded.served, data = excluded.data`,
-		i.Node, int64(i.ID), boolToInt(due), i.servedColumn(), encode(i))
+	const sql = `INSERT INTO satchel_incarnations (node, id, due, served, turns, data) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT (node, id) DO UPDATE
+		SET due = excluded.due, served = excluded.served, turns = excluded.turns, data = excluded.data`
+	return s.db.ExecQueued(sql,
+		i.Node, int64(i.ID), boolToInt(due), i.servedColumn(), boolToInt(i.NeedsTurns), encode(i))
 }
 
 // drop deletes a node's incarnations, with their files.
@@ -214,7 +219,20 @@ func (s IncarnationStore) RequireFileForAll() error {
 	if err != nil {
 		return err
 	}
-	for _, i := range all {
+	return s.requireFile(all)
+}
+
+// RequireFileFor has the next cycle send a file to each incarnation of some nodes.
+func (s IncarnationStore) RequireFileFor(nodes []engine.NodeID) error {
+	incarnations, err := s.OfNodes(nodes...)
+	if err != nil {
+		return err
+	}
+	return s.requireFile(incarnations)
+}
+
+func (s IncarnationStore) requireFile(incarnations []*Incarnation) error {
+	for _, i := range incarnations {
 		i.RequireFile()
 		if err := s.Save(i); err != nil {
 			return err

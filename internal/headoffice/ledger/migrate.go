@@ -40,7 +40,7 @@ func (l Ledger) Migrate() (format int, err error) {
 // from the format before.
 var migrations = map[int][]migrationStep{
 	2: {
-		addRevokedTable, convertEdits, reorderBlocks, repairNodeSchema,
+		addRegistryIndexes, addRevokedTable, convertEdits, reorderBlocks, repairNodeSchema,
 		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables, addAbsenceTables, addOwnWorkTable,
 		addSignaturesTable,
 	},

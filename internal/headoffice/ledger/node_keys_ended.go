@@ -122,7 +122,7 @@ type EndedKey struct {
 
 // Ended returns the ended keys of all nodes.
 func (s NodeKeyStore) Ended() (ended []EndedKey, err error) {
-	nodes, err := s.nodes().All()
+	nodes, err := s.nodes().Restricted()
 	if err != nil {
 		return nil, err
 	}

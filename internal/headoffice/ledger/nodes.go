@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/line/mailbox"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -109,8 +110,9 @@ func (s NodeStore) Save(n *Node) error {
 		}
 		n.ID = engine.NodeID(id)
 	}
-	return s.db.ExecQueued(`INSERT INTO satchel_nodes (id, name, state, data) VALUES (?, ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET state = excluded.state, data = excluded.data`, n.ID, n.Name, n.State, encode(n))
+	const sql = `INSERT INTO satchel_nodes (id, name, folded, state, restricted, data) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT (id) DO UPDATE SET state = excluded.state, restricted = excluded.restricted, data = excluded.data`
+	return s.db.ExecQueued(sql, n.ID, n.Name, mailbox.FoldName(n.Name), n.State, boolToInt(n.isRestricted()), encode(n))
 }
 
 // dropDatabaseRecords drops all that belongs to a node's earlier database, except its rejects and the new keys
@@ -123,12 +125,6 @@ func (s NodeStore) dropDatabaseRecords(n *Node) error {
 		return err
 	}
 	return s.incarnations().drop(n.ID)
-}
-
-// Restricted returns the nodes that are paused or revoked, or that have ended or unknown keys.
-func (s NodeStore) Restricted() ([]*Node, error) {
-	return queryAll[Node](s.db, `SELECT data FROM satchel_nodes
-		WHERE state <> 'active' OR data LIKE '%"Ended":%' OR data LIKE '%"Applicants":%'`)
 }
 
 // IDOf returns the id of the node of that name, or 0.
@@ -150,11 +146,6 @@ func (s NodeStore) WithIncarnations(id engine.NodeID) (node *Node, incarnations 
 		return json.Unmarshal([]byte(row[2].(string)), into)
 	}, id, id)
 	return node, incarnations, err
-}
-
-// PausedNames returns the names of the paused nodes.
-func (s NodeStore) PausedNames() ([]string, error) {
-	return queryTexts(s.db, "SELECT name FROM satchel_nodes WHERE state = ? ORDER BY name", Paused)
 }
 
 // PauseActive pauses each of the named nodes that is active.

@@ -18,14 +18,7 @@ func (ns *Nodes) register(v *view, nodes []NewNode, prepare prepareNode) error {
 	if len(nodes) == 0 {
 		return errors.New("name at least one node")
 	}
-	all, err := v.ledger.Nodes().All()
-	if err != nil {
-		return err
-	}
-	r := &registration{view: v, byFoldedName: map[string]*ledger.Node{}, claimed: map[string]bool{}}
-	for _, n := range all {
-		r.byFoldedName[mailbox.FoldName(n.Name)] = n
-	}
+	r := &registration{view: v, claimed: map[string]bool{}}
 	for _, added := range nodes {
 		if err := mailbox.CheckNodeName(added.Name); err != nil {
 			return err
@@ -46,8 +39,7 @@ func (ns *Nodes) register(v *view, nodes []NewNode, prepare prepareNode) error {
 
 // registration is one call of register.
 type registration struct {
-	view         *view
-	byFoldedName map[string]*ledger.Node
+	view *view
 	// claimed has the names that have been registered so far.
 	claimed map[string]bool
 	// reusedName is set once a name has passed from an earlier database to a new one.
@@ -56,12 +48,12 @@ type registration struct {
 
 // claimName returns the registry's entry for a name, free of any earlier database that had the name.
 func (r *registration) claimName(name string) (*ledger.Node, error) {
-	folded := mailbox.FoldName(name)
-	n := r.byFoldedName[folded]
+	n, err := r.view.ledger.Nodes().ByFoldedName(name)
 	switch {
+	case err != nil:
+		return nil, err
 	case n == nil:
 		n = &ledger.Node{Name: name}
-		r.byFoldedName[folded] = n
 	case n.Name != name:
 		return nil, fmt.Errorf("%s and %s would share a folder on some disks; choose another name", name, n.Name)
 	case r.claimed[name]:

@@ -110,14 +110,14 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]NodeStatus, 
 		described[at] = d
 		byID[n.ID] = &described[at]
 	}
-	files, err := v.ledger.Files().WaitingThrough(protocol.UpgradeCycle - 1)
+	lags, err := v.ledger.Files().Lags()
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range files {
-		if latest[f.Node].ID == f.Incarnation {
-			byID[f.Node].Lag++
-			byID[f.Node].BytesDown += f.Size
+	for _, lag := range lags {
+		if latest[lag.Node].ID == lag.Incarnation {
+			byID[lag.Node].Lag = lag.Files
+			byID[lag.Node].BytesDown = lag.Bytes
 		}
 	}
 	return described, nil

@@ -13,6 +13,12 @@ import (
 // hubTimeout is how long the monitor waits for the hub's database.
 const hubTimeout = 10 * time.Second
 
+// A check reads every node. So in a large fleet the monitor rests for restFactor times as long, up to maxRest.
+const (
+	restFactor = 20
+	maxRest    = time.Minute
+)
+
 // Options adjust a Monitor.
 type Options struct {
 	// Overdue is how long a node may be silent, as for Check.
@@ -91,10 +97,11 @@ func (m *Monitor) Run(ctx context.Context) {
 	m.failedChecks = 0
 	for ctx.Err() == nil {
 		unrecorded := m.recordCycles(ctx)
+		began := time.Now()
 		if len(queues) > 0 {
 			broadcast(queues, m.observe(ctx, unrecorded))
 		}
-		sleep(ctx, m.minInterval, nil)
+		sleep(ctx, max(m.minInterval, min(restFactor*time.Since(began), maxRest)), nil)
 		sleep(ctx, m.maxInterval-m.minInterval, m.cycleEnded)
 	}
 	m.recordCycles(context.WithoutCancel(ctx))

@@ -51,20 +51,6 @@ func absence(f *fleet) {
 		fmt.Sprintf("%.2f", float64(all)/float64(once)))
 }
 
-// cloneNode registers nodes that are like the only one, but for their names. They have no databases, and never call.
-func (f *fleet) cloneNode(name string, count int) {
-	clone := func(table, columns, idMember string) string {
-		data := fmt.Sprintf(`replace(replace(data, '"%s"', '"n' || i || '"'), '"%s":1,', '"%[2]s":' || (i + 1) || ',')`,
-			name, idMember)
-		return fill(table, count, fmt.Sprintf(columns, data)) + " CROSS JOIN " + table
-	}
-	f.hub.write(
-		clone("satchel_nodes", "i + 1, 'n' || i, state, %s", "ID"),
-		clone("satchel_incarnations", "i + 1, id, due, %s, served", "Node"),
-		fmt.Sprintf("UPDATE satchel_counters SET n = n + %d WHERE name = 'nodes'", count))
-	f.analyze()
-}
-
 // manyAway has cycles with one change for all nodes, which are all absent. Then one of them calls.
 func manyAway(f *fleet, t *trial, nodes int) {
 	const unanswered, cycles = 4, 20

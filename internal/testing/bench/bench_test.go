@@ -40,13 +40,13 @@ func TestTinyRun(t *testing.T) {
 	t.Run("absence", func(t *testing.T) { measure(t, 1, "absence") })
 	t.Run("beside the peer", func(t *testing.T) { measure(t, 6, "upload", "line", "cycle", "extract") })
 	t.Run("beside an application", func(t *testing.T) { measure(t, 3, "locks") })
-	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios), "-wide", "-interfaces", "command") })
+	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios)-1, "-wide", "-interfaces", "command") })
 	t.Run("every interface", func(t *testing.T) {
 		measure(t, 2, "-wide", "-interfaces", "api,http", "rejects", "migrate")
 	})
 	t.Run("served", func(t *testing.T) {
 		measure(t, 2, "live")
-		measure(t, 3, "-wide", "-interfaces", "http", "join", "adopt", "console")
+		measure(t, 4, "-wide", "-interfaces", "http", "join", "adopt", "console", "week")
 	})
 	t.Run("postgres", func(t *testing.T) {
 		measure(t, 1, "-wide", "-interfaces", "api", "-engines", "postgres", "-postgres", pgtest.Start(t), "keys")

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/satchel/satchel/client"
@@ -18,6 +19,8 @@ type scenario struct {
 	hubOnly bool
 	// httpOnly is set if the steps need `hub serve`.
 	httpOnly bool
+	// long is set if the scenario takes minutes, and so runs only when it is named.
+	long bool
 }
 
 var allScenarios = []scenario{
@@ -198,6 +201,10 @@ var allScenarios = []scenario{
 		title: "20 cycles with one change for %d absent nodes, of which one then calls",
 	},
 	{
+		name: "week", size: 100_000, play: week, httpOnly: true, long: true,
+		title: "a week of %d nodes and two servers, in which one node in 20 calls each day",
+	},
+	{
 		name: "restored", size: 10_000, play: restored,
 		title: "a node restored from a backup with %d unsent transactions",
 	},
@@ -215,6 +222,9 @@ func (b *bench) scenarios(names []string) error {
 	engines, enginesErr := b.hubs()
 	if err := errors.Join(namesErr, waysErr, enginesErr); err != nil {
 		return err
+	}
+	if len(names) == 0 {
+		scenarios = slices.DeleteFunc(scenarios, func(s scenario) bool { return s.long })
 	}
 	titles := []string{"Scenario", "Hub"}
 	for _, w := range ways {
