@@ -71,8 +71,10 @@ func (c *invocation) rulesChangedText() string {
 func printCycle(c *invocation, cycle office.Cycle, only office.Half) {
 	switch {
 	case only == office.Distribute:
-	case cycle.FilesUp == 0:
+	case cycle.FilesUp+cycle.Transactions+cycle.FilesWaiting == 0:
 		c.printf("Up:    nothing has arrived")
+	case cycle.FilesUp+cycle.Transactions == 0:
+		c.printf("Up:    nothing was applied")
 	default:
 		rejected := ""
 		if cycle.Rejects > 0 {
@@ -81,6 +83,9 @@ func printCycle(c *invocation, cycle office.Cycle, only office.Half) {
 		c.printf("Up:    %s with %s, in %s (%s)%s",
 			count(cycle.Transactions, "transaction"), count(cycle.Changes, "change"),
 			count(cycle.FilesUp, "file"), size(cycle.BytesUp), rejected)
+	}
+	if cycle.FilesWaiting > 0 {
+		c.printf("       %s left waiting; `%s` says why", count(cycle.FilesWaiting, "file"), c.hubCommand("hub status"))
 	}
 	switch {
 	case only == office.Apply:

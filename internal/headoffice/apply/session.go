@@ -128,8 +128,6 @@ type Session struct {
 	triggers *hubTriggers
 	// laterUpdates caches what updatedLater has last read.
 	laterUpdates *laterUpdates
-	// recent has the bases for the patches of the last sender's thin uploads.
-	recent recentValues
 	// referenceBuffer and writeBuffer are reused for each attempt's references and queued writes, to save allocations.
 	referenceBuffer []rowReference
 	writeBuffer     []engine.Write

@@ -19,6 +19,8 @@ type Transaction struct {
 	Count  int
 	Memory []txfile.Change
 	Stream ledger.Changes
+	// HasPatches is set if any change is patched, and WritesLarge if any has a large new value.
+	HasPatches, WritesLarge bool
 
 	// writer places the transaction in its node's history.
 	writer depend.Writer

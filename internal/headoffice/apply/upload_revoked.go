@@ -75,8 +75,28 @@ func (r revokedUpload) refuseRest() error {
 	return fmt.Errorf("%w: the key of %s is revoked, and %w", ErrRefused, r.intake.work.node.Name, errNoRoom)
 }
 
-// keepTransaction makes a reject of a transaction, unless the hub has had it.
+// keepTransaction makes a reject of a transaction, unless the hub has had it. Without a reject, which counts against
+// the limits, the hub keeps no copies of the transaction's values either.
 func (r revokedUpload) keepTransaction(tx *Transaction) error {
+	in := r.intake
+	if !tx.HasPatches && !tx.WritesLarge {
+		return r.rejectUnlessKnown(tx)
+	}
+	if err := in.ledger.Tx.Savepoint(); err != nil {
+		return err
+	}
+	rejectsBefore := in.session.pendingTally.Rejects
+	err := r.rejectUnlessKnown(tx)
+	if in.session.pendingTally.Rejects > rejectsBefore || r.delivered {
+		return errors.Join(err, in.ledger.Tx.Release())
+	}
+	if undoErr := in.ledger.Tx.Undo(); undoErr != nil {
+		return undoErr
+	}
+	return err
+}
+
+func (r revokedUpload) rejectUnlessKnown(tx *Transaction) error {
 	in := r.intake
 	digest := transactionDigest(tx)
 	known, doubtful, err := r.recognize(tx, digest)

@@ -7,7 +7,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/model/protocol"
@@ -18,26 +17,18 @@ import (
 )
 
 // A thin upload has patches in place of large values. This file makes each transaction whole just before its turn,
-// so that nothing else meets a patch. If the hub lacks the base of a patch, it asks the node for the whole file.
+// so that nothing else meets a patch. The hub keeps the bases (see upload_bases.go), but lacks one after
+// its own restore, or past `retain`. It then asks the node for the whole file.
 // If that file may never come, the transaction becomes a reject without those values, and later work goes on.
 
-const (
-	// maxExpanded bounds the bytes of values that the patches of one upload may stand for.
-	maxExpanded = 1 << 30
-	// maxExpandedInMemory is the size from which the further changes of an expanded transaction go to disk.
-	maxExpandedInMemory = 4 << 20
-	// maxRecentBytes bounds recentValues, unless it holds a single value.
-	maxRecentBytes = 64 << 20
-)
+// maxExpandedInMemory is the size from which the further changes of an expanded transaction go to disk.
+const maxExpandedInMemory = 4 << 20
 
-// wholeGroups gives the upload's groups. A transaction with patches comes whole, and in a group of its own,
-// because the groups before it must have been applied when its bases are read.
+// wholeGroups gives the upload's groups, and keeps their large values for later patches. A transaction with patches
+// comes whole, and in a group of its own to bound the memory.
 func (in *intake) wholeGroups() iter.Seq2[[]*Transaction, error] {
-	if !in.upload.Up.Thin {
-		return in.upload.Groups
-	}
 	return func(yield func([]*Transaction, error) bool) {
-		if in.incarnation.WantedWhole == in.upload.Position && in.expectsWhole() {
+		if in.upload.Up.Thin && in.incarnation.WantedWhole == in.upload.Position && in.expectsWhole() {
 			yield(nil, in.waitForWhole())
 			return
 		}
@@ -62,7 +53,14 @@ func (in *intake) yieldWhole(
 	start := 0
 	for i, tx := range group {
 		isDecided := lastNumber+txfile.TxNumber(i) < in.incarnation.Txs
-		if isDecided || !tx.mayHavePatches() {
+		if isDecided {
+			continue
+		}
+		if !tx.HasPatches || !in.upload.Up.Thin {
+			if err := in.keepAllValues(tx); err != nil {
+				yield(nil, err)
+				return false
+			}
 			continue
 		}
 		if start < i && !yield(group[start:i], nil) {
@@ -76,9 +74,12 @@ func (in *intake) yieldWhole(
 	return start == len(group) || yield(group[start:], nil)
 }
 
-// mayHavePatches is true for any transaction that is too large for memory, to save reading it.
-func (tx *Transaction) mayHavePatches() bool {
-	return tx.Stream != nil || slices.ContainsFunc(tx.Memory, func(c txfile.Change) bool { return c.Patched })
+// keepAllValues is keepValues for a transaction without patches.
+func (in *intake) keepAllValues(tx *Transaction) error {
+	if !tx.WritesLarge {
+		return nil
+	}
+	return txfile.Each(tx.changes, in.keepValues)
 }
 
 func (in *intake) yieldExpanded(tx *Transaction, yield func([]*Transaction, error) bool) bool {
@@ -181,18 +182,19 @@ func (e *expansion) close() {
 	}
 }
 
-// expand returns a copy of a transaction with its values whole. The caller closes it.
+// expand returns a copy of a transaction with its values whole, and keeps the large ones. The caller closes it.
 func (in *intake) expand(tx *Transaction) (*expansion, error) {
 	e := &expansion{tx: &Transaction{Tx: tx.Tx, Number: tx.Number, Count: tx.Count}}
-	recent := in.recentValues()
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
-		whole, err := in.expandChange(c)
+		whole, err := in.expandChange(tx, c)
 		if errors.Is(err, delta.ErrNoBase) {
 			e.tx.lacksValues = true
 		} else if err != nil {
 			return err
 		}
-		recent.add(whole)
+		if err := in.keepValues(whole); err != nil {
+			return err
+		}
 		return e.add(whole)
 	})
 	if err != nil {
@@ -202,133 +204,21 @@ func (in *intake) expand(tx *Transaction) (*expansion, error) {
 	return e, nil
 }
 
-// expandChange looks for a change's bases among the values that the node has just written, and then in the hub's row.
-func (in *intake) expandChange(c txfile.Change) (txfile.Change, error) {
+// expandChange is delta.Expand, but withholds every base once the upload has used up its limit.
+func (in *intake) expandChange(tx *Transaction, c txfile.Change) (txfile.Change, error) {
 	if !c.Patched {
 		return c, nil
 	}
-	recent := in.recentValues()
-	var usedRecent bool
-	whole, err := in.expandWithinLimit(c, func(id txfile.ColumnID) (any, error) {
-		base := recent.values[cellOf(c, id)]
-		if base == nil {
-			return in.heldValue(c, id)
-		}
-		usedRecent = true
-		return base, nil
-	})
-	if !usedRecent || !errors.Is(err, delta.ErrNoBase) {
-		return whole, err
-	}
-	return in.expandWithinLimit(c, func(id txfile.ColumnID) (any, error) { return in.heldValue(c, id) })
-}
-
-// expandWithinLimit is delta.Expand, but withholds every base once the upload has used up its limit.
-func (in *intake) expandWithinLimit(c txfile.Change, baseOf func(txfile.ColumnID) (any, error)) (txfile.Change, error) {
-	limit := min(cmp.Or(in.session.maxTransaction, maxExpanded), maxExpanded)
+	limit := min(cmp.Or(in.session.maxTransaction, delta.MaxExpanded), delta.MaxExpanded)
 	return delta.Expand(c, func(id txfile.ColumnID) (any, error) {
 		if in.expanded > limit {
 			return nil, nil
 		}
-		base, err := baseOf(id)
-		in.expanded += 2 * int64(value.Size([]any{base})) // for the old value and the new
+		base, err := in.findBase(tx, c, id)
+		in.expanded += 2 * int64(delta.Size(base)) // for the old value and the new
 		if in.expanded > limit {
 			return nil, err
 		}
 		return base, err
 	})
-}
-
-// heldValue returns a value of a change's row in the form that nodes have. It returns nil unless the rules give
-// that value to the node now, so that a node can neither get nor confirm any other by naming its digest.
-func (in *intake) heldValue(c txfile.Change, id txfile.ColumnID) (any, error) {
-	t := in.catalog.tableOf(c)
-	if t == nil || t.Query != nil || t.field(id) == nil {
-		return nil, nil
-	}
-	key, err := in.catalog.canonicalKey(t, c.Key)
-	if err != nil {
-		return nil, engine.IgnoreRefusal(err)
-	}
-	if err := in.work.ensureTransaction(); err != nil {
-		return nil, err
-	}
-	column := t.field(id).Column
-	columns := withColumns(slices.Clone(t.alwaysRead), column)
-	var found *row
-	err = in.work.newAttempt().readRows(t, columns, t.Key, [][]any{key}, func(r *row) error {
-		found = r
-		return nil
-	})
-	if err != nil || found == nil {
-		return nil, engine.IgnoreRefusal(err)
-	}
-	// A revoked node holds nothing, but neither does it hear what becomes of its work.
-	if in.work.node.Revocation(ledger.KeyID(in.incarnation.ID)) == nil {
-		holds, err := in.work.authority.HoldsNow(t.Table, key, t.routed(found))
-		if err != nil || !holds {
-			return nil, err
-		}
-	}
-	return in.catalog.atNode(t, id, found.values[column]), nil
-}
-
-// atNode returns one of the hub's values in the form that nodes have.
-func (cat *catalog) atNode(t *table, id txfile.ColumnID, v any) any {
-	sent := cat.plan.Node.Table(t.ID)
-	column := &sent.Columns[sent.ColumnByID(id)]
-	if v == nil || column.Form.Family == "" {
-		return v
-	}
-	converted, _ := column.Form.ToNode(v, column.Affinity)
-	return converted
-}
-
-// recentValues has the large values that one incarnation has last written, whether or not they were applied.
-type recentValues struct {
-	incarnation txfile.Incarnation
-	node        engine.NodeID
-	values      map[cellName]any
-	size        int
-}
-
-// cellName names a column of a row by the key as its node has spelled it.
-type cellName struct {
-	table  txfile.TableID
-	key    value.Key
-	column txfile.ColumnID
-}
-
-func cellOf(c txfile.Change, id txfile.ColumnID) cellName {
-	parts := make([]value.Key, len(c.Key))
-	for i, part := range c.Key {
-		parts[i] = value.Kind{}.Key(part)
-	}
-	return cellName{c.Table, value.Join(parts), id}
-}
-
-// recentValues returns the session's recent values, emptied if they are of another sender.
-func (in *intake) recentValues() *recentValues {
-	i := in.incarnation
-	recent := &in.session.recent
-	if recent.values == nil || recent.incarnation != i.ID || recent.node != i.Node {
-		*recent = recentValues{incarnation: i.ID, node: i.Node, values: map[cellName]any{}}
-	}
-	return recent
-}
-
-// add remembers the large values that a change writes. It forgets all others when they are too many.
-func (r *recentValues) add(c txfile.Change) {
-	for i, v := range c.New {
-		if !delta.IsLarge(v) {
-			continue
-		}
-		size := value.Size(c.New[i : i+1])
-		if r.size+size > maxRecentBytes {
-			clear(r.values)
-			r.size = 0
-		}
-		r.values[cellOf(c, c.Columns[i])] = v
-		r.size += size
-	}
 }

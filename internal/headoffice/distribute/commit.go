@@ -23,6 +23,9 @@ func (d *Distribution) Commit() (*ledger.CycleRecord, error) {
 	if err := d.ledger.Tx.Upgrade(); err != nil {
 		return nil, err
 	}
+	if err := d.copier.save(d.cycle()); err != nil {
+		return nil, err
+	}
 	if err := d.saveOutput(); err != nil {
 		return nil, err
 	}

@@ -44,6 +44,7 @@ type Distribution struct {
 	outbox    *outbox
 	// patcher stands before the outbox. It is nil until routing begins.
 	patcher *patchingSink
+	copier  *copier
 	// record is the cycle that is being made. It is nil if there is nothing to distribute.
 	record *ledger.CycleRecord
 
@@ -126,6 +127,7 @@ func tryBegin(ctx context.Context, c Config, newNodes []*ledger.Incarnation, nee
 		converter: newFormConverter(c.Plan),
 		outbox:    newOutbox(c.Plan),
 		merger:    newMerger(l),
+		copier:    newCopier(l),
 		seeds:     newSeeds(newNodes),
 	}
 	succeeded := false
@@ -144,6 +146,7 @@ func tryBegin(ctx context.Context, c Config, newNodes []*ledger.Incarnation, nee
 // Close ends the snapshot, and frees what the distribution has buffered. It undoes nothing that is committed.
 func (d *Distribution) Close() {
 	d.outbox.close()
+	d.copier.close()
 	if d.patcher != nil {
 		d.patcher.close()
 	}
@@ -182,6 +185,9 @@ func (d *Distribution) readSnapshot(needsFreshQueries bool) error {
 		return err
 	}
 	if err := d.findMissedPieces(); err != nil {
+		return err
+	}
+	if err := d.checkCopies(); err != nil {
 		return err
 	}
 	return d.readSubsets()

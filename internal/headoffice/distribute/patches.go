@@ -15,12 +15,13 @@ import (
 )
 
 // patchingSink is a routing.Sink that sends the large values of an update as patches against the values that
-// were last sent. The hub keeps no old values for that, only their signatures. It takes values in the nodes' forms.
+// were last sent. It needs only their signatures for that. It takes values in the nodes' forms.
 type patchingSink struct {
 	routing.Sink
 	ledger ledger.Ledger
 	plan   *plan.Plan
 	state  *ledger.State
+	copier *copier
 	// outdated has the tables whose stored signatures go, because nodes may have other values under a new plan.
 	outdated []txfile.TableID
 	// edits has the changes to the stored signatures until the snapshot may write. The key of each is a
@@ -32,7 +33,7 @@ type patchingSink struct {
 
 func (d *Distribution) newPatchingSink(next routing.Sink) *patchingSink {
 	s := &patchingSink{
-		Sink: next, ledger: d.ledger, plan: d.plan, state: d.state,
+		Sink: next, ledger: d.ledger, plan: d.plan, state: d.state, copier: d.copier,
 		edits: spool.NewChanges(), readsPatches: map[*access.Audience]bool{},
 	}
 	for id := range d.state.Signed {
@@ -57,6 +58,9 @@ func (s *patchingSink) Send(to *access.Audience, c txfile.Change) error {
 		return err
 	}
 	if err := s.sign(row, c); err != nil {
+		return err
+	}
+	if err := s.copier.add(c); err != nil {
 		return err
 	}
 	return s.Sink.Send(to, patched)

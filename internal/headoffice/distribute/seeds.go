@@ -34,6 +34,9 @@ func (s *Seed) EachRow(each func(txfile.Change) error) error {
 	return s.subsets.Each(s.incarnation.Node, func(_ *plan.Table, key value.Key, c txfile.Change) error {
 		_, c = d.converter.convertRow(key, c)
 		s.highest.note(d.outbox.risingTables, &c)
+		if err := d.copier.add(c); err != nil {
+			return err
+		}
 		return each(c)
 	})
 }

@@ -66,6 +66,9 @@ func (d *Distribution) readSubset(subsets *routing.Subsets, r *recipient) error 
 		if i.NeedsDigests {
 			digesters[t.ID].Add(key, c.Key, c.New)
 		}
+		if err := d.copier.add(c); err != nil {
+			return err
+		}
 		if !isResent(t.ID, key) {
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/system/spool"
 	"github.com/satchel/satchel/txfile"
 )
@@ -78,6 +79,10 @@ func (g *group) extend(changes []txfile.Change) error {
 	tx := g.transactions[len(g.transactions)-1]
 	g.changes += len(changes)
 	tx.Count += len(changes)
+	for i := range changes {
+		tx.HasPatches = tx.HasPatches || changes[i].Patched
+		tx.WritesLarge = tx.WritesLarge || slices.ContainsFunc(changes[i].New, delta.IsLarge)
+	}
 	if g.spill != nil {
 		return g.writeToSpill(changes)
 	}

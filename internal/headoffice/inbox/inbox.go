@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -33,6 +34,8 @@ type Result struct {
 	apply.Findings
 	// Stalls is complete unless Apply failed with another error than ErrSkipped.
 	Stalls []ledger.Stall
+	// Waiting counts the files that stay in the mailboxes.
+	Waiting int
 }
 
 // Apply applies the files in the mailboxes, and removes the files that are done with. A file
@@ -46,10 +49,12 @@ func Apply(ctx context.Context, c apply.Config, boxes []mailbox.Mailbox, lastSta
 		return Result{}, err
 	}
 	p := &pool{ctx: ctx, config: c, stalledNodes: recallStalls(files, lastStalls), warn: warn}
+	p.finished = map[*file]bool{}
 	err = p.applyAll(files)
 
 	// Even after an error, the result says what was done.
 	result := p.result
+	result.Waiting = len(files) - len(p.finished)
 	horizon := c.Now().Add(-c.Retain)
 	result.Stalls = append(mergeStalls(files, result.Stalls), damagedStalls(files, lastStalls, horizon)...)
 	if err != nil {
@@ -77,6 +82,8 @@ type pool struct {
 	result Result
 	// skipped has the errors that go with ErrSkipped.
 	skipped []error
+	// finished has the files that are done with.
+	finished map[*file]bool
 	// retry has the files of the workers that may have got in each other's way.
 	retry []*file
 }
@@ -132,6 +139,7 @@ func (p *pool) runWorker(w *worker) error {
 	defer p.mutex.Unlock()
 	p.result.Add(w.session.Tally)
 	p.result.Merge(w.session.Findings)
+	maps.Copy(p.finished, w.finished)
 	waitedForLock := err == nil && slices.ContainsFunc(w.stalled, isLocked)
 	if w.concurrent && (waitedForLock || errors.Is(err, engine.ErrTransient)) {
 		p.retry = append(p.retry, w.files...) // the nodes of two workers may have changed the same rows

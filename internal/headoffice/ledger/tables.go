@@ -13,7 +13,7 @@ var baseTables string
 // Create makes the tables of a new hub.
 func (l Ledger) Create() error {
 	ddl := baseTables + blocksTable + historyTables + survivorsTable + operatorTables + revokedTable + ownWorkTable
-	if err := l.Tx.Define(ddl + signaturesTable + absenceTables + registryIndexes); err != nil {
+	if err := l.Tx.Define(ddl + signaturesTable + copyTables + absenceTables + registryIndexes); err != nil {
 		return err
 	}
 	return l.Tx.AddCallDefault()

@@ -48,6 +48,8 @@ type Cycle struct {
 	Transactions int   `json:"transactions"`
 	Changes      int   `json:"changes"`
 	Rejects      int   `json:"rejects"`
+	// FilesWaiting counts the files that have arrived, and are not applied yet. The hub does not store it.
+	FilesWaiting int `json:"files_waiting,omitempty"`
 
 	// These fields count what went to nodes. Rows counts a change once, however many nodes get it.
 	Rows      int   `json:"rows"`
@@ -207,6 +209,7 @@ func (c *cycleRun) applyFiles(ctx context.Context) (found apply.Findings, err er
 		}
 		result, err := inbox.Apply(ctx, config, c.boxes, before, c.hub.options.Warn)
 		c.report.addUp(result.Tally)
+		c.report.FilesWaiting = result.Waiting
 		found = result.Findings
 		epoch = config.State.Epoch()
 		if err != nil && !errors.Is(err, inbox.ErrSkipped) {

@@ -12,6 +12,12 @@ import (
 // awaitWholeFile leaves the hub waiting for the whole of a file in which node a has edited essay 1 and added essay 2.
 // The next file adds essay 9. It returns the node's body of essay 1.
 func awaitWholeFile(f *fleettest.Fleet, body string) string {
+	loseCopies(f)
+	return sendClashingEdit(f, body)
+}
+
+// sendClashingEdit has node a send those two files, and the hub change essay 1 before its cycle.
+func sendClashingEdit(f *fleettest.Fleet, body string) string {
 	edited := body + " from a"
 	f.Node("a").Write("UPDATE essay SET body = body || ' from a'; INSERT INTO essay VALUES (2, 'ours', 'With it', '')")
 	f.Sync("a")
@@ -20,6 +26,19 @@ func awaitWholeFile(f *fleettest.Fleet, body string) string {
 	f.HQ.Write("UPDATE essay SET body = 'gone'")
 	f.Cycle()
 	return edited
+}
+
+func TestARestoredNodesClashingPatchStandsWholeInAReject(t *testing.T) {
+	t.Parallel()
+	f, body := essays(t, fleettest.SQLite)
+	cloneNode(f, "a", "backup")
+	edited := sendClashingEdit(f, body)
+	cloneNode(f, "backup", "a")
+	f.Settle(3)
+	retryWith(f, f.Expect("a open conflict")[0].ID, rejects.Correction{Prefer: rejects.PreferNode})
+	f.Settle(1)
+	expectBody(f, edited, f.HQ, f.Node("a"))
+	f.HQ.Expect("SELECT id FROM essay ORDER BY id", "1", "2", "9")
 }
 
 func TestARestoredNodesThinFileBecomesARejectAndBlocksNothing(t *testing.T) {

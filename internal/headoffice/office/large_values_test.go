@@ -117,7 +117,90 @@ func TestOnlyTheEditsOfALargeValueGoUp(t *testing.T) {
 	})
 }
 
-func TestAnEditOfALargeValueThatHasChangedStandsWholeInAReject(t *testing.T) {
+// loseCopies leaves the hub without the bases for patches, as a restore may.
+func loseCopies(f *fleettest.Fleet) { f.HQ.Write("DELETE FROM satchel_pieces") }
+
+func TestAClashOnALargeValueDelaysNothing(t *testing.T) {
+	clashes := map[string][]string{
+		"update": {"UPDATE essay SET body = 'gone'"},
+		"delete": {"DELETE FROM essay"},
+		"move":   {"UPDATE essay SET body = 'gone', owner = 'theirs'"},
+	}
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		for name, clash := range clashes {
+			f := fleettest.New(t, engine, essaySchema, essayRules)
+			f.HQ.Write("INSERT INTO essay VALUES (1, 'ours', 'Tides', '" + essayText(1) + "')")
+			f.Cycle()
+			f.Add("a", "owner=ours") // the value is in the node's first database, and in no file
+			a := f.Node("a")
+			insertWord(a, essayText(1), name)
+			f.Sync("a")
+			a.Write("INSERT INTO essay VALUES (2, 'ours', 'Knots', 'short')")
+			f.Sync("a")
+			expectFewBytes(f, "up")
+			f.HQ.Write(clash...)
+			_, err := f.Hub.Cycle(t.Context(), office.CycleOptions{Only: office.Distribute})
+			f.Must(err)
+			f.Cycle()
+			expectNoStall(f)
+			f.HQ.Expect("SELECT title FROM essay WHERE id = 2", "Knots")
+			if open := f.Rejects(); len(open) != 1 || strings.Contains(open[0].Message, "NULL") {
+				t.Errorf("%s: the rejects are %+v", name, open)
+			}
+		}
+	})
+}
+
+func TestAnEditOfARejectedLargeValueStandsWholeInAReject(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, _ := essays(t, engine)
+		a := f.Node("a")
+		a.Write("UPDATE essay SET body = '" + essayText(2) + "'")
+		f.Sync("a")
+		f.HQ.Write("UPDATE essay SET body = 'gone'")
+		_, err := f.Hub.Cycle(t.Context(), office.CycleOptions{Only: office.Apply})
+		f.Must(err)
+		edited := insertWord(a, essayText(2), "more")
+		f.Sync("a")
+		if size := bytesInMailbox(f, "up"); size > essaySize/2+fewBytes {
+			t.Fatalf("the value and its edit take %d bytes", size)
+		}
+		f.Cycle()
+		retryWith(f, f.Rejects()[0].ID, rejects.Correction{Prefer: rejects.PreferNode})
+		f.Expect()
+		expectBody(f, edited, f.HQ)
+	})
+}
+
+func TestCopiesOfLargeValuesShareTheirPiecesAndExpire(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		const stored = "SELECT coalesce(sum(length(content)), 0) FROM satchel_pieces"
+		f, _ := essays(t, engine)
+		passTwoRetains := func() {
+			for range 2 {
+				f.HQ.Write("UPDATE essay SET title = title || '.'")
+				f.Settle(1)
+				for range 18 { // one reading of the clock counts for a sixteenth of `retain`
+					f.Pass(pastRetain)
+					f.Cycle()
+				}
+			}
+			f.HQ.Write("UPDATE essay SET title = title || '.'")
+			f.Settle(1)
+		}
+		f.Node("a").Write("UPDATE essay SET body = body || '!'")
+		f.Settle(1)
+		f.HQ.Expect(fmt.Sprintf("SELECT 1 WHERE (%s) BETWEEN %d AND %d", stored, essaySize+2, essaySize*3/2), "1")
+		passTwoRetains()
+		f.HQ.Expect(stored, fmt.Sprint(essaySize+1))
+		f.HQ.Write("UPDATE essay SET body = 'gone'")
+		passTwoRetains()
+		f.HQ.Expect(stored, "0")
+		f.HQ.Expect("SELECT count(*) FROM satchel_copies UNION SELECT count(*) FROM satchel_copy_pieces", "0")
+	})
+}
+
+func TestAnEditWhoseBaseIsLostComesAgainWhole(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, body := essays(t, engine)
 		a := f.Node("a")
@@ -126,7 +209,10 @@ func TestAnEditOfALargeValueThatHasChangedStandsWholeInAReject(t *testing.T) {
 		a.Write("INSERT INTO essay VALUES (2, 'ours', 'Knots', 'short')")
 		f.Sync("a")
 		f.HQ.Write("UPDATE essay SET body = 'gone'")
-		f.Cycle()
+		loseCopies(f)
+		if cycle := f.Cycle(); cycle.FilesWaiting != 2 {
+			t.Errorf("the cycle is %+v", cycle)
+		}
 		if stalls := statusOf(f, "a").Stalls; len(stalls) != 1 || !strings.Contains(stalls[0].Cause, "again whole") {
 			t.Fatalf("the stalls are %+v", stalls)
 		}
@@ -152,15 +238,15 @@ func TestAnEditOfALargeValueThatHasChangedStandsWholeInAReject(t *testing.T) {
 func TestADigestConfirmsNoValueOutsideTheSubset(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
 		f, body := essays(t, engine)
-		f.HQ.Write("UPDATE essay SET owner = 'theirs'")
+		f.Add("c", "owner=theirs")
+		secret := essayText(2)
+		f.HQ.Write("UPDATE essay SET owner = 'theirs', body = '" + secret + "'")
 		f.Cycle()
-		edited := insertWord(f.Node("a"), body, "late")
+		insertWord(f.Node("a"), body, "late")
+		f.Node("a").Write("UPDATE satchel_log SET v3 = '" + secret + "' WHERE v3 = '" + body + "'")
 		f.Sync("a")
 		f.Cycle()
-		expectBody(f, body, f.HQ) // the digest is right, and the hub answers as if it were wrong
-		f.Settle(1)
-		expectBody(f, edited, f.HQ)
-		f.Expect()
+		expectStalled(f, "a", "again whole") // the digest is right, and the hub answers as if it were wrong
 	})
 }
 
@@ -205,8 +291,21 @@ func TestARevokedNodesEditsOfALargeValueAreKept(t *testing.T) {
 		}
 		expectBody(f, edited, f.HQ)
 
-		// The base of b's patch is gone, so its work is whole only once b has synced again.
 		edited = insertWord(f.Node("b"), body, "three")
+		f.Sync("b")
+		f.Must(f.Hub.Nodes.Revoke(t.Context(), "b"))
+		f.Cycle()
+		retryWith(f, f.Expect("b open denied")[0].ID, rejects.Correction{Approve: true, Prefer: rejects.PreferNode})
+		expectBody(f, edited, f.HQ)
+	})
+}
+
+func TestARevokedNodeSendsAnEditWholeIfItsBaseIsLost(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f, body := essays(t, engine)
+		f.HQ.Write("UPDATE essay SET body = 'gone'")
+		loseCopies(f)
+		edited := insertWord(f.Node("b"), body, "three")
 		f.Must(f.SyncVia("b", t.TempDir()))
 		f.Must(f.Hub.Nodes.Revoke(t.Context(), "b"))
 		f.Sync("b")

@@ -109,6 +109,7 @@ func TestAFileBehindAThinOneIsKeptWhenTheBackupHasOnlyTheThinOne(t *testing.T) {
 	f.Node("a").Write("INSERT INTO essay VALUES (9, 'ours', 'Later', '')")
 	f.Sync("a")
 	f.HQ.Write("UPDATE essay SET body = 'gone'")
+	loseCopies(f)
 	f.Cycle()
 	cloneNode(f, "backup", "a")
 	f.Node("a").Write("INSERT INTO essay VALUES (3, 'ours', 'Restored', '')")

@@ -272,3 +272,14 @@ func (p *Plan) reloadVia(t *Table) {
 		}
 	}
 }
+
+// AtNode returns one of the hub's values in the form that nodes have in that column.
+func (p *Plan) AtNode(table txfile.TableID, id txfile.ColumnID, v any) any {
+	sent := p.Node.Table(table)
+	column := &sent.Columns[sent.ColumnByID(id)]
+	if v == nil || column.Form.Family == "" {
+		return v
+	}
+	converted, _ := column.Form.ToNode(v, column.Affinity)
+	return converted
+}

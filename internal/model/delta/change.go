@@ -7,15 +7,35 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// The base of a patch is always the receiver's value of the same row and column.
+// The base of a patch is the value that its row and column had before the change.
 
-// HasLargeOld reports whether PatchUpload can shorten a node's change.
-func HasLargeOld(c txfile.Change) bool { return slices.ContainsFunc(c.Old, IsLarge) }
+// MaxExpanded bounds the bytes of values that the patches of one upload may stand for.
+const MaxExpanded = 1 << 30
+
+// ExpandedSize returns what a node's change counts for against MaxExpanded: twice its large old values.
+// It is 0 if PatchUpload cannot shorten the change.
+func ExpandedSize(c txfile.Change) (size int64) {
+	for _, old := range c.Old {
+		if IsLarge(old) {
+			size += 2 * int64(Size(old))
+		}
+	}
+	return size
+}
+
+// OldDigest returns the digest of a column's old value in a change from PatchUpload, or zeros if that is no patch.
+func OldDigest(c txfile.Change, id txfile.ColumnID) Digest {
+	i := slices.Index(c.Columns, id)
+	if i < 0 || i >= len(c.Old) || !isPatch(c.Old[i]) || Size(c.Old[i]) < headerSize {
+		return Digest{}
+	}
+	return Digest(bytesOf(c.Old[i])[1:])
+}
 
 // PatchUpload returns a node's change for a hub that still has the old values. A large old value becomes little
 // more than its digest, and its new value a patch against it.
 func PatchUpload(c txfile.Change) txfile.Change {
-	if !HasLargeOld(c) {
+	if ExpandedSize(c) == 0 {
 		return c
 	}
 	ofOld := make([][]byte, len(c.Old))

@@ -2,6 +2,7 @@
 //
 // Read signature.go first: it cuts a value into chunks by content, so that an edit changes only the chunks that it
 // touches. patch.go spells a value as ranges of its base and new bytes, and change.go does so for a txfile.Change.
+// pieces.go cuts a value more coarsely, for the hub to store.
 package delta
 
 import (
@@ -25,7 +26,10 @@ const (
 )
 
 // IsLarge reports whether v is a text or a blob that is worth patching.
-func IsLarge(v any) bool { return len(bytesOf(v)) >= MinSize }
+func IsLarge(v any) bool { return Size(v) >= MinSize }
+
+// Size returns the bytes of a text or a blob, and 0 for any other value.
+func Size(v any) int { return len(bytesOf(v)) }
 
 // bytesOf returns the bytes of a text or a blob, for reading only, and nil for any other value.
 func bytesOf(v any) []byte {
@@ -76,19 +80,4 @@ func (s Signature) offsets() (byID map[chunkID]int, size int) {
 }
 
 // chunks yields the chunks of content, in order.
-func chunks(content []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		splitter := chunker.NewBase(polynomial,
-			chunker.WithBaseBoundaries(minChunk, maxChunk), chunker.WithBaseAverageBits(averageBits))
-		for rest := content; len(rest) > 0; {
-			end := splitter.NextSplitPoint(rest)
-			if end < 0 {
-				end = len(rest)
-			}
-			if !yield(rest[:end]) {
-				return
-			}
-			rest = rest[end:]
-		}
-	}
-}
+func chunks(content []byte) iter.Seq[[]byte] { return split(content, minChunk, maxChunk, averageBits) }

@@ -151,9 +151,9 @@ func (n *Node) packFile(ctx context.Context, txs []store.Tx, oversized map[txfil
 		return 0, err
 	}
 	encoder := txfile.NewTightEncoder(sealer)
-	var hasLargeOld bool
+	var expandedSize int64
 	write := func(c txfile.Change) error {
-		hasLargeOld = hasLargeOld || delta.HasLargeOld(c)
+		expandedSize += delta.ExpandedSize(c)
 		return encoder.Write(c)
 	}
 	count := 0
@@ -173,7 +173,7 @@ func (n *Node) packFile(ctx context.Context, txs []store.Tx, oversized map[txfil
 	if err := sealer.Close(); err != nil {
 		return count, err
 	}
-	if hasLargeOld {
+	if expandedSize > 0 && expandedSize <= delta.MaxExpanded {
 		n.thin.add(header, txs[:count], oversized)
 	}
 	err = n.storeFile(ctx, header.Position, &file, func() {

@@ -96,6 +96,9 @@ func (c *Changes) Write(change txfile.Change) error {
 // Len counts the changes.
 func (c *Changes) Len() int { return c.count }
 
+// Flush lets go of the values of the changes that were written.
+func (c *Changes) Flush() error { return c.encoder.Flush() }
+
 // Read gives all the changes, block by block.
 func (c *Changes) Read(yield func([]txfile.Change, error) bool) {
 	if err := c.encoder.Flush(); err != nil {
