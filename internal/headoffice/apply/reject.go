@@ -52,7 +52,7 @@ func (w *nodeWork) notifyUnlessSplit(r *ledger.Reject, tx *Transaction) error {
 	if !splits {
 		return w.notifyOfReject(r, tx)
 	}
-	r.Splitting = &ledger.Splitting{}
+	r.Splitting = &ledger.Splitting{WasApplied: r.WasApplied}
 	r.WasApplied = false
 	return w.ledger.Rejects().Save(r)
 }

@@ -169,8 +169,7 @@ func (s *splitter) decidePart(tx *Transaction, past rejects.State, record func(*
 // or was only held. A part that only overlaps a past reject counts as open.
 func pastState(past []protocol.PastPart, part rejects.Part) (state rejects.State) {
 	for _, p := range past {
-		overlaps := p.First <= part.Last && part.First <= p.Last
-		if !overlaps || p.State == string(rejects.Held) {
+		if !overlapsPart(p, part) || p.State == string(rejects.Held) {
 			continue
 		}
 		if p.First == part.First && p.Last == part.Last {
@@ -179,6 +178,17 @@ func pastState(past []protocol.PastPart, part rejects.Part) (state rejects.State
 		state = rejects.Open
 	}
 	return state
+}
+
+func overlapsPart(past protocol.PastPart, part rejects.Part) bool {
+	return past.First <= part.Last && part.First <= past.Last
+}
+
+// wasAppliedWithWhole reports whether a lost hub had applied a part of a reject that is being split, without ever
+// making that part a reject. Survivors then hold the part's work.
+func wasAppliedWithWhole(whole *ledger.Reject, part rejects.Part) bool {
+	wasReject := slices.ContainsFunc(whole.PastParts, func(p protocol.PastPart) bool { return overlapsPart(p, part) })
+	return (whole.WasApplied || whole.Splitting.WasApplied) && !wasReject
 }
 
 // rejectPart stores a part as a reject. past is the result of pastState.
@@ -192,6 +202,9 @@ func (s *splitter) rejectPart(
 		r.Recalled = past != "" || whole.Recalled && tx.retried
 		r.WasApplied = past == rejects.Applied
 		recallCorrection(r, nil)
+		if wasAppliedWithWhole(whole, part) {
+			r.WasApplied, r.OutdatedBy = true, whole.OutdatedBy
+		}
 		if past == rejects.Discarded {
 			s.session.markDiscarded(r, discardedBefore)
 		}

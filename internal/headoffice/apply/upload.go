@@ -40,7 +40,7 @@ func (s *Session) ApplyUpload(u *Upload, caution *Caution) error {
 	if s.Findings.Successor.After(s.State.Epoch()) {
 		return ErrWait // The file is for the hub that has taken this hub's place.
 	}
-	w, i, err := s.identifySender(u.Address)
+	w, i, err := s.identifySender(u.Header)
 	if err != nil {
 		return err
 	}

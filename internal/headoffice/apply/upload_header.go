@@ -23,7 +23,8 @@ const (
 
 // identifySender finds the node and the incarnation behind an authentic file. A restored hub may have forgotten
 // either. It accepts an unknown incarnation, but an unknown key waits to be admitted.
-func (s *Session) identifySender(from txfile.Address) (*nodeWork, *ledger.Incarnation, error) {
+func (s *Session) identifySender(header txfile.Header) (*nodeWork, *ledger.Incarnation, error) {
+	from := header.Address
 	w, err := s.openOrAddNode(from.Node)
 	if err != nil {
 		return nil, nil, err
@@ -31,6 +32,9 @@ func (s *Session) identifySender(from txfile.Address) (*nodeWork, *ledger.Incarn
 	key := ledger.KeyID(from.Incarnation)
 	if revocation := w.node.Revocation(key); revocation != nil {
 		return w, revocation.Incarnation(from.Incarnation), nil
+	}
+	if w.node.HasEnded(key) && w.node.StrandedFile(from.Incarnation, header.Position) != nil {
+		return w, &ledger.Incarnation{ID: from.Incarnation, Dormant: true}, nil
 	}
 	if err := w.checkSenderKey(key); err != nil {
 		return nil, nil, err
@@ -108,8 +112,8 @@ func (in *intake) readHeader() (isNext bool, err error) {
 	if err := in.checkResends(); err != nil {
 		return false, err
 	}
-	if i.IsStranded(u.Header) {
-		return false, in.keepStranded()
+	if stranded := in.work.node.StrandedFile(i.ID, u.Position); stranded != nil {
+		return false, in.revisitStranded(stranded)
 	}
 	isEarly := u.Position.Number > i.Up.Number+1
 	if isEarly && u.Position.Number <= i.Early.Number && !i.Dormant {
@@ -122,12 +126,8 @@ func (in *intake) readHeader() (isNext bool, err error) {
 	if err := in.recordHeader(isNext); err != nil {
 		return false, err
 	}
-	if isEarly {
-		i.RecordEarlyFile(u.Position)
-		return false, in.waitForMissingFile()
-	}
 	if !isNext {
-		return false, nil
+		return false, in.passOver(isEarly)
 	}
 	if err := in.checkMayApply(); err != nil {
 		return false, err
@@ -135,9 +135,24 @@ func (in *intake) readHeader() (isNext bool, err error) {
 	return true, nil
 }
 
+// passOver handles a file that is not the next. It returns nil if the file is needed no more.
+func (in *intake) passOver(isEarly bool) error {
+	switch {
+	case in.isOffChain():
+		return in.strand()
+	case isEarly:
+		in.incarnation.RecordEarlyFile(in.upload.Position)
+		return in.waitForMissingFile()
+	}
+	return nil
+}
+
 // revisitEarlyFile handles a file that is still before its turn, and whose header has been recorded before.
 // It returns nil if the file is needed no more.
 func (in *intake) revisitEarlyFile() error {
+	if in.isOffChain() {
+		return in.strand()
+	}
 	isSilent := in.session.Now().Sub(in.incarnation.LastContact) > in.session.retain
 	isCopy := func(other *ledger.Incarnation) bool {
 		return other != in.incarnation && ledger.KeyID(other.ID) == ledger.KeyID(in.incarnation.ID)

@@ -55,7 +55,7 @@ func (in *intake) keepRevoked(revocation *ledger.Revocation) error {
 func (r revokedUpload) keepAll() error {
 	in := r.intake
 	rejectsBefore := in.session.pendingTally.Rejects
-	if _, err := in.eachTransaction(r.keepTransaction); err != nil {
+	if err := in.eachTransaction(r.keepTransaction); err != nil {
 		return err
 	}
 	if in.session.pendingTally.Rejects > rejectsBefore {

@@ -1,33 +1,38 @@
 package apply
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
 
-// A file is stranded if it has waited for an earlier file, and its turn will not come: a restored node has continued
-// the chain in another way, or has left the chain silent for `retain`. The file may be all that is left of its work,
-// so that work becomes rejects. If the work comes again in its turn, the hub discards those rejects.
+// A file is stranded if its turn will not come: a restored or copied node has continued the chain in another way, or
+// has left the chain silent for `retain`, or the file's key has been replaced. The file may be all that is left of its
+// work, so that work becomes rejects. If the work comes again in its turn, the hub discards those rejects.
 
 // keepStranded stores, as rejects, the transactions of a stranded upload that the hub has not had.
 func (in *intake) keepStranded() error {
-	if err := in.checkNotBlocked(); err != nil {
-		return err
+	return in.eachTransaction(in.keepStrandedTransaction)
+}
+
+// strandedCause says why the work in a stranded upload is a reject.
+func (in *intake) strandedCause() string {
+	if in.work.node.HasEnded(ledger.KeyID(in.incarnation.ID)) {
+		return "it was delivered under a key that has been replaced, and the node has not sent it again; " +
+			"a copy of the node may have written it"
 	}
-	last, err := in.eachTransaction(in.keepStrandedTransaction)
-	if err != nil {
-		return err
-	}
-	in.incarnation.RecordStranded(in.upload.Position, last)
-	return nil
+	return "the node was restored or copied, and went on without the file that has this work; " +
+		"it may build on work that is lost"
 }
 
 func (in *intake) keepStrandedTransaction(tx *Transaction) error {
-	const cause = "it was sent after a file that the hub could not use, and the node was restored or copied; " +
-		"it may build on work that is lost"
 	known, err := in.hasHad(tx)
 	if known || err != nil {
+		return err
+	}
+	if err := in.checkNotBlocked(); err != nil {
 		return err
 	}
 	e, err := in.expand(tx)
@@ -39,7 +44,7 @@ func (in *intake) keepStrandedTransaction(tx *Transaction) error {
 	if reject == nil || err != nil {
 		return err
 	}
-	why := forkFailure(cause)
+	why := forkFailure(in.strandedCause())
 	if e.tx.lacksValues {
 		why.message += "; NULL stands for large values that only the node had"
 	}
@@ -51,12 +56,16 @@ func (in *intake) keepStrandedTransaction(tx *Transaction) error {
 	if err := in.session.addUnannouncedReject(reject, work.changes); err != nil {
 		return err
 	}
-	return in.ledger.NodeKeys().SaveRevokedTx(in.work.node.ID, ledger.KeyID(in.incarnation.ID), tx.Number, digest)
+	return in.ledger.NodeKeys().SaveStrandedTx(in.work.node, tx.Number, digest)
 }
 
 // hasHad reports whether a transaction has a verdict in some incarnation, or has been kept from a stranded file.
 func (in *intake) hasHad(tx *Transaction) (bool, error) {
-	for _, i := range in.work.incarnations {
+	incarnations := slices.Clone(in.work.incarnations)
+	for _, revocation := range in.work.node.Revocations {
+		incarnations = append(incarnations, revocation.Incarnations...)
+	}
+	for _, i := range incarnations {
 		if tx.Number <= i.InheritedTxs || tx.Number > i.Txs {
 			continue
 		}
@@ -73,17 +82,7 @@ func (in *intake) hasHad(tx *Transaction) (bool, error) {
 
 // wasStranded reports whether a transaction has been kept from a stranded file.
 func (in *intake) wasStranded(tx *Transaction) (bool, error) {
-	for _, i := range in.work.incarnations {
-		if tx.Number > i.StrandedTxs {
-			continue
-		}
-		found, err := in.ledger.NodeKeys().
-			HasRevokedTx(in.work.node.ID, ledger.KeyID(i.ID), tx.Number, transactionDigest(tx))
-		if found || err != nil {
-			return found, err
-		}
-	}
-	return false, nil
+	return in.ledger.NodeKeys().HasStrandedTx(in.work.node, tx.Number, transactionDigest(tx))
 }
 
 // strandedName tells the transactions of stranded files apart.

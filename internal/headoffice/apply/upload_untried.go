@@ -5,27 +5,26 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/txfile"
 )
 
 // This file serves the uploads that have no turn in a chain, and whose work becomes rejects without being tried.
 
-// eachTransaction numbers and visits the upload's transactions, and returns the last number.
-func (in *intake) eachTransaction(visit func(*Transaction) error) (last txfile.TxNumber, err error) {
-	last = in.upload.Txs
+// eachTransaction numbers and visits the upload's transactions.
+func (in *intake) eachTransaction(visit func(*Transaction) error) error {
+	last := in.upload.Txs
 	for group, err := range in.upload.Groups {
 		if err != nil {
-			return 0, err
+			return err
 		}
 		for _, tx := range group {
 			last++
 			tx.Number = last
 			if err := visit(tx); err != nil {
-				return 0, err
+				return err
 			}
 		}
 	}
-	return last, nil
+	return nil
 }
 
 // untriedReject returns a reject that has no reason yet, and the part of a transaction that it is to hold.

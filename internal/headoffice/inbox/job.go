@@ -152,8 +152,11 @@ func (j job) recordOutcome(upload *apply.Upload, err error) error {
 // leave records why the file stays in the mailbox.
 func (j job) leave(stall ledger.Stall, blocksChain bool) {
 	j.file.stall = &stall
+	j.worker.stalledNodes.add(j.Node())
+	if stall.Reason == ledger.StallStranded {
+		return
+	}
 	j.file.blocksChain = blocksChain
 	budget := j.budget()
 	budget.left = append(budget.left, j.file)
-	j.worker.stalledNodes.add(j.Node())
 }

@@ -121,7 +121,9 @@ func mergeStalls(files []*file, ofNodes []ledger.Stall) []ledger.Stall {
 			stalls = append(stalls, *f.stall)
 			reported[key] = true
 		}
-		stalledChains[f.from] = true
+		if key.reason != ledger.StallStranded {
+			stalledChains[f.from] = true
+		}
 	}
 	return stalls
 }

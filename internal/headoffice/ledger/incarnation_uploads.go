@@ -44,9 +44,6 @@ func (i *Incarnation) RecordVerdict(file txfile.Position, tx txfile.TxNumber, ba
 // FinishFile records that all of a file is applied. base is the cycle that it acknowledged.
 func (i *Incarnation) FinishFile(file txfile.Position, base txfile.Cycle) {
 	i.Up = file
-	if file == i.Early {
-		i.EarlyFrom = 0
-	}
 	i.Partial = txfile.Position{}
 	i.WantedWhole = txfile.Position{}
 	i.WantedSince = time.Time{}
@@ -111,29 +108,13 @@ func (i *Incarnation) RecordFormat(version int) bool {
 }
 
 // RecordEarlyFile records that the header of a file has been read, although the file came before its turn.
-func (i *Incarnation) RecordEarlyFile(file txfile.Position) {
-	i.Early = file
-	if i.EarlyFrom == 0 {
-		i.EarlyFrom = i.Up.Number + 2
-	}
-}
+func (i *Incarnation) RecordEarlyFile(file txfile.Position) { i.Early = file }
 
-// IsStranded reports whether a file may have waited for its turn, and the chain has gone on without it.
-func (i *Incarnation) IsStranded(h txfile.Header) bool {
-	number := h.Position.Number
-	if i.EarlyFrom == 0 || number < i.EarlyFrom || number > i.Early.Number || i.IsNext(h) {
-		return false
+// RecordStranded records that a file's turn will not come, nor that of any file that follows it.
+func (i *Incarnation) RecordStranded(file txfile.Position) {
+	if file.Number > i.Up.Number {
+		i.Stranded = file
 	}
-	if number > i.Up.Number+1 {
-		return h.Previous == i.Stranded
-	}
-	return h.Position != i.Up
-}
-
-// RecordStranded records that the work in a stranded file, up to a transaction, has been kept.
-func (i *Incarnation) RecordStranded(file txfile.Position, last txfile.TxNumber) {
-	i.Stranded = file
-	i.StrandedTxs = max(i.StrandedTxs, last)
 }
 
 // RecordTakenOut records which of the node's pending transactions are not in its tables.

@@ -29,12 +29,8 @@ type Incarnation struct {
 	Partial txfile.Position `json:"Partial,omitzero"`
 	// Early is a file that came before its turn, and has been noted.
 	Early txfile.Position `json:"Early,omitzero"`
-	// EarlyFrom is the lowest number that a file which waits with Early can have. It is 0 once Early is applied.
-	EarlyFrom uint64 `json:"EarlyFrom,omitempty"`
-	// Stranded is the last file that waited for a turn which did not come.
+	// Stranded is the last file to be found stranded ahead of Up. A file that follows it is stranded too.
 	Stranded txfile.Position `json:"Stranded,omitzero"`
-	// StrandedTxs is the highest number of a transaction in any such file.
-	StrandedTxs txfile.TxNumber `json:"StrandedTxs,omitempty"`
 	// WantedWhole is the file after Up, if that has come as a thin copy whose patches the hub cannot use.
 	WantedWhole txfile.Position `json:"WantedWhole,omitzero"`
 	// WantedSince is when the hub first asked for WantedWhole.

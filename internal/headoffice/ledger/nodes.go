@@ -33,6 +33,10 @@ type Node struct {
 	FirstBase txfile.Cycle `json:"Floor,omitempty"`
 	// Revocations has an entry for each key that was ended while it may have had work.
 	Revocations []*Revocation `json:"Revocations,omitempty"`
+	// Stranded has the node's files that wait although their turn will not come.
+	Stranded []*StrandedFile `json:"Stranded,omitempty"`
+	// StrandedTxs is the highest number of a transaction that has been kept from such a file.
+	StrandedTxs txfile.TxNumber `json:"StrandedTxs,omitempty"`
 	// Applicants are the unknown keys that wait to be admitted under its name.
 	Applicants []Applicant `json:"Applicants,omitempty"`
 	// Unfinished is set until `node add` has put its database in place.

@@ -11,6 +11,8 @@ type Splitting struct {
 	Done int `json:"Done"`
 	// Left counts the parts that are rejects.
 	Left int `json:"Left"`
+	// WasApplied is what Reject.WasApplied would be, if the rules did not ask for the split.
+	WasApplied bool `json:"WasApplied,omitempty"`
 	// Order is the operator's order, or nil if the rules ask for the split.
 	Order *rejects.Event `json:"Order,omitempty"`
 }

@@ -25,6 +25,9 @@ const (
 	// StallDamagedOnce is not yet reported as a fault.
 	StallDamagedOnce StallReason = "damaged-once"
 
+	// StallStranded is for a StrandedFile, which holds up no other file.
+	StallStranded StallReason = "stranded"
+
 	// StallPaused and StallBusy are for work that waits as it should: the node is paused,
 	// or has had its share of a cycle.
 	StallPaused StallReason = "paused"

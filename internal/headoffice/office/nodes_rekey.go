@@ -10,11 +10,13 @@ import (
 
 // Rekey ends a node's key, and returns a ticket with which client.Join gives the same
 // database a new one, within the given time. The node keeps its parameters, rejects and
-// pending work. Nothing under the old key is taken any more: the database sends it again.
+// pending work. Nothing under the old key is applied any more: the database sends it again.
+// Work that was delivered by now, and does not come again, becomes rejects.
 func (ns *Nodes) Rekey(ctx context.Context, valid time.Duration, name string) (ticket Ticket, err error) {
 	if valid <= 0 {
 		return Ticket{}, errTicketDuration
 	}
+	uploads, unlisted := ns.mailbox.listUploads(ctx)
 	err = ns.writer.transact(ctx, func(v *view) error {
 		return v.changeNodes([]string{name}, func(n *ledger.Node) error {
 			if err := checkRekeyable(n); err != nil {
@@ -23,6 +25,11 @@ func (ns *Nodes) Rekey(ctx context.Context, valid time.Duration, name string) (t
 			key, err := n.KeyForSameHolder()
 			if err != nil {
 				return err
+			}
+			for _, d := range deliveriesOf(n, uploads) {
+				n.AddStranded(&ledger.StrandedFile{
+					Incarnation: d.Incarnation, Position: d.Position, Cycle: v.state.Cycle, Since: ns.options.Now(),
+				}, ns.rules.Retain)
 			}
 			if err := v.ledger.NodeKeys().Replace(n, key); err != nil {
 				return err
@@ -33,6 +40,10 @@ func (ns *Nodes) Rekey(ctx context.Context, valid time.Duration, name string) (t
 	})
 	if err != nil {
 		return Ticket{}, err
+	}
+	if unlisted != nil {
+		const only = "the key is replaced, but of the work that was delivered, only what the node sends again is kept"
+		ns.options.Warn(fmt.Errorf("%s: %w", only, unlisted))
 	}
 	ns.notices.update(ctx, []string{name})
 	return ticket, nil

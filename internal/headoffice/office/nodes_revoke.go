@@ -8,6 +8,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/inbox"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/txfile"
 )
 
 // Revoke ends the keys of nodes for good. Their rejects stay. What they have
@@ -71,14 +72,22 @@ func revokeAgain(n *ledger.Node) {
 
 // recordDeliveries lists in a revocation the uploads that came under the node's key, and adds them to names.
 func recordDeliveries(revocation *ledger.Revocation, n *ledger.Node, uploads []mailbox.Entry, names map[string]bool) {
+	revocation.Delivered = deliveriesOf(n, uploads)
+	for _, d := range revocation.Delivered {
+		from := txfile.Address{Node: n.Name, Incarnation: d.Incarnation, Direction: txfile.Up}
+		names[mailbox.Name(from, d.Position)] = true
+	}
+}
+
+// deliveriesOf returns the uploads that came under the node's key, without notes.
+func deliveriesOf(n *ledger.Node, uploads []mailbox.Entry) (found []ledger.Delivery) {
 	for _, entry := range uploads {
 		from, at, ok := mailbox.Parse(entry.Name)
 		if ok && from.Node == n.Name && ledger.KeyID(from.Incarnation) == n.KeyID && at.Number > 0 {
-			names[entry.Name] = true
-			delivery := ledger.Delivery{Incarnation: from.Incarnation, Position: at, Size: entry.Size}
-			revocation.Delivered = append(revocation.Delivered, delivery)
+			found = append(found, ledger.Delivery{Incarnation: from.Incarnation, Position: at, Size: entry.Size})
 		}
 	}
+	return found
 }
 
 // rejectDelivered makes rejects of the named uploads now, since whoever has the

@@ -40,7 +40,7 @@ func TestFilesBehindALostOneBecomeRejectsWhenTheNodeIsRestored(t *testing.T) {
 		loseFirstFile(f)
 		cloneNode(f, "backup", "a")
 		sendVisits(f, 4)
-		f.Settle(3)
+		f.Settle(4)
 		expectNoStall(f)
 		f.HQ.Expect(sentVisits, "4")
 		for _, r := range f.Expect("a open fork", "a open fork") {
@@ -58,8 +58,10 @@ func TestStrandedWorkThatComesAgainIsAppliedOnce(t *testing.T) {
 		cloneNode(f, "a", "copy")
 		loseFirstFile(f)
 		f.Node("copy").Write("INSERT INTO visit VALUES (4, 11, 'of the copy')")
-		f.Sync("copy")
-		f.Cycle()
+		for range 4 {
+			f.Sync("copy")
+			f.Cycle()
+		}
 		retryWith(f, f.Expect("a open fork", "a open fork")[1].ID, rejects.Correction{Approve: true})
 		f.HQ.Expect(sentVisits, "3")
 
@@ -113,7 +115,7 @@ func TestAFileBehindAThinOneIsKeptWhenTheBackupHasOnlyTheThinOne(t *testing.T) {
 	f.Cycle()
 	cloneNode(f, "backup", "a")
 	f.Node("a").Write("INSERT INTO essay VALUES (3, 'ours', 'Restored', '')")
-	f.Settle(4)
+	f.Settle(6)
 	expectNoStall(f)
 	// The two second files are tried in the order of their random names, so essay 9 may be applied or rejected.
 	for _, r := range f.Rejects() {
@@ -123,4 +125,98 @@ func TestAFileBehindAThinOneIsKeptWhenTheBackupHasOnlyTheThinOne(t *testing.T) {
 	}
 	f.Expect("a open conflict")
 	f.HQ.Expect("SELECT id FROM essay ORDER BY id", "1", "3", "9")
+}
+
+// workFilesOfA returns the paths of node a's files in the mailbox, without its notes.
+func workFilesOfA(f *fleettest.Fleet) []string {
+	paths, err := filepath.Glob(filepath.Join(f.Mailbox(), "up", "a.*.000000000[1-9].*"))
+	f.Must(err)
+	return paths
+}
+
+// holdBackUploads takes node a's files out of the mailbox, and returns the function that delivers copies of them.
+func holdBackUploads(f *fleettest.Fleet) (deliver func()) {
+	aside := f.T.TempDir()
+	for _, path := range workFilesOfA(f) {
+		f.Must(os.Rename(path, filepath.Join(aside, filepath.Base(path))))
+	}
+	return func() { f.Must(os.CopyFS(filepath.Join(f.Mailbox(), "up"), os.DirFS(aside))) }
+}
+
+func approveAll(f *fleettest.Fleet, open ...string) {
+	for _, r := range f.Expect(open...) {
+		retryWith(f, r.ID, rejects.Correction{Approve: true})
+	}
+}
+
+func expectNoRejectEver(f *fleettest.Fleet) {
+	all, err := f.Hub.Rejects.List(f.T.Context(), rejects.Filter{Closed: true})
+	f.Must(err)
+	if left := workFilesOfA(f); len(all) > 0 || len(left) > 0 {
+		f.T.Errorf("the rejects are %v, and the mailbox has %v", all, left)
+	}
+}
+
+func TestFilesThatARestoredNodeHasOvertakenBecomeRejects(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := fleettest.Shops(t, engine, "", fleettest.ShopRules)
+		cloneNode(f, "a", "backup")
+		sendVisits(f, 1, 2, 3)
+		deliver := holdBackUploads(f)
+		cloneNode(f, "backup", "a")
+		sendVisits(f, 4)
+		f.Cycle()
+		deliver()
+		f.Settle(5)
+		expectNoStall(f)
+		f.HQ.Expect(sentVisits, "4")
+		approveAll(f, "a open fork", "a open fork", "a open fork")
+		deliver()
+		f.Settle(4)
+		f.Expect()
+		f.HQ.Expect(sentVisits, "1", "2", "3", "4")
+	})
+}
+
+func TestARestoredNodesOwnStrandedFileMakesNoReject(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	cloneNode(f, "a", "backup")
+	sendVisits(f, 1)
+	f.Settle(2)
+	cloneNode(f, "backup", "a")
+	sendVisits(f, 2)
+	f.Cycle()
+	f.Settle(5)
+	f.HQ.Expect(sentVisits, "1", "2")
+	expectNoRejectEver(f)
+}
+
+func TestDeliveredWorkOutlivesARestoreAndANewKey(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	sendVisits(f, 1)
+	cloneNode(f, "a", "backup")
+	sendVisits(f, 2, 3)
+	ticket := endKeyOfA(f)
+	f.Cycle()
+	cloneNode(f, "backup", "a")
+	f.Must(redeemAt(f, ticket, "a"))
+	f.Settle(4)
+	expectNoStall(f)
+	f.HQ.Expect(sentVisits, "1")
+	approveAll(f, "a open fork", "a open fork")
+	f.HQ.Expect(sentVisits, "1", "2", "3")
+}
+
+func TestDeliveredWorkOutlivesANewKeyThatIsNeverFetched(t *testing.T) {
+	t.Parallel()
+	f := fleettest.Shops(t, fleettest.SQLite, "", fleettest.ShopRules)
+	sendVisits(f, 1)
+	endKeyOfA(f)
+	f.Cycle()
+	f.Expect()
+	f.Pass(pastRetain)
+	f.Cycle()
+	f.Expect("a open fork")
 }

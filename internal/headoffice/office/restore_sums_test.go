@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
@@ -187,5 +188,28 @@ func TestWhatWasDiscardedAfterOneRestoreHasNoPartInTheNext(t *testing.T) {
 		expectRows(f, "insert title 1", "update reader 1")
 		bringAllBack(f)
 		f.HQ.Expect("SELECT fines FROM reader WHERE id = 1", "30")
+	})
+}
+
+func TestAPartOfResentWorkIsNotAlsoBroughtBackBySurvivors(t *testing.T) {
+	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+		f := lending(t, engine, strings.Replace(lendingWithSums, "reader: {", "reader: {on_reject: split, ", 1))
+		backup := takeBackup(f)
+		f.HQ.Write("UPDATE reader SET town = 'Bath' WHERE id = 1")
+		f.Settle(1)
+		b := f.Node("b")
+		b.Write("UPDATE reader SET name = 'Omar II' WHERE id = 2")
+		time.Sleep(20 * time.Millisecond)
+		b.Write("UPDATE reader SET town = 'York', fines = fines + 5 WHERE id = 1")
+		f.Settle(2)
+		restoreFrom(f, backup)
+		f.Settle(4)
+		expectRows(f, "update reader 1")
+		preferNode := office.Order{Correction: rejects.Correction{Prefer: rejects.PreferNode}}
+		_, err := f.Hub.Rejects.Settle(t.Context(), rejects.Filter{}, preferNode)
+		f.Must(err)
+		f.Settle(1)
+		f.Expect()
+		f.HQ.Expect("SELECT name, town, fines FROM reader ORDER BY id", "Ines|York|5", "Omar II|Hull|0")
 	})
 }

@@ -113,6 +113,16 @@ func TestCapture(t *testing.T) {
 				UPDATE p SET name = 'cy' WHERE id = 2; UPDATE p SET id = 3, name = 'di' WHERE id = 2`,
 			want: "~p 2 name=bob>cy; ~p 2 name=cy>CY; ~p 2 id=2>3 name=CY>di; ~p 3 name=di>DI",
 		},
+		"newer, back to the value before": {
+			sql: `CREATE TRIGGER loud AFTER UPDATE OF name ON p BEGIN
+				UPDATE p SET name = upper(name) WHERE id = new.id; END;` +
+				strings.Repeat("UPDATE p SET name = 'cy' WHERE id = 2;", 3),
+			want: "~p 2 name=bob>cy; ~p 2 name=cy>CY" + strings.Repeat("; ~p 2 name=CY>cy; ~p 2 name=cy>CY", 2),
+		},
+		"back and forth": {
+			sql:  strings.Repeat("UPDATE p SET x = 3 WHERE id = 2; UPDATE p SET x = 2 WHERE id = 2;", 2),
+			want: "~p 2 x=2>3; ~p 2 x=3>2; ~p 2 x=2>3; ~p 2 x=3>2",
+		},
 		"NOCASE key": {
 			ddl:  "CREATE TABLE t (k TEXT PRIMARY KEY COLLATE NOCASE, v)",
 			seed: "INSERT INTO t VALUES ('a', 1)",

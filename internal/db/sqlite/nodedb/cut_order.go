@@ -146,6 +146,9 @@ func firstNested(earlier []*rowEvent, e *rowEvent, inPlace bool) int {
 		if !e.changesSlot(slot) {
 			continue
 		}
+		if i := findGap(earlier, e, slot); i >= 0 {
+			return i
+		}
 		for i, u := range slices.Backward(earlier) {
 			if !u.changesSlot(slot) {
 				continue
@@ -159,6 +162,24 @@ func firstNested(earlier []*rowEvent, e *rowEvent, inPlace bool) int {
 		}
 	}
 	return len(earlier)
+}
+
+// findGap returns the place of an update that does not start where the one before it left a slot, if e leads from
+// the one value to the other. It returns -1 if there is none. This finds a nested update that gives the slot back the
+// value which it had before e.
+func findGap(updates []*rowEvent, e *rowEvent, slot int) int {
+	next := -1
+	for i, u := range slices.Backward(updates) {
+		if !u.changesSlot(slot) {
+			continue
+		}
+		if next >= 0 && value.Same(u.after[slot], e.before[slot]) &&
+			value.Same(e.after[slot], updates[next].before[slot]) {
+			return next
+		}
+		next = i
+	}
+	return -1
 }
 
 // deleteDisplaced writes the deletes of the rows that e displaced. If e inserts the key of one
