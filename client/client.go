@@ -239,10 +239,5 @@ func Uninstall(ctx context.Context, path string, force bool, options Options) er
 		return err
 	}
 	defer site.Close()
-	unlock, err := site.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	return site.Uninstall(ctx, force)
 }

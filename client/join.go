@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 
 	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/site/node"
+	"github.com/satchel/satchel/internal/system/disk"
 )
 
 // JoinOptions adjust Join. Every field may be left out.
@@ -53,10 +53,10 @@ func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node,
 	if err != nil {
 		return nil, err
 	}
-	if isOpenToOthers(path) {
+	if disk.IsOpenToOthers(path) {
 		// Which account the application runs under is not known here.
 		n.warn(fmt.Errorf("%s now holds the node's key, and is open to other accounts; "+
-			"if the application runs as its owner, close it with `chmod 600`", path))
+			"if the application runs as its owner, close it with `%s`", path, disk.MakePrivateCommand))
 	}
 	// A sync that waits also waits for the node's first rows.
 	options.Wait = true
@@ -71,15 +71,6 @@ func Join(ctx context.Context, ticket, path string, options JoinOptions) (*Node,
 	}
 	n.warn(fmt.Errorf("the node is filled, and its next sync does the rest: %w", err))
 	return n, nil
-}
-
-// isOpenToOthers reports whether the permissions of a file let other accounts use it.
-func isOpenToOthers(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil {
-		return false
-	}
-	return info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows"
 }
 
 var errNoURL = errors.New("the ticket does not say where the hub is; give its URL with --via")

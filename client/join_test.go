@@ -147,7 +147,7 @@ func TestAdopt(t *testing.T) {
 	var warned error
 	f.options.Warn = func(err error) { warned = errors.Join(warned, err) }
 	f.Must(f.join(t.Context(), "d", f.options))
-	if runtime.GOOS != "windows" {
+	if runtime.GOOS != "windows" { // there it depends on the folder's access list
 		expectText(t, warned, "chmod 600")
 	}
 	site.Expect("SELECT * FROM diary", "mine")

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -45,9 +46,15 @@ func scriptStart(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // scriptTerminate is `terminate LOG`: that program gets SIGTERM, and must exit with 0.
+// Windows has no such signal, so there it is killed.
 func scriptTerminate(ts *testscript.TestScript, _ bool, args []string) {
 	found, _ := started.LoadAndDelete(ts.MkAbs(args[0]))
 	cmd := found.(*exec.Cmd)
+	if runtime.GOOS == "windows" {
+		ts.Check(cmd.Process.Kill())
+		_ = cmd.Wait() // it says only that it was killed
+		return
+	}
 	ts.Check(cmd.Process.Signal(syscall.SIGTERM))
 	if err := cmd.Wait(); err != nil {
 		ts.Fatalf("%v\n%s", err, ts.ReadFile(args[0]))

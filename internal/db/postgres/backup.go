@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/postgres/pgbin"
+	"github.com/satchel/satchel/internal/system/disk"
 )
 
 // Backup writes an archive in pg_dump's custom format, for pg_restore.
@@ -25,7 +26,7 @@ func (db *database) Backup(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := disk.OpenPrivate(path, os.O_WRONLY|os.O_EXCL)
 	if err != nil {
 		return err
 	}

@@ -67,6 +67,7 @@ func Open(path string, extend Extend) (*Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
+	c.ProtectWAL()
 	return c, nil
 }
 

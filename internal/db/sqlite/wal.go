@@ -1,6 +1,10 @@
 package sqlite
 
-import "github.com/satchel/satchel/internal/system/disk"
+import (
+	"runtime"
+
+	"github.com/satchel/satchel/internal/system/disk"
+)
 
 // WAL needs memory that all who open the database share, which two machines do not. SQLite
 // does not check. So on a network disk, Satchel leaves the journal as the user has set it.
@@ -27,7 +31,23 @@ func (c *Conn) PreferWAL() error {
 	if network != "" {
 		return nil
 	}
-	return c.Script("PRAGMA journal_mode = WAL")
+	if err := c.Script("PRAGMA journal_mode = WAL"); err != nil {
+		return err
+	}
+	c.ProtectWAL()
+	return nil
+}
+
+// ProtectWAL gives the WAL the access list of its database, since it holds the same secrets. On Windows,
+// SQLite gives it that of the folder. Elsewhere SQLite copies the database's mode.
+func (c *Conn) ProtectWAL() {
+	if runtime.GOOS != "windows" {
+		return
+	}
+	// A read opens the WAL, which then lasts as long as this connection. A failure will recur at the next statement.
+	_ = c.Script("PRAGMA schema_version")
+	path := c.raw.GetFilename("main")
+	disk.CopyAccessList(path+"-wal", path)
 }
 
 // FitJournal turns WAL off on a network disk. It is for a file that was made elsewhere.

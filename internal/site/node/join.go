@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/satchel/satchel/internal/line/comms"
+	"github.com/satchel/satchel/internal/system/disk"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -32,7 +33,7 @@ func Prepare(ctx context.Context, path string, adopt bool, options Options) (n *
 
 // ensureFile makes an empty, private file if there is none. A database to adopt must exist.
 func ensureFile(path string, adopt bool) error {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := disk.OpenPrivate(path, os.O_RDWR|os.O_EXCL)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}

@@ -139,7 +139,7 @@ func (n *Node) Identity() (txfile.Address, txfile.Key, *schema.NodeSchema) {
 }
 
 // Lock waits until no other sync of this database runs. The caller holds the lock during the
-// three phases, and during Uninstall.
+// three phases.
 func (n *Node) Lock(ctx context.Context) (unlock func(), err error) {
 	unlock, err = disk.Lock(ctx, n.path+"-lock", n.path)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
+	"github.com/satchel/satchel/internal/system/disk"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -62,7 +63,7 @@ func moveLargeValues(c txfile.Change, prefix string) error {
 
 // saveValue writes a text or a blob to a file, durably.
 func saveValue(path string, v any) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := disk.OpenPrivate(path, os.O_WRONLY|os.O_TRUNC)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,21 @@ import (
 // Uninstall takes Satchel out of the database, and leaves the application's tables and rows.
 // Unless forced, it refuses while work is pending, or values of the node's own wait for a reject.
 func (n *Node) Uninstall(ctx context.Context, force bool) error {
+	unlock, err := n.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	err = n.uninstall(ctx, force)
+	unlock() // Windows removes no file that is open
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(n.path + "-lock") // the file is empty, and does no harm where another process has it open
+	return nil
+}
+
+// uninstall is Uninstall, with the lock held.
+func (n *Node) uninstall(ctx context.Context, force bool) error {
 	err := n.db.Transact(ctx, "node uninstall", func() error {
 		if err := n.load(); err != nil {
 			return err
@@ -24,7 +39,6 @@ func (n *Node) Uninstall(ctx context.Context, force bool) error {
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(n.path + "-lock") // the file is empty, and does no harm where it is still open
 	var failures []error
 	for _, path := range []string{n.inbox.folder(), n.thin.folder(), n.db.MarksFile(), n.lastCallFile()} {
 		failures = append(failures, os.RemoveAll(path))

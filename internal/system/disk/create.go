@@ -20,6 +20,9 @@ func Create(path, model string) (*os.File, error) {
 		return nil, err
 	}
 	copyOwnerAndMode(file, like, mode)
+	if !like.IsDir() { // a folder hands its list down by itself
+		CopyAccessList(path, model)
+	}
 	return file, nil
 }
 

@@ -1,7 +1,8 @@
 // Package disk is what Satchel asks of the file system beyond package os: locks, owners,
 // flushing, and whether a disk is on the network.
 //
-// create.go makes files that a database's users can share. lock.go and lease.go keep processes apart.
+// create.go makes files that a database's users can share. private_unix.go and private_windows.go make
+// files for secrets. lock.go and lease.go keep processes apart.
 package disk
 
 import (

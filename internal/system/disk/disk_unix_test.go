@@ -15,11 +15,9 @@ import (
 	"github.com/satchel/satchel/internal/system/disk"
 )
 
-func must(t *testing.T, err error) {
+func letEveryoneRead(t *testing.T, path string) {
 	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.Chmod(path, 0o644))
 }
 
 func TestWhatIsMadeBesideADatabaseIsItsOwners(t *testing.T) {

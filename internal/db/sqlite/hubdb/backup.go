@@ -2,6 +2,7 @@ package hubdb
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,22 +26,23 @@ func (db *database) Backup(ctx context.Context, path string) error {
 	if err := checkAbsent(path); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".satchel-backup-*")
+	partial := filepath.Join(filepath.Dir(path), ".satchel-backup-"+rand.Text())
+	file, err := disk.OpenPrivate(partial, os.O_WRONLY|os.O_EXCL)
 	if err != nil {
 		return fmt.Errorf("back up to %s: %w", path, err)
 	}
-	defer os.Remove(file.Name())
+	defer os.Remove(partial)
 	if err := file.Close(); err != nil {
 		return fmt.Errorf("back up to %s: %w", path, err)
 	}
-	if err := db.copyTo(ctx, file.Name()); err != nil {
+	if err := db.copyTo(ctx, partial); err != nil {
 		return fmt.Errorf("back up to %s: %w", path, err)
 	}
 	return fault.Around(ctx, "hub backup rename", func() error {
 		if err := checkAbsent(path); err != nil {
 			return err
 		}
-		if err := os.Rename(file.Name(), path); err != nil {
+		if err := os.Rename(partial, path); err != nil {
 			return err
 		}
 		return disk.FlushFolder(filepath.Dir(path))

@@ -218,5 +218,6 @@ func (c *connection) useWAL() error {
 	if !c.wal {
 		return errors.New("SQLite cannot use its WAL for this database; move it to a local disk")
 	}
+	c.conn.ProtectWAL()
 	return nil
 }

@@ -71,7 +71,7 @@ func copyFile(from, to string) error {
 		return err
 	}
 	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	target, err := disk.OpenPrivate(to, os.O_WRONLY|os.O_EXCL)
 	if err != nil {
 		return err
 	}
