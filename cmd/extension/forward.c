@@ -35,6 +35,14 @@ HIDDEN int sqlite3_bind_text64(sqlite3_stmt *a, int b, const char *c, sqlite3_ui
 	unsigned char f) {
 	return host->bind_text64(a, b, c, d, e, f);
 }
+HIDDEN int sqlite3_blob_bytes(sqlite3_blob *a) { return host->blob_bytes(a); }
+HIDDEN int sqlite3_blob_close(sqlite3_blob *a) { return host->blob_close(a); }
+HIDDEN int sqlite3_blob_open(sqlite3 *a, const char *b, const char *c, const char *d, sqlite3_int64 e, int f,
+	sqlite3_blob **g) {
+	return host->blob_open(a, b, c, d, e, f, g);
+}
+HIDDEN int sqlite3_blob_read(sqlite3_blob *a, void *b, int c, int d) { return host->blob_read(a, b, c, d); }
+HIDDEN int sqlite3_blob_write(sqlite3_blob *a, const void *b, int c, int d) { return host->blob_write(a, b, c, d); }
 HIDDEN int sqlite3_changes(sqlite3 *a) { return host->changes(a); }
 HIDDEN int sqlite3_clear_bindings(sqlite3_stmt *a) { return host->clear_bindings(a); }
 HIDDEN int sqlite3_close_v2(sqlite3 *a) { return host->close_v2(a); }
