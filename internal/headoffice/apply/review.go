@@ -49,10 +49,10 @@ func (s *Session) Review() error {
 	}
 	for _, name := range tables {
 		r.twins = newTwins()
-		if err := r.eachSurvivor(name, allSurvivors, r.countTwins); err != nil {
+		if err := r.eachSurvivor(name, r.countTwins); err != nil {
 			return err
 		}
-		if err := r.eachSurvivor(name, openSurvivors, r.updateReject); err != nil {
+		if err := r.eachRow(name, openSurvivors, r.updateReject); err != nil {
 			return err
 		}
 	}

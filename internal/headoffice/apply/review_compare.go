@@ -18,6 +18,8 @@ type comparedSurvivor struct {
 	row *row
 	// edits has the edits under that key after the last cycle that both histories surely share.
 	edits []history.Edit
+	// doubt says what is uncertain because other pasts had the row too, or is "".
+	doubt string
 }
 
 // survivorScope says which survivors to visit.
@@ -28,21 +30,26 @@ const (
 	openSurvivors
 )
 
-// eachSurvivor visits the survivors of a table. It reads them a page at a time, and may commit between pages.
-func (r *review) eachSurvivor(table string, scope survivorScope, visit func(comparedSurvivor) error) error {
+// eachSurvivor visits, for each row of a table, the copy that its last reject was made for, or else the latest copy.
+func (r *review) eachSurvivor(table string, visit func(comparedSurvivor) error) error {
+	return r.eachRow(table, allSurvivors, func(copies rowCopies) error { return visit(copies.current()) })
+}
+
+// eachRow visits the copies of a table's rows. It reads them a page at a time, and may commit between pages.
+func (r *review) eachRow(table string, scope survivorScope, visit func(rowCopies) error) error {
 	var after []byte
 	for {
 		page, err := r.ledger.Survivors().Page(table, after, scope == openSurvivors)
 		if err != nil || len(page) == 0 {
 			return err
 		}
-		after = page[len(page)-1].Key()
+		after = page[len(page)-1].Row
 		compared, err := r.compareWithHub(page)
 		if err != nil {
 			return err
 		}
-		for _, s := range compared {
-			if err := visit(s); err != nil {
+		for _, copies := range groupByRow(compared) {
+			if err := visit(copies); err != nil {
 				return err
 			}
 		}

@@ -58,7 +58,7 @@ func (r *review) rejectCopies(table string, blocked map[int64]bool) (made []*led
 		restored:      map[value.Key]bool{},
 		moved:         map[string]int{},
 	}
-	err = r.eachSurvivor(table, allSurvivors, func(s comparedSurvivor) error { return r.addOriginal(o, s, blocked) })
+	err = r.eachSurvivor(table, func(s comparedSurvivor) error { return r.addOriginal(o, s, blocked) })
 	if err != nil || len(o.byFingerprint) == 0 {
 		return nil, err
 	}

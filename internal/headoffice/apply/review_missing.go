@@ -74,7 +74,11 @@ func (r *review) missingValues(
 	r.addNewerAdditions(s)
 
 	differences, err := r.updateTo(s, func(int) bool { return true })
-	if err != nil || len(differences.Columns) == 0 {
+	if err != nil {
+		return insert, false, err
+	}
+	respelled, err := r.lostSpelling(s, newer)
+	if err != nil || len(differences.Columns)+len(respelled.Columns) == 0 {
 		return insert, false, err
 	}
 	if isAnotherRow(s, newer) {
@@ -84,7 +88,26 @@ func (r *review) missingValues(
 	update, err := r.updateTo(s, func(at int) bool {
 		return slices.Contains(s.Certain, at) || !r.isExplained(s, newer, insert.Columns[at], insert.New[at])
 	})
+	for i, id := range respelled.Columns {
+		appendUpdated(&update, id, respelled.Old[i], respelled.New[i])
+	}
 	return update, len(update.Columns) > 0, err
+}
+
+// lostSpelling returns the update of the key's columns that the survivor spells otherwise than the hub's row, as it
+// may under a collation. It leaves out those that a newer edit has written.
+func (r *review) lostSpelling(s comparedSurvivor, newer []history.Edit) (update txfile.Change, err error) {
+	for i, column := range s.table.Key {
+		survived, err := r.catalog.baseValue(s.table, &plan.Field{Column: column}, s.Change.Key[i])
+		if err != nil {
+			return update, err
+		}
+		id, hubValue := s.table.Columns[column].ID, s.row.values[column]
+		if !value.Same(survived, hubValue) && !r.isExplained(s, newer, id, survived) {
+			appendUpdated(&update, id, hubValue, survived)
+		}
+	}
+	return update, nil
 }
 
 // isExplained reports whether the hub's edits account for a column that does not have the survivor's value: a newer

@@ -13,36 +13,85 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// This file makes and closes the reject of one survivor.
+// This file makes and closes the reject of one row.
 
-// updateReject leaves a survivor with the reject that it should have, or with none.
-func (r *review) updateReject(s comparedSurvivor) error {
+// updateReject leaves a row with the reject that it should have, or with none.
+func (r *review) updateReject(copies rowCopies) error {
+	open, unchanged, err := r.openCopies(copies)
+	if err != nil || unchanged {
+		return err
+	}
+	found, err := r.findLoss(open, copies)
+	if err != nil {
+		return err
+	}
+	var kept int64
+	if found != nil {
+		if err := r.ensureReject(found.lead, found.change); err != nil {
+			return err
+		}
+		kept = found.lead.Reject
+	}
+	for _, s := range open {
+		if found != nil && s.Survivor == found.lead.Survivor {
+			continue
+		}
+		if err := r.withdrawReject(s, kept); err != nil {
+			return err
+		}
+		isJoined := found != nil && slices.Contains(found.joined, s.Survivor)
+		if isJoined {
+			s.Reject = kept
+		}
+		if err := r.ledger.Survivors().SaveReview(s.Survivor, isJoined); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openCopies closes the copies whose rejects have been closed, and returns those that are still open. unchanged is
+// set if each of them has a reject that is still right.
+func (r *review) openCopies(copies rowCopies) (open rowCopies, unchanged bool, err error) {
+	unchanged = true
+	for _, s := range copies {
+		if !s.Open {
+			continue
+		}
+		previous, err := r.ledger.Rejects().ByID(s.Reject)
+		if err != nil {
+			return nil, false, err
+		}
+		if previous != nil && previous.State.Closed() && !s.Unreviewed {
+			if err := r.ledger.Survivors().SaveReview(s.Survivor, false); err != nil {
+				return nil, false, err
+			}
+			continue
+		}
+		open = append(open, s)
+		unchanged = unchanged && previous != nil && r.isStillRight(s, previous)
+	}
+	return open, unchanged, nil
+}
+
+// withdrawReject discards a copy's open reject, unless that has the id kept.
+func (r *review) withdrawReject(s comparedSurvivor, kept int64) error {
+	if s.Reject == kept {
+		return nil
+	}
 	previous, err := r.ledger.Rejects().ByID(s.Reject)
 	if err != nil {
 		return err
 	}
-	if previous != nil && previous.State.Closed() && !s.Unreviewed {
-		return r.ledger.Survivors().SaveReview(s.Survivor, false)
-	}
-	if previous != nil && r.isStillRight(s, previous) {
-		return nil
-	}
-	change, lacks, err := r.missingChange(s)
+	return r.discardIfOpen(previous, "the hub has this row again, or a newer one, or another reject has it")
+}
+
+// ensureReject gives a survivor a reject with the change, unless its previous reject has that.
+func (r *review) ensureReject(s comparedSurvivor, change txfile.Change) error {
+	previous, err := r.ledger.Rejects().ByID(s.Reject)
 	if err != nil {
 		return err
 	}
-	if lacks {
-		return r.ensureReject(s, previous, change)
-	}
-	const note = "the hub has this row again, or a newer one, or another reject has it"
-	if err := r.discardIfOpen(previous, note); err != nil {
-		return err
-	}
-	return r.ledger.Survivors().SaveReview(s.Survivor, false)
-}
-
-// ensureReject gives a survivor a reject with the change, unless its previous reject, which may be nil, has that.
-func (r *review) ensureReject(s comparedSurvivor, previous *ledger.Reject, change txfile.Change) error {
 	if previous != nil && !closedForEarlierRestore(s, previous) {
 		same, err := r.rejectHasChange(s, previous, change)
 		if err != nil {
@@ -55,7 +104,7 @@ func (r *review) ensureReject(s comparedSurvivor, previous *ledger.Reject, chang
 	if err := r.discardIfOpen(previous, "a later reject has this row"); err != nil {
 		return err
 	}
-	_, err := r.rejectSurvivor(s, change)
+	_, err = r.rejectSurvivor(s, change)
 	return err
 }
 
@@ -183,6 +232,10 @@ func (r *review) rejectReason(s comparedSurvivor, c txfile.Change) *failure {
 	if r.mayUndoUnseenWork(s, c) {
 		why.cause = rejects.CauseMayHaveSurvived
 		what += "; or " + s.Node + " never had another node's work on it, since the hub was restored more than once"
+	}
+	if s.doubt != "" {
+		why.cause = rejects.CauseMayHaveSurvived
+		what += "; " + s.doubt
 	}
 	if s.Branch.Unconfirmed {
 		why.cause = rejects.CauseMayHaveSurvived

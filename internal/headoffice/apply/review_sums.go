@@ -208,8 +208,9 @@ func (r *review) mayBeInBackup(s comparedSurvivor, e history.Edit) bool {
 func (r *review) doubtsOfSums(s comparedSurvivor, update txfile.Change) string {
 	var doubts []string
 	for _, id := range update.Columns {
-		if doubt := r.doubtOfSum(s, r.newerAdditions(s, id)); doubt != "" {
-			had := s.Change.New[slices.Index(s.Change.Columns, id)]
+		at := slices.Index(s.Change.Columns, id)
+		if doubt := r.doubtOfSum(s, r.newerAdditions(s, id)); doubt != "" && at >= 0 {
+			had := s.Change.New[at]
 			doubts = append(doubts, fmt.Sprintf("%s had %s = %v, %s", s.Node, s.table.field(id).Name, had, doubt))
 		}
 	}

@@ -41,7 +41,11 @@ func (s *Session) RejectDoubledEffects(outcomes []Outcome) (made []*ledger.Rejec
 
 // rejectTriggerUpdates makes the rejects that give a table's survivors back the values that triggers have changed.
 func (r *review) rejectTriggerUpdates(table string) (made []*ledger.Reject, err error) {
-	err = r.eachSurvivor(table, allSurvivors, func(s comparedSurvivor) error {
+	err = r.eachRow(table, allSurvivors, func(copies rowCopies) error {
+		if copies.shareReject() {
+			return nil // No one copy says what the row should be.
+		}
+		s := copies.current()
 		changed, err := r.isChangedByTrigger(s)
 		if err != nil || !changed {
 			return err

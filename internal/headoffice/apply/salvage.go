@@ -177,8 +177,7 @@ func (v *salvage) newSurvivor(c txfile.Change) ledger.Survivor {
 	branch := v.branch
 	branch.Shared = max(branch.Shared, v.shared)
 	branch.Unconfirmed = false
-	past, epoch := v.old.State.Epoch(), v.session.State.Epoch()
-	return ledger.Survivor{Change: c, Node: OldHub, Seen: ledger.MaxSeen, Past: past, Branch: branch, Found: epoch}
+	return ledger.Survivor{Change: c, Node: OldHub, Seen: ledger.MaxSeen, Past: v.old.State.Epoch(), Branch: branch}
 }
 
 // eachRow gives the rows of a table as inserts, which also have the columns that nodes lack.

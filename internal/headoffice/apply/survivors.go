@@ -37,9 +37,8 @@ func (in *intake) takeSurvivors(tx *Transaction, past protocol.Epoch) error {
 	survivor := ledger.Survivor{
 		Node:   in.work.node.Name,
 		Seen:   min(in.incarnation.Recovery.Cycle, tx.Base, ledger.MaxSeen-1),
-		Past:   past,
+		Past:   in.session.State.AuthenticEpoch(past),
 		Branch: in.branchOfSurvivors(),
-		Found:  in.upload.Up.Epoch,
 	}
 	lost := in.lostSchemaOf(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
@@ -85,7 +84,7 @@ func (cat *catalog) onlySentColumns(c txfile.Change) txfile.Change {
 	return sent
 }
 
-// offerSurvivor stores a survivor whose change is translated already, unless the hub has a better copy of its row.
+// offerSurvivor stores a survivor whose change is translated already, unless its past has given a better copy.
 func (s *Session) offerSurvivor(survivor ledger.Survivor, lost lostSchema) error {
 	c := survivor.Change
 	if !wellFormed(c) {
@@ -98,9 +97,9 @@ func (s *Session) offerSurvivor(survivor ledger.Survivor, lost lostSchema) error
 	survivor.Names = names
 	switch t := s.catalog.tables[c.Table]; {
 	case t != nil && t.Query == nil && len(c.Key) == len(t.Key):
-		survivor.Table = t.nodeName
+		survivor.Table, survivor.Row = t.nodeName, t.Row(c.Key).Key.Bytes()
 	case t == nil && names != nil:
-		survivor.Table = clipText(names.Tables[0].Name)
+		survivor.Table, survivor.Row = clipText(names.Tables[0].Name), survivor.Key()
 	default:
 		return nil // The hub computes that table, or has dropped it since.
 	}

@@ -118,6 +118,14 @@ func (a *attempt) updateSurvivor(t *table, key []any, c txfile.Change, before *r
 	return a.write(t, key, write)
 }
 
+// restorableColumn is writableColumn for a column of a survivor's change. An update may also spell the key anew.
+func (t *table) restorableColumn(c txfile.Change, id txfile.ColumnID) int {
+	if column := t.ColumnByID(id); c.Op == txfile.Update && slices.Contains(t.Key, column) {
+		return column
+	}
+	return t.writableColumn(id)
+}
+
 // restoredValues returns the columns of a survivor's change that the hub can write, and their canonical values.
 // It fails if the change has a value for a column that is gone.
 func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns []int, values []any, err error) {
@@ -127,7 +135,7 @@ func (a *attempt) restoredValues(t *table, key []any, c txfile.Change) (columns 
 				return nil, nil, wrapRefusal(err, t, key)
 			}
 		}
-		column := t.writableColumn(id)
+		column := t.restorableColumn(c, id)
 		if column < 0 {
 			continue
 		}
@@ -162,7 +170,7 @@ func (a *attempt) mergeOverNewer(t *table, key []any, c txfile.Change, before *r
 	}
 	c.New = slices.Clone(c.New)
 	for i, id := range c.Columns {
-		column := t.writableColumn(id)
+		column := t.restorableColumn(c, id)
 		if column < 0 || a.tx.patch.Sets(a.number, id) { // An operator's value stands.
 			continue
 		}

@@ -14,6 +14,8 @@ import (
 type Survivor struct {
 	// Table is the name of the row's table.
 	Table string `json:"-"`
+	// Row names the row within its table. It is the same for all the row's copies.
+	Row []byte `json:"-"`
 	// Change is an Insert of the row, or a Delete.
 	Change txfile.Change `json:"-"`
 	// Names has the names for the ids in Change that the hub did not know.
@@ -26,14 +28,14 @@ type Survivor struct {
 	Past protocol.Epoch `json:"Past,omitzero"`
 	// Branch is where that past left the hub's.
 	Branch Branch `json:"Branch"`
-	// Found is the epoch in which the row was found to differ.
-	Found protocol.Epoch `json:"-"`
 	// Certain has the places in Change of columns that the hub's applications are known to have written.
 	Certain []int `json:"Certain,omitempty"`
 	// CopyDropped is set once a trigger has made the row a second time, and that copy has been removed.
 	CopyDropped bool `json:"CopyDropped,omitempty"`
-	// Reject is the id of the last reject that was made for the row, or 0.
+	// Reject is the id of the last reject that was made for the copy, or 0.
 	Reject int64 `json:"-"`
+	// Open is set until the copy is known to need no reject, or its reject is known to be closed.
+	Open bool `json:"-"`
 	// Unreviewed is set until this copy has been reviewed.
 	Unreviewed bool `json:"-"`
 }
@@ -41,14 +43,14 @@ type Survivor struct {
 // MaxSeen is the Seen of an old hub, which has all of its past.
 const MaxSeen = 1<<44 - 1
 
-// rank orders the copies of one row: by epoch; then a row before a report that it is gone, since the row
+// rank orders the copies of one row from one past: a row before a report that it is gone, since the row
 // may only have left that node; then by cycle.
 func (s *Survivor) rank() int64 {
 	present := boolToInt(s.Change.Op == txfile.Insert || s.Seen == MaxSeen)
-	return int64(s.Found.Number())<<46 | present<<45 | int64(min(s.Seen, MaxSeen))
+	return present<<45 | int64(min(s.Seen, MaxSeen))
 }
 
-// Key names the row within its table, whether or not the hub has that table.
+// Key names the row by its key as that is spelled, for a table that the hub may lack.
 func (s *Survivor) Key() []byte {
 	parts := make([]value.Key, len(s.Change.Key))
 	for i, v := range s.Change.Key {
@@ -69,24 +71,24 @@ func encodeChanges(changes ...txfile.Change) ([]byte, error) {
 	return encoded.Bytes(), err
 }
 
-// SurvivorStore holds the best known copy of each survivor.
+// SurvivorStore holds the best known copy of each survivor from each lost epoch.
 type SurvivorStore struct{ db engine.Ledger }
 
 func (s SurvivorStore) counters() CounterStore { return CounterStore(s) }
 
-// Offer stores a survivor, unless a better copy of its row is there. An equal copy that has had no reject is
+// Offer stores a survivor, unless its past has given a better copy. An equal copy that has had no reject is
 // reviewed again, since its node's work, which has come meanwhile, may have hidden a loss of the same size.
 func (s SurvivorStore) Offer(survivor *Survivor, state *State) error {
 	change, err := encodeChanges(survivor.Change)
 	if err != nil {
 		return err
 	}
-	return s.db.ExecQueued(`INSERT INTO satchel_survivors (name, key, rank, cycle, open, reject, data, change) `+
-		`VALUES (?, ?, ?, ?, 2, 0, ?, ?)
-		ON CONFLICT (name, key) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
+	return s.db.ExecQueued(`INSERT INTO satchel_survivors (name, key, past, rank, cycle, open, reject, data, change) `+
+		`VALUES (?, ?, ?, ?, ?, 2, 0, ?, ?)
+		ON CONFLICT (name, key, past) DO UPDATE SET rank = excluded.rank, cycle = excluded.cycle, open = 2,
 		data = excluded.data, change = excluded.change WHERE excluded.rank > satchel_survivors.rank
 		OR excluded.rank = satchel_survivors.rank AND satchel_survivors.open = 0 AND satchel_survivors.reject = 0`,
-		survivor.Table, survivor.Key(), survivor.rank(), state.Cycle, encode(survivor), change)
+		survivor.Table, survivor.Row, survivor.Past[:], survivor.rank(), state.Cycle, encode(survivor), change)
 }
 
 // Tables names the tables that have survivors, or with onlyOpen, open survivors.
@@ -95,12 +97,17 @@ func (s SurvivorStore) Tables(onlyOpen bool) ([]string, error) {
 	return queryTexts(s.db, sql, boolToInt(onlyOpen))
 }
 
-// Page returns the next few survivors of a table after a key: all, or only the open.
+// Page returns the copies of the next few rows of a table: of all rows, or of those with an open copy. The copies of
+// one row are together, the latest past first.
 func (s SurvivorStore) Page(table string, after []byte, onlyOpen bool) (found []*Survivor, err error) {
-	const sql = "SELECT reject, data, change, open FROM satchel_survivors " +
-		"WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256"
+	const sql = `SELECT reject, data, change, open, key FROM satchel_survivors WHERE name = ? AND key IN (
+		SELECT key FROM satchel_survivors WHERE name = ? AND key > ? AND open >= ? ORDER BY key LIMIT 256)
+		ORDER BY key, past DESC`
 	err = s.db.Query(sql, func(row []any) error {
-		survivor := &Survivor{Table: table, Reject: row[0].(int64), Unreviewed: row[3] == int64(2)}
+		survivor := &Survivor{
+			Table: table, Row: row[4].([]byte), Reject: row[0].(int64),
+			Open: row[3] != int64(0), Unreviewed: row[3] == int64(2),
+		}
 		found = append(found, survivor)
 		if err := json.Unmarshal([]byte(row[1].(string)), survivor); err != nil {
 			return err
@@ -109,21 +116,21 @@ func (s SurvivorStore) Page(table string, after []byte, onlyOpen bool) (found []
 			survivor.Change = c
 			return nil
 		})
-	}, table, append([]byte{}, after...), boolToInt(onlyOpen))
+	}, table, table, append([]byte{}, after...), boolToInt(onlyOpen))
 	return found, err
 }
 
 // SaveReview records a survivor's reject, and whether that is open.
 func (s SurvivorStore) SaveReview(survivor *Survivor, open bool) error {
-	return s.db.ExecQueued("UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ?",
-		survivor.Reject, boolToInt(open), survivor.Table, survivor.Key())
+	const sql = "UPDATE satchel_survivors SET reject = ?, open = ? WHERE name = ? AND key = ? AND past = ?"
+	return s.db.ExecQueued(sql, survivor.Reject, boolToInt(open), survivor.Table, survivor.Row, survivor.Past[:])
 }
 
 // MarkCopyDropped sets and stores a survivor's CopyDropped.
 func (s SurvivorStore) MarkCopyDropped(survivor *Survivor) error {
 	survivor.CopyDropped = true
-	const sql = "UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ?"
-	return s.db.ExecQueued(sql, encode(survivor), survivor.Table, survivor.Key())
+	const sql = "UPDATE satchel_survivors SET data = ? WHERE name = ? AND key = ? AND past = ?"
+	return s.db.ExecQueued(sql, encode(survivor), survivor.Table, survivor.Row, survivor.Past[:])
 }
 
 // Purge drops the survivors that came by a cycle, and whose rejects are closed.

@@ -28,11 +28,12 @@ CREATE INDEX satchel_history_cycle ON satchel_history (cycle);
 CREATE TABLE satchel_forgotten (tbl BIGINT PRIMARY KEY, data TEXT NOT NULL);
 `
 
-// survivorsTable has the best copy of each row that differed from a restored hub's. Its
+// survivorsTable has the best copy, from each lost epoch, of each row that differed from a restored hub's. Its
 // open is 2 until it has been reviewed, and then 1 while it has a reject that is open.
 const survivorsTable = `
-CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, rank BIGINT NOT NULL, cycle BIGINT NOT NULL,
-  open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL, PRIMARY KEY (name, key));
+CREATE TABLE satchel_survivors (name TEXT NOT NULL, key BLOB NOT NULL, past BLOB NOT NULL, rank BIGINT NOT NULL,
+  cycle BIGINT NOT NULL, open BIGINT NOT NULL, reject BIGINT NOT NULL, data TEXT NOT NULL, change BLOB NOT NULL,
+  PRIMARY KEY (name, key, past));
 `
 
 // operatorTables hold the console's accounts and sessions, and the audit log.

@@ -85,7 +85,8 @@ func (s *survivorSearch) compare(theirs txfile.Change) error {
 	if !there {
 		return s.add(t, deletion)
 	}
-	if !wanted && slices.EqualFunc(mine.New, deletion.Old, value.Same) {
+	isSame := slices.EqualFunc(mine.Key, theirs.Key, value.Same) && slices.EqualFunc(mine.New, deletion.Old, value.Same)
+	if isSame && !wanted {
 		return nil
 	}
 	return s.add(t, mine)
