@@ -1,0 +1,189 @@
+// The extension's SQL functions, as methods. index.d.ts says what each does.
+
+/** @import * as api from "./index.js" */
+
+import { EventEmitter } from "node:events";
+import { fileURLToPath } from "node:url";
+
+/**
+ * A job is a join, a sync or a watch that runs in the extension.
+ * @typedef {{ isWatch: boolean, resolve(result?: unknown): void, reject(error: unknown): void }} Job
+ * @typedef {{ result: api.Result, error?: { code: api.Code, message: string } }} Outcome
+ * @typedef {{ job: number } & (
+ *   | { event: "progress", done: number, total: number }
+ *   | { event: "changed", tables: string[] }
+ *   | { event: "warning", message: string }
+ *   | { event: "synced" | "done" } & Outcome
+ * )} Event
+ */
+
+// The milliseconds between two reads of the events: while a caller waits for a result, and while only watches run.
+const busyPoll = 5;
+const idlePoll = 100;
+
+const suffix = process.platform === "win32" ? "dll" : process.platform === "darwin" ? "dylib" : "so";
+
+export const libraryPath = fileURLToPath(new URL(`satchel.${suffix}`, import.meta.url));
+
+/** @implements {api.SatchelError} */
+export class SatchelError extends Error {
+  /** @param {api.Code} code @param {string} message */
+  constructor(code, message) {
+    super(message);
+    this.name = "SatchelError";
+    this.code = code;
+  }
+}
+
+/** @type {typeof api.load} */
+export function load(db) {
+  withCodedErrors(() => db.loadExtension(libraryPath));
+  return new Node(db);
+}
+
+/** @template T @param {() => T} call @returns {T} */
+function withCodedErrors(call) {
+  try {
+    return call();
+  } catch (error) {
+    const found = /satchel: ([a-z_]+): (.*)/s.exec(String(error));
+    throw found ? new SatchelError(/** @type {api.Code} */ (found[1]), found[2]) : error;
+  }
+}
+
+/** @param {Outcome} outcome @returns {SatchelError | undefined} */
+function errorOf({ error }) {
+  return error && new SatchelError(error.code, error.message);
+}
+
+/** @extends {EventEmitter<api.Events>} @implements {api.Node} */
+class Node extends EventEmitter {
+  /** @type {api.Database} */
+  #db;
+  /** @type {Map<number, Job>} */
+  #jobs = new Map();
+  /** @type {NodeJS.Timeout | undefined} */
+  #timer;
+
+  /** @param {api.Database} db */
+  constructor(db) {
+    super();
+    this.#db = db;
+  }
+
+  /** @param {string} ticket @param {api.JoinOptions} options @returns {Promise<api.Status>} */
+  async join(ticket, { signal, ...options } = {}) {
+    signal?.throwIfAborted();
+    const job = this.#select("satchel_join(?, ?)", ticket, JSON.stringify({ ...options, background: true }));
+    return /** @type {api.Status} */ (await this.#follow(Number(job), false, signal));
+  }
+
+  /** @param {api.SyncOptions} options @returns {Promise<api.Result>} */
+  async sync({ signal, ...options } = {}) {
+    signal?.throwIfAborted();
+    const job = this.#select("satchel_sync(?)", JSON.stringify({ ...options, background: true }));
+    return /** @type {api.Result} */ (await this.#follow(Number(job), false, signal));
+  }
+
+  /** @param {api.WatchOptions} options @returns {Promise<void>} */
+  async watch({ signal, onCommit, ...options } = {}) {
+    if (signal?.aborted) return;
+    const job = this.#select("satchel_watch(?)", JSON.stringify({ ...options, on_commit: onCommit }));
+    await this.#follow(Number(job), true, signal);
+  }
+
+  /** @returns {api.Status} */
+  status() {
+    return JSON.parse(String(this.#select("satchel_status()")));
+  }
+
+  /** @param {string} call @param {...(string | number)} parameters @returns {unknown} */
+  #select(call, ...parameters) {
+    const row = withCodedErrors(() => this.#db.prepare(`SELECT ${call} AS value`).get(...parameters));
+    return /** @type {{ value: unknown }} */ (row).value;
+  }
+
+  /** @returns {boolean} */
+  #isClosed() {
+    return this.#db.isOpen === false || this.#db.open === false;
+  }
+
+  /**
+   * Waits for the end of a job, and stops it if the signal aborts.
+   * @param {number} job @param {boolean} isWatch @param {AbortSignal | undefined} signal @returns {Promise<unknown>}
+   */
+  async #follow(job, isWatch, signal) {
+    const stop = () => this.#isClosed() || this.#select("satchel_stop(CAST(? AS INTEGER))", job);
+    signal?.addEventListener("abort", stop);
+    try {
+      return await new Promise((resolve, reject) => {
+        this.#jobs.set(job, { isWatch, resolve, reject });
+        this.#pollSoon();
+      });
+    } catch (error) {
+      throw signal?.aborted && error instanceof SatchelError && error.code === "canceled" ? signal.reason : error;
+    } finally {
+      signal?.removeEventListener("abort", stop);
+    }
+  }
+
+  /** @returns {void} */
+  #pollSoon() {
+    clearTimeout(this.#timer);
+    if (this.#jobs.size === 0) return;
+    const onlyWatches = [...this.#jobs.values()].every((job) => job.isWatch);
+    this.#timer = setTimeout(() => this.#poll(), onlyWatches ? idlePoll : busyPoll);
+  }
+
+  /** @returns {void} */
+  #poll() {
+    /** @type {Event[]} */
+    let events;
+    try {
+      events = JSON.parse(String(this.#select("satchel_events()")));
+    } catch (error) {
+      this.#abandonJobs(error);
+      return;
+    }
+    // Each event has a task of its own, so that a listener which throws loses none of the others.
+    for (const event of events) queueMicrotask(() => this.#deliver(event));
+    queueMicrotask(() => this.#pollSoon());
+  }
+
+  /**
+   * Settles the jobs whose events cannot be read. Closing the connection has stopped them.
+   * @param {unknown} error @returns {void}
+   */
+  #abandonJobs(error) {
+    for (const job of this.#jobs.values()) {
+      if (!this.#isClosed()) job.reject(error);
+      else if (job.isWatch) job.resolve();
+      else job.reject(new SatchelError("canceled", "the connection is closed"));
+    }
+    this.#jobs.clear();
+  }
+
+  /** @param {Event} event @returns {void} */
+  #deliver(event) {
+    switch (event.event) {
+      case "progress":
+        this.emit("progress", event.done, event.total);
+        break;
+      case "changed":
+        this.emit("changed", event.tables);
+        break;
+      case "warning":
+        this.emit("warning", event.message);
+        break;
+      case "synced":
+        this.emit("synced", event.result, errorOf(event));
+        break;
+      case "done": {
+        const job = this.#jobs.get(event.job);
+        this.#jobs.delete(event.job);
+        if (event.error) job?.reject(errorOf(event));
+        else job?.resolve(event.result);
+      }
+    }
+  }
+}
