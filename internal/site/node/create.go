@@ -10,6 +10,7 @@ import (
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/site/store"
+	"github.com/satchel/satchel/internal/system/disk"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -30,7 +31,7 @@ type Seed struct {
 // Create writes a node, filled and ready, to a new file that is private to its
 // owner. The file is whole only if Create succeeds.
 func Create(ctx context.Context, path string, seed Seed, options Options) error {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := disk.OpenPrivate(path, os.O_RDWR|os.O_TRUNC)
 	if err != nil {
 		return err
 	}
