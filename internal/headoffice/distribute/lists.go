@@ -54,13 +54,17 @@ func freezeLists(l ledger.Ledger, router *routing.Router, lists []*plan.List, si
 		run := func(pair func(engine.NodeID, any)) error { return runner.run(list, pair) }
 		changed, err := router.Freeze(list, sink, run)
 		if err != nil {
-			return nil, fmt.Errorf("run the list %s: %w", list.Name, err)
+			return nil, listFailure(list, err)
 		}
 		if len(changed) > 0 {
 			changes[list.ID] = changed
 		}
 	}
 	return changes, nil
+}
+
+func listFailure(list *plan.List, cause error) error {
+	return fmt.Errorf("run the list %s: %w", list.Name, cause)
 }
 
 // shortList is the most values of a list for which only the nodes that it names are looked up.

@@ -84,11 +84,26 @@ func tryPreview(l ledger.Ledger, p *plan.Plan, types engine.Types) (*Preview, er
 	return preview, nil
 }
 
+// CheckLists returns the error with which a plan's lists would fail NewPreview.
+func CheckLists(l ledger.Ledger, p *plan.Plan) error {
+	nodes, err := l.Counters().Get(ledger.NodeCounter)
+	if err != nil || nodes == 0 {
+		return err
+	}
+	runner := &listRunner{ledger: l}
+	for _, list := range p.Lists {
+		if err := runner.run(list, func(engine.NodeID, any) {}); err != nil {
+			return listFailure(list, err)
+		}
+	}
+	return nil
+}
+
 // Withdraw withdraws now the waiting files that the next cycle would withdraw. They become garbage, and
-// the next cycle sends the refreshes.
+// the next cycle sends the refreshes. It upgrades a snapshot, once it has read the files.
 func (p *Preview) Withdraw(state *ledger.State) error {
 	if len(p.nodes) == 0 {
-		return nil
+		return p.ledger.Tx.Upgrade()
 	}
 	all, err := p.ledger.Incarnations().All()
 	if err != nil {
@@ -96,6 +111,9 @@ func (p *Preview) Withdraw(state *ledger.State) error {
 	}
 	withdrawn, err := p.narrowing.withdrawOutdated(p.ledger, state, all)
 	if err != nil {
+		return err
+	}
+	if err := p.ledger.Tx.Upgrade(); err != nil {
 		return err
 	}
 	for _, i := range withdrawn {

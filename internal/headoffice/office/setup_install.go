@@ -30,7 +30,7 @@ func (ins *installer) commit(ctx context.Context, options SetupOptions, tool *to
 		return SetupReport{}, err
 	}
 	defer tx.Rollback()
-	report, err := ins.install(ledger.Ledger{Tx: tx}, options, tool)
+	report, p, err := ins.install(ledger.Ledger{Tx: tx}, options, tool)
 	if err != nil || options.DryRun {
 		return report, err
 	}
@@ -38,33 +38,41 @@ func (ins *installer) commit(ctx context.Context, options SetupOptions, tool *to
 	if refusal := new(engine.Refusal); errors.As(err, &refusal) {
 		return report, fmt.Errorf("the migration breaks a constraint, and nothing has changed: %w", err)
 	}
-	return report, err
+	if err != nil || !ins.readsRowsAfterCommit(options) {
+		return report, err
+	}
+	if err := ins.readRows(ctx, p, &report); err != nil {
+		warning := fmt.Sprintf("the rules are installed, but only the next cycle will check the rows: %v", err)
+		report.Warnings = append(report.Warnings, warning)
+	}
+	return report, nil
 }
 
 const noTables = "no table is chosen; under `tables`, take the # from the lines of those that nodes are to have, " +
 	"or delete the file and run `satchel hub init DATABASE TABLE…`, or `satchel hub init DATABASE --all`"
 
 // install runs any migration, binds the rules to the schema, and installs capture.
-func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolRun) (report SetupReport, err error) {
+func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolRun,
+) (report SetupReport, p *plan.Plan, err error) {
 	state, err := l.Meta().State()
 	report.First = errors.Is(err, ErrNotSetUp)
 	if report.First {
 		state, err = createHub(l)
 	}
 	if err != nil {
-		return report, err
+		return report, p, err
 	}
 	if report.First && len(ins.rules.Tables)+len(ins.rules.Requests) == 0 {
-		return report, &rules.Error{Path: ins.rules.Path, Message: noTables}
+		return report, p, &rules.Error{Path: ins.rules.Path, Message: noTables}
 	}
 	in, err := ins.migrate(l, options, tool)
 	if err != nil {
-		return report, err
+		return report, p, err
 	}
 	report.Renamed = in.Renames[in.Stated:]
 	p, warnings, err := plan.Bind(l.Tx, in)
 	if err != nil {
-		return report, err
+		return report, p, err
 	}
 	report.Warnings = warnings
 	report.Schema = p.Node.Version
@@ -80,24 +88,24 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 		prepare = stager.Stage
 	}
 	if err := prepare(p.Capture()); err != nil {
-		return report, err
+		return report, p, err
 	}
-	report.Moves, err = ins.previewMoves(l, state, p)
+	report.Moves, err = ins.previewMoves(l, state, p, options)
 	if err != nil {
-		return report, err
+		return report, p, err
 	}
 	if staged {
 		if options.DryRun {
-			return report, nil
+			return report, p, nil
 		}
 		if err := l.Tx.Install(p.Capture()); err != nil {
-			return report, err
+			return report, p, err
 		}
 	}
 
 	warn := func(err error) { report.Warnings = append(report.Warnings, err.Error()) }
 	err = ins.save(l, state, p, in, warn)
-	return report, err
+	return report, p, err
 }
 
 // migrate runs the migration script, and returns all that plan.Bind must know of how the schema has changed.
@@ -105,6 +113,7 @@ func (ins *installer) migrate(l ledger.Ledger, options SetupOptions, tool *toolR
 	in = plan.Input{
 		Rules: ins.rules, Renames: options.Renamed, Stated: len(options.Renamed), Dropped: options.Dropped,
 		Dialect: ins.store.db.Dialect(), Extend: ins.options.Extend,
+		SkipsFailingRows: ins.readsRowsAfterCommit(options),
 	}
 	in.Previous, err = l.Meta().Plan()
 	if err != nil {
@@ -126,7 +135,9 @@ func (ins *installer) migrate(l ledger.Ledger, options SetupOptions, tool *toolR
 }
 
 // previewMoves returns the rows that a new plan moves, and withdraws the waiting files that it makes outdated.
-func (ins *installer) previewMoves(l ledger.Ledger, state *ledger.State, p *plan.Plan) ([]Move, error) {
+// If readRows is to do that, previewMoves only makes sure that the queries and the lists can run.
+func (ins *installer) previewMoves(l ledger.Ledger, state *ledger.State, p *plan.Plan, options SetupOptions,
+) ([]Move, error) {
 	for _, t := range p.Tables {
 		if t.Query == nil {
 			continue
@@ -134,6 +145,9 @@ func (ins *installer) previewMoves(l ledger.Ledger, state *ledger.State, p *plan
 		if err := l.Tx.Materialize(t.Table, t.Query.SQL); err != nil {
 			return nil, fmt.Errorf("run the query of %s: %w; correct it or its `key`", t.Label, err)
 		}
+	}
+	if ins.readsRowsAfterCommit(options) {
+		return nil, distribute.CheckLists(l, p)
 	}
 	preview, err := distribute.NewPreview(l, p, ins.store.db)
 	if err != nil {

@@ -32,6 +32,8 @@ type Input struct {
 	ScriptDropped []Drop
 	// Lapsed lists the tables, by FullName, whose log is incomplete.
 	Lapsed []string
+	// SkipsFailingRows is set if the caller calls Plan.MarkFailingTables later.
+	SkipsFailingRows bool
 	// Dialect is the dialect of the hub's SQL.
 	Dialect sqltext.Dialect
 	// Extend registers the functions and collations that nodes have. It may be nil.

@@ -9,22 +9,31 @@ import (
 	"github.com/satchel/satchel/internal/model/value"
 )
 
-// findFailingRows marks each table with a row for which a `where` or a `compute` fails.
 func (b *binder) findFailingRows() {
-	for _, d := range b.tables {
-		if d.Query != nil {
-			continue // it has no rows yet
+	if b.input.SkipsFailingRows {
+		return
+	}
+	warnings, err := b.plan.MarkFailingTables(b.tx)
+	b.warnings = append(b.warnings, warnings...)
+	b.failure = err
+}
+
+// MarkFailingTables marks each table with a row for which a `where` or a `compute` fails, and warns of it.
+func (p *Plan) MarkFailingTables(tx engine.Tx) (warnings []string, err error) {
+	for _, t := range p.Tables {
+		if t.Query != nil {
+			continue // it may have no rows yet
 		}
-		warning, err := d.FindFailingRow(b.tx)
+		warning, err := t.FindFailingRow(tx)
 		if err != nil {
-			b.failure = err
-			return
+			return nil, err
 		}
 		if warning != "" {
-			d.RulesMayFail = true
-			b.warn("%s", warning)
+			t.RulesMayFail = true
+			warnings = append(warnings, warning)
 		}
 	}
+	return warnings, nil
 }
 
 // FindFailingRow reads the whole table, and returns a warning that names a row for which a `where` or a

@@ -52,7 +52,7 @@ func (p *postComms) applyCycle(d *download) error {
 	if err := p.applyRowsOrSetAside(d); err != nil {
 		return err
 	}
-	if err := p.checkDigests(control.Digests); err != nil {
+	if err := p.checkDigests(d); err != nil {
 		return err
 	}
 	if control.Refresh {

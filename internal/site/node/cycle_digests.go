@@ -5,16 +5,15 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// checkDigests tells the hub in which buckets the node's rows differ from the hub's.
-// theirs is nil unless the hub has asked.
-func (p *postComms) checkDigests(theirs map[txfile.TableID]protocol.Digests) error {
-	if theirs == nil {
+// checkDigests tells the hub in which buckets the node's rows differ from the hub's, if a download asks.
+func (p *postComms) checkDigests(d *download) error {
+	if !d.asksForDigests() {
 		return nil
 	}
 	differing := []protocol.Reload{}
 	for _, t := range p.node.schema.Tables {
-		digests := theirs[t.ID]
-		buckets, err := p.differingBuckets(t.ID, digests)
+		digests := d.control.Digests[t.ID]
+		buckets, err := p.differingBuckets(d, t.ID)
 		if err != nil {
 			return err
 		}
@@ -30,8 +29,9 @@ func (p *postComms) checkDigests(theirs map[txfile.TableID]protocol.Digests) err
 	return p.node.queueReport(protocol.Report{Differs: &differing})
 }
 
-func (p *postComms) differingBuckets(table txfile.TableID, theirs protocol.Digests) ([]int, error) {
-	digester, err := p.digestTable(table)
+func (p *postComms) differingBuckets(d *download, table txfile.TableID) ([]int, error) {
+	theirs := d.control.Digests[table]
+	digester, err := p.digestAfter(d, table)
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,7 @@ func (p *postComms) checkKept(d *download) error {
 // digestKept returns a digester that has taken at least the rows which a download leaves out of a table.
 func (p *postComms) digestKept(d *download, table txfile.TableID) (*protocol.Digester, error) {
 	if r := p.remainderOf(d); r != nil && r.settledKept[table] != nil {
-		return p.digestSurveyed(table, r)
+		return p.digestSurveyed(table, *r.settledKept[table], r.unsent)
 	}
 	return p.digestTable(table)
 }

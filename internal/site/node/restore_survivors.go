@@ -3,6 +3,7 @@ package node
 import (
 	"slices"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
@@ -21,6 +22,8 @@ type survivorSearch struct {
 	// kept describes the rows that count as sent, though the refresh leaves them out.
 	kept  map[txfile.TableID]protocol.Kept
 	found *spool.Changes
+	// remainder is nil unless a survey has settled the other rows. It then stands for the refresh.
+	remainder *remainder
 	// wanted marks, by their places in the refresh, the rows that the hub wants even if they do not differ.
 	wanted protocol.Bitmap
 	// compared counts the rows of the refresh so far.
@@ -37,10 +40,10 @@ func (p *postComms) reportSurvivors(d *download, relabelled *schema.NodeSchema, 
 		sent:       map[schema.Row]bool{},
 		kept:       d.control.Kept,
 		found:      spool.NewChanges(),
-		wanted:     d.control.Added,
+		remainder:  p.remainderOf(d),
 	}
 	defer s.found.Close()
-	if err := p.node.inbox.eachChange(d, s.compare); err != nil {
+	if err := s.compareAll(d); err != nil {
 		return err
 	}
 	for _, t := range p.node.schema.Tables {
@@ -53,6 +56,15 @@ func (p *postComms) reportSurvivors(d *download, relabelled *schema.NodeSchema, 
 	}
 	p.applied.Urgent = true
 	return p.node.queueSpooledReport(protocol.Report{Survivors: true, SurvivorsOf: lostEpoch}, s.found)
+}
+
+func (s *survivorSearch) compareAll(d *download) error {
+	if s.remainder == nil {
+		s.wanted = d.control.Added
+		return s.node.inbox.eachChange(d, s.compare)
+	}
+	s.wanted = s.remainder.wanted
+	return txfile.Each(s.remainder.changes.Read, s.compare)
 }
 
 // compare sets one row of the refresh against the node's row.
@@ -98,13 +110,19 @@ func (s *survivorSearch) addUnsent(id txfile.TableID) error {
 	if err != nil {
 		return err
 	}
-	return s.writer.scanRows(t, func(row []any) error {
+	addIfUnsent := func(row []any) error {
 		mine := t.insertOf(row)
 		if row := t.Row(mine.Key); s.sent[row] || s.kept[id].Covers(row.Key) {
 			return nil
 		}
 		return s.add(t, mine)
-	})
+	}
+	if s.remainder == nil {
+		return s.writer.scanRows(t, addIfUnsent)
+	}
+	columns := slices.Concat(t.Key, columnIndexes(t.Table, t.fields))
+	unsettled := engine.Selection{Table: t.Table, Columns: columns, By: t.Key, Values: s.remainder.unsent.keys[id]}
+	return s.node.db.Select(unsettled, addIfUnsent)
 }
 
 // add keeps a difference, unless that comes of changes which the node has set aside.

@@ -11,7 +11,7 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// survey is what post-comms finds out about a chain's reloads before it takes the write lock: which
+// survey is what post-comms finds out about a chain's reloads and digests before it takes the write lock: which
 // rows need no write. Under the lock, it deals only with the others.
 //
 // A row is settled if the hub's copy equals the row in the table or is left out as kept, that row agrees with its
@@ -25,6 +25,8 @@ type survey struct {
 	schemaVersion int64
 	// remainders has what is left to do of each download with reloads.
 	remainders map[*download]*remainder
+	// digests has an entry for each download that asks for digests.
+	digests map[*download]*surveyedDigests
 	// unsettled has every row that the surveyed downloads may write.
 	unsettled *rowList
 }
@@ -36,6 +38,8 @@ type remainder struct {
 	settled int
 	// unsent has all the rows within the reloads that the node may hold and the hub may not have sent.
 	unsent *rowList
+	// wanted marks, by their places in changes, the rows that the download's Added marks.
+	wanted protocol.Bitmap
 	// settledKept has, for each table in the download's Kept, the digests of the settled rows that it leaves out.
 	settledKept map[txfile.TableID]*protocol.Digester
 }
@@ -61,6 +65,7 @@ func (n *Node) surveyReloads(ctx context.Context, chain []*download) (*survey, e
 		cycle:         n.state.Cycle,
 		schemaVersion: version,
 		remainders:    map[*download]*remainder{},
+		digests:       map[*download]*surveyedDigests{},
 		unsettled:     newRowList(),
 	}
 	readErr := s.read(ctx, n, chain)
@@ -75,19 +80,18 @@ func (n *Node) surveyReloads(ctx context.Context, chain []*download) (*survey, e
 	return nil, errors.Join(readErr, err)
 }
 
-// canSurvey reports whether a chain has reloads that bring all their rows, and whether ids and keys name the
-// same rows throughout it.
+// canSurvey reports whether a chain has anything to survey, and whether ids and keys name the same rows throughout it.
 func (n *Node) canSurvey(chain []*download) bool {
-	if !slices.ContainsFunc(chain, (*download).reloads) {
+	if !slices.ContainsFunc(chain, (*download).concernsAllRows) {
 		return false
 	}
-	if n.state.Adopt || n.state.LostAt != 0 || slices.ContainsFunc(n.schema.Tables, hasCustomKey) {
+	if n.state.Adopt || slices.ContainsFunc(n.schema.Tables, hasCustomKey) {
 		return false
 	}
 	return !slices.ContainsFunc(chain, func(d *download) bool {
 		repeatsSchema := d.control.Refresh && n.schema.Equal(d.control.Schema)
 		reshapes := d.control.Schema != nil && !repeatsSchema
-		return reshapes || d.control.Restored
+		return reshapes || d.control.ByNames
 	})
 }
 
@@ -99,10 +103,20 @@ func hasCustomKey(t *schema.Table) bool {
 // reloads reports whether the download has reloads.
 func (d *download) reloads() bool { return d.control.Refresh || len(d.control.Reloads) > 0 }
 
-// read goes through the chain, up to its last download with reloads.
+// concernsAllRows reports whether the download has post-comms look at rows that it does not change.
+func (d *download) concernsAllRows() bool { return d.reloads() || d.asksForDigests() }
+
+// read goes through the chain, up to its last download that concerns all rows.
 func (s *survey) read(ctx context.Context, n *Node, chain []*download) error {
-	for ; slices.ContainsFunc(chain, (*download).reloads); chain = chain[1:] {
-		if err := s.readDownload(ctx, n, chain[0]); err != nil {
+	for ; slices.ContainsFunc(chain, (*download).concernsAllRows); chain = chain[1:] {
+		d := chain[0]
+		if err := s.readDownload(ctx, n, d); err != nil {
+			return err
+		}
+		if !d.asksForDigests() {
+			continue
+		}
+		if err := s.readDigests(ctx, n, d); err != nil {
 			return err
 		}
 	}

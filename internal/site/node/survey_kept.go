@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
+	"github.com/satchel/satchel/internal/system/fault"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -15,11 +17,29 @@ func (r *reloadSurveyor) settleKept(t *reloadedTable) error {
 	if !leavesOut {
 		return nil
 	}
-	r.remainder.settledKept[t.ID] = &protocol.Digester{}
+	digester, err := r.settleAndDigest(t, kept.Covers)
+	r.remainder.settledKept[t.ID] = digester
+	return err
+}
+
+// settleAndDigest settles some of a table's rows where they agree with their checksums, and digests those.
+func (r *reloadSurveyor) settleAndDigest(t *reloadedTable, covers func(value.Key) bool) (*protocol.Digester, error) {
+	digester := &protocol.Digester{}
+	settle := func(keys [][]any) error {
+		return fault.Around(r.ctx, "node survey", func() error {
+			return r.sums.ScanSome(t.Table, keys, func(row txfile.Change) error {
+				key := t.Row(row.Key).Key
+				if t.index.settle(key, r.sums.Of(t.Table, row)) {
+					digester.Add(key, row.Key, row.New)
+				}
+				return r.ctx.Err()
+			})
+		})
+	}
 	var batch [][]any
 	err := r.sums.EachStored(t.Table, func(key []any, _ store.RowSums) error {
 		row := t.Row(key)
-		if !kept.Covers(row.Key) || r.unsettled.has(row) || slices.Contains(key, nil) {
+		if !covers(row.Key) || r.unsettled.has(row) || slices.Contains(key, nil) {
 			return nil
 		}
 		batch = append(batch, key)
@@ -28,29 +48,19 @@ func (r *reloadSurveyor) settleKept(t *reloadedTable) error {
 		}
 		full := batch
 		batch = nil
-		return r.settleKeptRows(t, full)
+		return settle(full)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return r.settleKeptRows(t, batch)
+	return digester, settle(batch)
 }
 
-func (r *reloadSurveyor) settleKeptRows(t *reloadedTable, keys [][]any) error {
-	return r.sums.ScanSome(t.Table, keys, func(row txfile.Change) error {
-		key := t.Row(row.Key).Key
-		if t.index.settle(key, r.sums.Of(t.Table, row)) {
-			r.remainder.settledKept[t.ID].Add(key, row.Key, row.New)
-		}
-		return r.ctx.Err()
-	})
-}
-
-// digestSurveyed is digestTable for the rows that a download leaves out. It reads only those that are not settled.
-func (p *postComms) digestSurveyed(table txfile.TableID, r *remainder) (*protocol.Digester, error) {
+// digestSurveyed is digestTable, given a digester that has taken the settled rows. It reads only the others.
+func (p *postComms) digestSurveyed(table txfile.TableID, digester protocol.Digester, others *rowList,
+) (*protocol.Digester, error) {
 	t := p.node.schema.Table(table)
-	digester := *r.settledKept[table]
-	err := p.db.ScratchChecksums().ScanSome(t, r.unsent.keys[table], func(row txfile.Change) error {
+	err := p.db.ScratchChecksums().ScanSome(t, others.keys[table], func(row txfile.Change) error {
 		digester.Add(t.Row(row.Key).Key, row.Key, row.New)
 		return nil
 	})

@@ -139,9 +139,13 @@ func (r *reloadSurveyor) flush() error {
 		return err
 	}
 	for _, c := range r.batch {
-		if t.mayBeSettled(c) && r.settle(t, c, held) {
+		wanted := r.download.control.Added.Has(r.remainder.settled + r.remainder.changes.Len())
+		if !wanted && t.mayBeSettled(c) && r.settle(t, c, held) {
 			r.remainder.settled++
 			continue
+		}
+		if wanted {
+			r.remainder.wanted = r.remainder.wanted.With(r.remainder.changes.Len())
 		}
 		r.unsettled.addChanged(r.node.schema, c)
 		if err := r.remainder.changes.Write(c); err != nil {
@@ -184,7 +188,7 @@ func (r *reloadSurveyor) readHeld(t *reloadedTable) (map[value.Key]txfile.Change
 func (r *reloadSurveyor) settle(t *reloadedTable, theirs txfile.Change, held map[value.Key]txfile.Change) bool {
 	row := t.Row(theirs.Key)
 	mine, there := held[row.Key]
-	if !there || r.unsettled.has(row) {
+	if !there || r.unsettled.has(row) || !slices.EqualFunc(mine.Key, theirs.Key, value.Same) {
 		return false
 	}
 	if (&localTable{Table: t.Table}).difference(mine, theirs).Columns != nil {

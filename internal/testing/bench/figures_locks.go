@@ -3,6 +3,7 @@ package main
 import (
 	"database/sql"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 )
@@ -16,13 +17,60 @@ func locks(f *fleet) {
 	f.command(nil, "hub", "cycle")
 	f.sync("ana")
 
+	f.changeRules(`body <> ''`, `length(body) > 0`)
+	f.reportWait("`hub setup` that changes that `where`", f.hub, "hub", "setup")
+	f.settle("ana")
+
+	f.command(nil, "hub", "verify", "ana")
+	f.command(nil, "hub", "cycle")
+	f.reportWait(fmt.Sprintf("a comparison of %d rows", rows), f.node("ana"), "sync", "ana.db")
+	f.settle("ana")
+
 	f.command(nil, "node", "refresh", "ana")
 	f.command(nil, "hub", "cycle")
 	f.reportWait(fmt.Sprintf("a refresh of %d rows that do not differ", rows), f.node("ana"), "sync", "ana.db")
 	f.expectAll("ana", "note")
 
+	f.restoreUpToRefresh("ana")
+	f.reportWait("the refresh after a `hub restore`", f.node("ana"), "sync", "ana.db")
+	f.expect("lost notes at the node", f.node("ana").number("SELECT count(*) FROM note WHERE body = 'Lost'"), 0)
+	f.settle("ana")
+
+	f.save("migration.sql", "ALTER TABLE account ADD COLUMN phone TEXT")
+	f.command(nil, "hub", "migrate", "migration.sql")
+	f.command(nil, "hub", "cycle")
+	f.reportWait("a sync that adds a column", f.node("ana"), "sync", "ana.db")
+
 	f.node("ana").write(fill("note", rows, fmt.Sprintf("%d + i, 1, 'Imported line ' || i", newKey(0))))
 	f.reportWait(fmt.Sprintf("packing %d rows", rows), f.node("ana"), "sync", "ana.db", "--only", "precomms")
+}
+
+// settle has a node and the hub exchange what they have for each other.
+func (f *fleet) settle(node string) {
+	for range 2 {
+		f.command(nil, "hub", "cycle")
+		f.sync(node)
+	}
+}
+
+func (f *fleet) changeRules(old, now string) {
+	rules, err := os.ReadFile(f.path("satchel.yaml"))
+	f.fail(err)
+	f.save("satchel.yaml", strings.Replace(string(rules), old, now, 1))
+}
+
+// restoreUpToRefresh has the hub lose a change that a node has. The node's next sync then gets its refresh.
+func (f *fleet) restoreUpToRefresh(node string) {
+	f.settle(node)
+	f.command(nil, "hub", "backup", "backup")
+	f.hub.write("UPDATE note SET body = 'Lost' WHERE account = 1")
+	f.settle(node)
+	f.command(nil, "hub", "restore", "backup", "--yes")
+	for range 2 {
+		f.sync(node)
+		f.command(nil, "hub", "cycle")
+	}
+	f.expect("lost notes at the node", f.node(node).number("SELECT count(*) FROM note WHERE body = 'Lost'"), 3)
 }
 
 // reportWait runs a command while an application writes to a database all the time, and reports the longest
