@@ -32,7 +32,20 @@ func (tx *transaction) Define(ddl string) error {
 	if err := tx.setReplicaIdentities(); err != nil {
 		return err
 	}
+	if err := tx.storeBlobsAsTheyAre(); err != nil {
+		return err
+	}
 	return tx.revokeGrants()
+}
+
+// storeBlobsAsTheyAre stops the server from compressing the ledger's blobs. They are packed, compressed or encrypted
+// already, and to try takes longer than to store them.
+func (tx *transaction) storeBlobsAsTheyAre() error {
+	const query = `SELECT format('ALTER TABLE %s ALTER %I SET STORAGE EXTERNAL', c.oid::regclass, attname)
+		FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+		WHERE relname LIKE ` + ownPattern + ` AND relname !~ '^satchel_query_' AND relnamespace = $1::regnamespace
+			AND relkind = 'r' AND atttypid = 'bytea'::regtype AND attstorage = 'x'`
+	return tx.session.execGenerated(query, quote(tx.db.namespace))
 }
 
 // translateDDL spells one statement of Define for PostgreSQL.

@@ -40,6 +40,10 @@ type dependency struct {
 	key       value.Key
 }
 
+func rowOf(t *schema.Table, key []any) dependency {
+	return dependency{table: t, key: t.Identify(t.Key, key)}
+}
+
 // identify returns the values at some places, as a key for a map.
 func identify(values []any, places []int) value.Key {
 	if len(places) == 1 {
@@ -55,11 +59,13 @@ func (s *schedule) add(w *engine.Write, shape *writeShape) {
 		s.floor = len(s.batches)
 		return
 	}
-	earliest := s.findDependencies(w, shape)
-	row := s.dependencies[0]
-	if shape.merges && s.merge(w, shape, row, earliest) {
+	if shape.merges {
+		w = s.merge(w, shape)
+	}
+	if w == nil {
 		return
 	}
+	earliest := s.findDependencies(w, shape)
 	i, _ := slices.BinarySearch(shape.batches, earliest)
 	if i == len(shape.batches) {
 		shape.batches = append(shape.batches, len(s.batches))
@@ -67,7 +73,7 @@ func (s *schedule) add(w *engine.Write, shape *writeShape) {
 	}
 	place := shape.batches[i]
 	if shape.merges {
-		s.lastUpdates[row] = scheduledUpdate{place: place, index: len(s.batches[place].writes)}
+		s.lastUpdates[s.dependencies[0]] = scheduledUpdate{place, len(s.batches[place].writes), earliest}
 	}
 	s.batches[place].writes = append(s.batches[place].writes, w)
 	for _, d := range s.dependencies {
@@ -84,7 +90,7 @@ func (s *schedule) findDependencies(w *engine.Write, shape *writeShape) (earlies
 	if w.Op == txfile.Insert {
 		key = mapped(shape.key, func(place int) any { return w.Values[place] })
 	}
-	row := dependency{table: w.Table, key: w.Table.Identify(w.Table.Key, key)}
+	row := rowOf(w.Table, key)
 	s.dependencies = append(s.dependencies[:0], row)
 	floor := s.floor
 	if shape.batching == adjacent {

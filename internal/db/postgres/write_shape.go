@@ -32,6 +32,8 @@ type writeShape struct {
 	batching      batching
 	// merges is set if one update may stand for several of the same row.
 	merges bool
+	// unconstrained is set if nothing in the database depends on the values that the updates give.
+	unconstrained bool
 
 	// keyTypes and types are those of the table's key, and of columns.
 	keyTypes, types []*pgvalue.Type
@@ -115,7 +117,9 @@ func (s *shapeFinder) complete(shape *writeShape) error {
 	}
 	s.small = s.small || traits.Small
 	shape.batching = shape.chooseBatching(traits)
-	shape.merges = shape.mayMerge(traits)
+	if shape.op == txfile.Update {
+		shape.completeUpdate(traits)
+	}
 	if shape.op == txfile.Insert {
 		shape.completeInsert(traits)
 	}

@@ -3,12 +3,14 @@ package postgres_test
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	mathrand "math/rand/v2"
 	"testing"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/testing/enginetest"
+	"github.com/satchel/satchel/txfile"
 )
 
 func TestWritingInSetsHasTheOutcomeOfWritingInOrder(t *testing.T) {
@@ -102,6 +104,44 @@ func TestUpdatesOfOneRowMergeUnlessTheValuesBetweenMatter(t *testing.T) {
 	s.refused(write(steps("tally", "capped", 1, 9, 2)...), engine.Check)
 	s.refused(write(steps("tally", "typed", 1, 9, 2)...), engine.Check)
 	s.refused(write(steps("ratio", "part", 1, 0, 2)...), engine.BadValue)
+}
+
+func TestMergedUpdatesOfSeveralShapesDoWhatEachWould(t *testing.T) {
+	s := newHub(t, `CREATE TABLE shop (id int PRIMARY KEY, seen text, visits int, owed int CHECK (owed < 50));
+		INSERT INTO shop SELECT i, 'never', 0, 0 FROM generate_series(1, 4) i`)
+	shop := s.schema.Table("shop")
+	random := mathrand.New(mathrand.NewPCG(5, 6))
+	for range 60 {
+		rows := map[int64][]any{}
+		for id := range int64(4) {
+			rows[id+1] = []any{id + 1, "never", int64(0), int64(0)}
+		}
+		var writes []engine.Write
+		isRefused := false
+		for range 24 {
+			row := rows[1+random.Int64N(4)]
+			next := []any{nil, fmt.Sprint("day ", random.IntN(5)), random.Int64N(5), random.Int64N(51)}
+			w := engine.Write{Op: txfile.Update, Table: shop, Key: row[:1]}
+			w.Columns = [][]int{{1}, {1}, {2}, {2, 1}, {3, 1}, {1, 2, 3}}[random.IntN(6)]
+			for _, column := range w.Columns {
+				w.Expect = append(w.Expect, row[column])
+				w.Values = append(w.Values, next[column])
+				row[column] = next[column]
+			}
+			isRefused = isRefused || row[3] == int64(50)
+			writes = append(writes, w)
+		}
+		tx := s.begin(engine.ReadWrite)
+		if err := tx.Write(writes); isRefused {
+			s.refused(err, engine.Check)
+		} else {
+			check(err)
+			var got [][]any
+			must(tx.Run("SELECT * FROM shop ORDER BY id", nil, collect(&got)))
+			s.equal(got, [][]any{rows[1], rows[2], rows[3], rows[4]})
+		}
+		tx.Rollback()
+	}
 }
 
 func TestAnUndoNeverReachesAnEarlierSavepoint(t *testing.T) {

@@ -23,8 +23,8 @@ type writeTraits struct {
 	HasOtherUnique bool
 	// Defaulted lists the columns that have a default, and Required those that refuse NULL.
 	Defaulted, Required []string
-	// Unconstrained lists the columns of plain number types whose values no constraint, policy, generated
-	// column, partition or index on an expression can read.
+	// Unconstrained lists the columns of plain types whose values no constraint, policy, generated
+	// column, partition or index on an expression can read. Any index may refuse a long text.
 	Unconstrained []string
 	// Small is set where the planner may think it best to scan some of the table.
 	Small bool
@@ -50,7 +50,10 @@ SELECT json_build_object(
 			WHERE g.attrelid = indrelid AND g.attnum = ANY (indkey) AND g.attgenerated <> '')),
 	'HasOtherUnique', EXISTS (SELECT FROM uniques WHERE NOT indisprimary),
 	'Unconstrained', ARRAY(SELECT attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
-		WHERE attrelid = $1::regclass AND atttypid = ANY ('{int2,int4,int8,numeric,float4,float8}'::regtype[])
+		WHERE attrelid = $1::regclass AND (atttypid = ANY (
+				'{int2,int4,int8,numeric,float4,float8,bool,date,time,timestamp,timestamptz,uuid}'::regtype[])
+			OR atttypid = ANY ('{text,varchar}'::regtype[])
+				AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND attnum = ANY (indkey)))
 			AND NOT (relhassubclass OR relispartition OR relrowsecurity) AND relkind = 'r'
 			AND NOT EXISTS (SELECT FROM pg_constraint
 				WHERE conrelid = attrelid AND contype <> 'n' AND conkey && ARRAY[0::int2, attnum])

@@ -187,15 +187,19 @@ func (in *intake) applyFile() error {
 // prepareGroup numbers the transactions that follow lastNumber, and returns those that have no verdict yet, with
 // the hub's ids and forms of values.
 func (in *intake) prepareGroup(group []*Transaction, lastNumber txfile.TxNumber) ([]*Transaction, error) {
+	written := make([]writtenTransaction, 0, len(group))
 	for _, tx := range group {
 		lastNumber++
 		tx.Number = lastNumber
-		if err := in.readOwnWrites(tx); err != nil {
-			return nil, err
+		if in.mayRecord(tx) {
+			written = append(written, writtenTransaction{number: tx.Number, memory: tx.Memory, stream: tx.Stream})
 		}
 		if lost := in.lostSchemaOf(tx); lost.names != nil {
 			tx.convert(lost.translate)
 		}
+	}
+	if err := in.ownWork.add(written); err != nil {
+		return nil, err
 	}
 	isDecided := func(tx *Transaction) bool { return tx.Number <= in.incarnation.Txs }
 	undecided := slices.DeleteFunc(slices.Clone(group), isDecided)

@@ -1,6 +1,11 @@
 package apply
 
 import (
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/ownwork"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
@@ -25,8 +30,17 @@ type ownWrites struct {
 	weight int
 }
 
+// writtenTransaction is a transaction as its node wrote it, before any of its values is converted.
+type writtenTransaction struct {
+	number txfile.TxNumber
+	memory []txfile.Change
+	stream ledger.Changes
+}
+
 // ownWorkRecorder keeps what an upload's transactions wrote, as their node has it, until they have their verdicts.
 type ownWorkRecorder struct {
+	// reading has the goroutine that uses the other fields, if there is one.
+	reading errgroup.Group
 	// writes has all the writes that have been read.
 	writes  ownwork.Writes
 	unsaved []ownWrites
@@ -41,16 +55,37 @@ func (in *intake) nodeKeeps(tx *Transaction) bool {
 	return in.upload.Version > 1 && isFirstVerdict && isOfThisEpoch && !i.Detached()
 }
 
-// readOwnWrites notes what a transaction wrote, before its values are converted. It notes nothing past the bounds,
-// or of a transaction with a report or a patch: the node's log may have those in another form than its file.
-func (in *intake) readOwnWrites(tx *Transaction) error {
-	if !in.nodeKeeps(tx) || tx.lacksValues || tx.Count > maxOwnChanges {
+// mayRecord reports whether a transaction's writes are worth reading for the record.
+func (in *intake) mayRecord(tx *Transaction) bool {
+	return in.nodeKeeps(tx) && !tx.lacksValues && tx.Count <= maxOwnChanges
+}
+
+// add notes what transactions wrote. It reads those in memory in another goroutine, while they are applied.
+func (r *ownWorkRecorder) add(txs []writtenTransaction) error {
+	if err := r.reading.Wait(); err != nil {
+		return err
+	}
+	readAll := func() error {
+		for _, tx := range txs {
+			if err := r.read(tx); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
-	r := &in.ownWork
+	if len(txs) == 0 || slices.ContainsFunc(txs, func(tx writtenTransaction) bool { return tx.stream != nil }) {
+		return readAll()
+	}
+	r.reading.Go(readAll)
+	return nil
+}
+
+// read notes nothing past the bounds, or of a transaction with a report or a patch: the node's log may have those in
+// another form than its file.
+func (r *ownWorkRecorder) read(tx writtenTransaction) error {
 	writes := r.writes
 	weight := 0
-	for block, err := range tx.changes {
+	for block, err := range (&Transaction{Memory: tx.memory, Stream: tx.stream}).changes {
 		if err != nil {
 			return err
 		}
@@ -64,7 +99,7 @@ func (in *intake) readOwnWrites(tx *Transaction) error {
 		}
 	}
 	if len(writes) > len(r.writes) {
-		r.unsaved = append(r.unsaved, ownWrites{tx: tx.Number, start: len(r.writes), end: len(writes), weight: weight})
+		r.unsaved = append(r.unsaved, ownWrites{tx: tx.number, start: len(r.writes), end: len(writes), weight: weight})
 		r.writes = writes
 	}
 	return nil
@@ -90,6 +125,9 @@ func (r *ownWorkRecorder) take(through txfile.TxNumber) (runs []ownwork.Run, wei
 
 // saveOwnWork stores the writes of the last transactions to be decided, unless they are too few to be worth it.
 func (in *intake) saveOwnWork() error {
+	if err := in.ownWork.reading.Wait(); err != nil {
+		return err
+	}
 	runs, weight := in.ownWork.take(in.incarnation.Txs)
 	if weight < minOwnWeight {
 		return nil

@@ -7,6 +7,8 @@
 package distribute
 
 import (
+	"golang.org/x/sync/errgroup"
+
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -229,12 +231,19 @@ func (d *Distribution) route() (hasChanges bool, err error) {
 	for _, warning := range d.router.Warnings() {
 		d.config.Warn(warning)
 	}
+	var encoding errgroup.Group
+	encoding.Go(d.outbox.flush)
+	consumeErr := d.consumeLogs(tables)
+	return len(tables) > 0, errors.Join(consumeErr, encoding.Wait())
+}
+
+func (d *Distribution) consumeLogs(tables []txfile.TableID) error {
 	for _, id := range tables {
 		if err := d.ledger.Tx.Consume(d.plan.Table(id).Captured()); err != nil {
-			return false, err
+			return err
 		}
 	}
-	return len(tables) > 0, d.outbox.flush()
+	return nil
 }
 
 // needsRouting is false for a fresh plan while no node has had a file, since there is nobody to move rows for.

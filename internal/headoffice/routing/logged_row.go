@@ -23,6 +23,8 @@ type loggedRow struct {
 	inserters []engine.NodeID
 	// firstInserter is room for the one inserter that most rows have.
 	firstInserter [1]engine.NodeID
+	// records counts the records that the row was made of.
+	records int
 	// routed is set once a tablePass has put the row in a chunk.
 	routed bool
 }
@@ -59,6 +61,7 @@ func appendPastRow(b []byte, row Row) []byte { return value.AppendRow(append(b, 
 
 // add takes the next record of the key. The first entry says what the row was, or failing that, the first past row.
 func (c *loggedRow) add(t *routedTable, record []byte) {
+	c.records++
 	op, flags, rest := txfile.Op(record[0]), record[1], record[2:]
 	if flags&flagPastRow != 0 {
 		if c.key == nil {

@@ -31,6 +31,8 @@ type tablePass struct {
 	reader *fullRowReader
 	// seen has the sortable keys of the rows that selections have found, if those rows may come again.
 	seen spool.Multimap
+	// seenRecords counts the records that the log has of those rows.
+	seenRecords int
 	// selectionsOverlap is set if the pass may make several selections of rows that have moved.
 	selectionsOverlap bool
 	// scratchKey and scratchValues are reused, to save allocations.
@@ -56,8 +58,10 @@ func (p *tablePass) run() error {
 	if err := p.addMoved(); err != nil {
 		return err
 	}
-	if err := t.log.eachChunk(&p.seen, p.addLogged); err != nil {
-		return err
+	if p.seenRecords < t.log.records.Len() {
+		if err := t.log.eachChunk(&p.seen, p.addLogged); err != nil {
+			return err
+		}
 	}
 	if len(t.links) == 0 {
 		t.log.close() // no other table's past depends on it
@@ -161,6 +165,7 @@ func (p *tablePass) addSelected(values []any) error {
 	if c == nil {
 		return p.add(values, now, now, nil)
 	}
+	p.seenRecords += c.records
 	return p.add(values, c.before, now, c)
 }
 
