@@ -65,6 +65,8 @@ type Result struct {
 	// Cycles and Changes count what came down and was applied.
 	Cycles  int `json:"cycles"`
 	Changes int `json:"changes"`
+	// Refreshed is set if the hub has replaced all the node's rows by its own.
+	Refreshed bool `json:"refreshed,omitempty"`
 	// Verdicts counts the transactions that are pending no more, and Rejects the
 	// rejects that the node has newly been told of.
 	Verdicts int `json:"verdicts"`
@@ -337,6 +339,7 @@ func (s *syncer) record(applied node.Applied) {
 	r := s.result
 	r.Cycles += applied.Cycles
 	r.Changes += applied.Changes
+	r.Refreshed = r.Refreshed || applied.Refreshed
 	r.Verdicts += applied.Verdicts
 	r.Rejects += applied.Rejects
 	if len(applied.Tables) == 0 {

@@ -41,6 +41,8 @@ type Cycle struct {
 	FilesDown int `json:"files_down"`
 	// BytesDown is the size of those files.
 	BytesDown int64 `json:"bytes_down"`
+	// Refreshes counts the nodes whose files refresh them.
+	Refreshes int `json:"refreshes,omitempty"`
 }
 
 // Cycle applies the files that have arrived from nodes, distributes what has changed, and delivers
@@ -66,6 +68,6 @@ func publicCycle(c office.Cycle) Cycle {
 	return Cycle{
 		Number: c.Number, At: c.At, Duration: c.Duration,
 		FilesUp: c.FilesUp, BytesUp: c.BytesUp, Transactions: c.Transactions, Changes: c.Changes, Rejects: c.Rejects,
-		Rows: c.Rows, FilesDown: c.FilesDown, BytesDown: c.BytesDown,
+		Rows: c.Rows, FilesDown: c.FilesDown, BytesDown: c.BytesDown, Refreshes: c.Refreshes,
 	}
 }

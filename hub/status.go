@@ -39,7 +39,7 @@ type Node struct {
 	// "waiting" (for `satchel node admit`, after a restore).
 	State  string `json:"state"`
 	Params Params `json:"params"`
-	// LastContact is when a cycle last found a file from the node.
+	// LastContact is when a cycle last found a file from the node, or the node last waited at a server.
 	LastContact time.Time `json:"last_contact,omitzero"`
 	// Cycle is the last cycle that the node is known to have applied.
 	Cycle txfile.Cycle `json:"cycle"`

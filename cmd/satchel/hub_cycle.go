@@ -95,6 +95,9 @@ func printCycle(c *invocation, cycle office.Cycle, only office.Half) {
 		c.printf("Down:  %s, in %s (%s)",
 			count(cycle.Rows, "change"), count(cycle.FilesDown, "file"), size(cycle.BytesDown))
 	}
+	if cycle.Refreshes > 0 {
+		c.printf("       with a refresh for %s", count(cycle.Refreshes, "node"))
+	}
 	if cycle.Number != 0 {
 		c.printf("Cycle %d took %s.", cycle.Number, cycle.Duration.Round(time.Millisecond))
 	}

@@ -80,6 +80,9 @@ func printSync(c *invocation, r client.Result, only client.Phase, status client.
 		}
 		c.printf("Applied:  %s%s; %s", count(r.Changes, "change"), tables, count(r.Verdicts, "verdict"))
 	}
+	if r.Refreshed {
+		c.printf("          The hub has refreshed this node.")
+	}
 	if status.Pending > 0 {
 		c.printf("Pending:  %s, until the hub has answered", count(status.Pending, "transaction"))
 	}

@@ -27,7 +27,7 @@ const statusPrefix = "satchel_status_"
 // view, in which %s is the table. None shows the hub's secret, or what redeems a ticket.
 var statusViews = map[string]string{
 	"meta": `SELECT name, regexp_replace(data, '"Secret":"[^"]*"', '"Secret":null') AS data FROM %s
-		WHERE name IN ('state', 'plan', 'memo backup', 'memo drift', 'memo failures', 'memo mirror')
+		WHERE name IN ('state', 'plan', 'memo backup', 'memo drift', 'memo failures', 'memo mirror', 'memo waits')
 			OR starts_with(name, 'memo stalls ')`,
 	"nodes": `SELECT id, name, state, regexp_replace(data, '"Joiner":"[^"]*"', '"Joiner":"AA=="') AS data
 		FROM %s`,

@@ -155,6 +155,9 @@ func (a *attempt) newsOfRow(tx *Transaction, t *table, key value.Key, recent []h
 	for _, e := range recent {
 		a.addEdit(&n, tx, t, e)
 	}
+	if !n.inserted && !n.insertedByOwnWork && a.mayMeanSecondRow(tx, t, key) {
+		n.ended = true
+	}
 	return n, nil
 }
 
@@ -201,7 +204,7 @@ func (a *attempt) rowNews(t *table, key []any, r *row, withOwn bool) (news, erro
 	if err != nil {
 		return news{}, err
 	}
-	isUntouched := r != nil && !n.any() && !n.reloaded
+	isUntouched := r != nil && !n.any() && !n.reloaded && a.lostReuseOf(a.tx, t, name.Key) == 0
 	if isUntouched && !a.work.untouched[name] && len(a.work.untouched) < maxUntouched {
 		a.work.untouched[name] = true
 		a.foundUntouched = append(a.foundUntouched, name)

@@ -112,3 +112,22 @@ func (a *attempt) rowMayHaveEnded(tx *Transaction, t *table, key value.Key, rece
 		a.work.uploadPredatesEpoch() ||
 		slices.ContainsFunc(recent, history.Edit.MayEnd), nil
 }
+
+// lostReuseOf returns the first cycle of a transaction's lost past in which a key may have gone to a second row, or 0.
+func (a *attempt) lostReuseOf(tx *Transaction, t *table, key value.Key) txfile.Cycle {
+	if !tx.writer.Lost {
+		return 0
+	}
+	number, isNumber := key.Value().(int64)
+	if !isNumber {
+		return 0
+	}
+	return a.session.State.Reused.LostSince(t.ID, number, tx.writer.Base)
+}
+
+// mayMeanSecondRow reports whether a transaction may know a key as that of a row which a lost hub had put in the place
+// of this hub's. A reject does not keep how much of the lost past it had seen.
+func (a *attempt) mayMeanSecondRow(tx *Transaction, t *table, key value.Key) bool {
+	since := a.lostReuseOf(tx, t, key)
+	return since != 0 && (tx.Base == 0 || tx.Base >= since)
+}

@@ -125,6 +125,7 @@ func (d *Distribution) saveMisfits() error {
 
 func (d *Distribution) saveState() error {
 	d.state.Cycle = d.cycle()
+	d.recordReusedKeys()
 	if d.plan.Fresh {
 		if err := d.markPlanDistributed(); err != nil {
 			return err

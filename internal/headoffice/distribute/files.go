@@ -134,6 +134,9 @@ func (d *Distribution) buildHeader(r *recipient, reloads []protocol.Reload) (txf
 	if i.Format > 1 && i.Epoch != d.state.Epoch() {
 		control.Epoch = d.state.Epoch()
 	}
+	if control.Refresh {
+		d.record.Refreshes++
+	}
 	control.Acknowledged = i.Acked.Cycle()
 	control.Partial = i.Partial
 	control.OwnWork = r.ownWork()

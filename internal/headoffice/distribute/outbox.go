@@ -43,8 +43,9 @@ type outbox struct {
 	// inserts counts each table's new rows.
 	inserts map[txfile.TableID]int64
 	// losses and edits are the cycle's history.
-	losses ledger.LossSet
-	edits  map[txfile.TableID]*history.Record
+	losses  ledger.LossSet
+	edits   map[txfile.TableID]*history.Record
+	keyUses map[txfile.TableID]*keyUse
 	// risingTables has the tables whose blocks rise.
 	risingTables map[txfile.TableID]*plan.Table
 }
@@ -54,6 +55,7 @@ func newOutbox(p *plan.Plan) *outbox {
 		byAudience:   map[*access.Audience]*piece{},
 		inserts:      map[txfile.TableID]int64{},
 		edits:        map[txfile.TableID]*history.Record{},
+		keyUses:      newKeyUses(p),
 		risingTables: risingTables(p),
 	}
 }
@@ -122,6 +124,9 @@ func (o *outbox) RecordEdit(table txfile.TableID, key value.Key, e history.Edit)
 		o.edits[table] = &history.Record{}
 	}
 	o.edits[table].Add(key, e)
+	if use := o.keyUses[table]; use != nil {
+		use.add(key, e)
+	}
 	if e.Kind == history.Inserted {
 		o.inserts[table]++
 	}

@@ -18,6 +18,8 @@ type CycleRecord struct {
 	Rows int `json:"Rows"`
 	// Files counts the files written.
 	Files int `json:"Files"`
+	// Refreshes counts those of the files that refresh a node.
+	Refreshes int `json:"Refreshes,omitempty"`
 	// Bytes is the size of the files and their segments.
 	Bytes int64 `json:"Bytes"`
 }

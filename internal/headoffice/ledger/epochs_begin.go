@@ -32,6 +32,7 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 		return err
 	}
 	branch.Copy = copied
+	s.addLostReuse(used)
 	s.addBranch(branch, used.Branches, p)
 
 	used.AddPlan(p)

@@ -20,6 +20,8 @@ type Used struct {
 	Keys map[string]int64 `json:"Keys,omitempty"`
 	// Reject is the highest id of a reject.
 	Reject int64 `json:"Reject,omitempty"`
+	// Reused has the keys that may have been given out twice.
+	Reused ReusedKeys `json:"Reused,omitempty"`
 	// Branches are the branches of the history that was replaced.
 	Branches []Branch `json:"Branches,omitempty"`
 }

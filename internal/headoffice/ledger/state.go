@@ -47,6 +47,10 @@ type State struct {
 	Covered []protocol.Epoch `json:"Covered,omitempty"`
 	// SharedIDs are the ids from before the last branch, unless only a node has reported that branch.
 	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
+	// HighestEnded has the highest key of a row that has ended, for each table whose keys may be used again.
+	HighestEnded map[txfile.TableID]int64 `json:"HighestEnded,omitempty"`
+	// Reused has the keys of those tables that may have gone to a second row, in this history or in a lost one.
+	Reused ReusedKeys `json:"Reused,omitempty"`
 	// Successor is a later epoch that another hub has begun, if this one knows of any.
 	Successor protocol.Epoch `json:"Successor,omitzero"`
 	// LastEnded has the node keys that were last ended, for nodes to carry.

@@ -55,6 +55,8 @@ type Cycle struct {
 	Rows      int   `json:"rows"`
 	FilesDown int   `json:"files_down"`
 	BytesDown int64 `json:"bytes_down"`
+	// Refreshes counts the nodes whose files refresh them.
+	Refreshes int `json:"refreshes,omitempty"`
 }
 
 func (c *Cycle) addUp(t ledger.Tally) {
@@ -71,6 +73,7 @@ func (c *Cycle) addDown(record *ledger.CycleRecord) {
 		c.Rows += record.Rows
 		c.FilesDown += record.Files
 		c.BytesDown += record.Bytes
+		c.Refreshes += record.Refreshes
 	}
 }
 
@@ -144,6 +147,9 @@ type cycleRun struct {
 // runWithRetries runs the cycle, and runs it again if that can get further.
 func (c *cycleRun) runWithRetries(ctx context.Context) error {
 	err := c.run(ctx)
+	if errors.Is(err, errJustRestored) {
+		err = c.run(ctx)
+	}
 	for {
 		marked := c.hub.pipeline.markFailingTable(ctx, errors.Join(err, c.skipped))
 		if !marked {
@@ -229,6 +235,13 @@ func (c *cycleRun) distributeHalf(ctx context.Context) error {
 	c.progress.enter(stepWaiting)
 	return c.hub.lock.hold(ctx, func() error {
 		c.progress.enter("distributing changes")
+		state, err := c.hub.store.readState(ctx)
+		if err != nil {
+			return err
+		}
+		if err := c.hub.witnesses.checkNotBehind(state); err != nil {
+			return err
+		}
 		config, err := c.hub.pipeline.distribute(ctx, c.report)
 		if err != nil {
 			return err

@@ -129,6 +129,25 @@ func isBehindWitness(state *ledger.State, seen witness.Record) bool {
 	return seen.Used.Epoch.After(state.Epoch()) || seen.Used.Epoch == state.Epoch() && seen.Cycle > state.Cycle
 }
 
+// errJustRestored says that a backup was put in place while a command waited for the hub's lock.
+var errJustRestored = errors.New("the hub has just been restored; run the command again")
+
+// checkNotBehind fails for a restored database whose epoch has not begun. The caller holds the lock.
+func (w *witnesses) checkNotBehind(state *ledger.State) error {
+	if !state.Fenced() && isBehindWitness(state, witness.Open(w.readLocal(), state)) {
+		return errJustRestored
+	}
+	return nil
+}
+
+// recordCounters adds to the local witness the keys and ids that a database has used, before a restore replaces it.
+// Any process may then begin the epoch. The caller holds the lock exclusively.
+func (w *witnesses) recordCounters(state *ledger.State, used ledger.Used) {
+	record := witness.Open(w.readLocal(), state)
+	record.Used.Keys, record.Used.Reject = used.Keys, used.Reject
+	_ = w.writeLocal(record.Seal(state), true) // without a witness, only the restore itself begins the epoch
+}
+
 // updateRecord brings a record up to date with the database.
 func (v *view) updateRecord(record *witness.Record) error {
 	registry, err := v.ledger.Counters().Get(ledger.RegistryCounter)
@@ -138,6 +157,7 @@ func (v *view) updateRecord(record *witness.Record) error {
 	record.Cycle = v.state.Cycle
 	record.Successor = v.state.Successor
 	record.Used.Branches = v.state.Branches
+	record.Used.Reused = v.state.Reused
 	// The rest of the record is read again only if one of these has changed.
 	inputs := fmt.Append(nil, v.state.Epoch(), v.state.Rules, v.state.Fingerprint, registry)
 	source := fmt.Sprintf("%x", sha256.Sum224(inputs))

@@ -52,6 +52,9 @@ func (pl *pipeline) applyIfReady(ctx context.Context, work func(apply.Config) er
 	if err := checkFence(state); err != nil {
 		return err
 	}
+	if err := pl.writer.lock.witnesses.checkNotBehind(state); err != nil {
+		return err
+	}
 	if !whole || p.Fresh {
 		return errMustDistribute
 	}

@@ -51,7 +51,7 @@ func (h *Hub) Promote(ctx context.Context, options PromoteOptions) (Epoch, error
 	if err := h.upgrade(ctx); err != nil {
 		return Epoch{}, err
 	}
-	return h.takeOver(ctx, ledger.Used{}, false)
+	return h.takeOver(ctx, ledger.Used{}, nil)
 }
 
 // checkNoPrimary fails if another hub is at work.
@@ -86,14 +86,20 @@ func (h *Hub) checkNoPrimary(ctx context.Context) error {
 }
 
 // takeOver begins an epoch on a copy of the hub. replaced has what is known of the database
-// that the copy replaces. With untouched, no application can have written to the copy.
-func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool) (epoch Epoch, err error) {
+// that the copy replaces. backup, if not nil, is the state of a copy that has just been put in place, and to which
+// no application can have written. A running server may have begun that copy's epoch already.
+func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, backup *ledger.State) (epoch Epoch, err error) {
+	untouched := backup != nil
 	begun := false // a retry must not begin a second epoch
 	err = h.lock.hold(ctx, func() error {
 		local, shared := h.witnesses.read(ctx, true)
 		err := h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
 			report, err := v.compareWitnesses(local, shared)
 			if err != nil || begun {
+				return err
+			}
+			if backup != nil && v.state.Epoch() != backup.Epoch() {
+				epoch, err = v.begunEpoch(backup.Cycle, nil)
 				return err
 			}
 			// Applications may have been running since the database was swapped by hand.
@@ -122,14 +128,6 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, untouched bool
 
 // beginOnCopy gives a copy of the hub what its witnesses know, and begins an epoch at its last cycle.
 func (e *epochs) beginOnCopy(v *view, record witness.Record) (epoch Epoch, err error) {
-	epoch.Cycle = v.state.Cycle
-	last, err := v.ledger.Cycles().ByNumber(epoch.Cycle)
-	if err != nil {
-		return epoch, err
-	}
-	if last != nil {
-		epoch.CycleAt = last.At
-	}
 	revoked, err := e.replayWitness(v, record)
 	if err != nil {
 		return epoch, err
@@ -137,9 +135,21 @@ func (e *epochs) beginOnCopy(v *view, record witness.Record) (epoch Epoch, err e
 	if err := v.ledger.Nodes().PauseActive(record.Paused); err != nil {
 		return epoch, err
 	}
+	cycle := v.state.Cycle
+	if err := e.begin(v, record.Used, ledger.Branch{Shared: cycle, MaybeShared: cycle}); err != nil {
+		return epoch, err
+	}
+	return v.begunEpoch(cycle, revoked)
+}
+
+// begunEpoch describes the present epoch, which began after a cycle.
+func (v *view) begunEpoch(cycle txfile.Cycle, revoked []string) (Epoch, error) {
+	epoch := Epoch{Number: int(v.state.Epoch().Number()), Cycle: cycle}
 	epoch.Revoked = append([]string{}, slices.Compact(revoked)...)
-	err = e.begin(v, record.Used, ledger.Branch{Shared: epoch.Cycle, MaybeShared: epoch.Cycle})
-	epoch.Number = int(v.state.Epoch().Number())
+	last, err := v.ledger.Cycles().ByNumber(cycle)
+	if last != nil {
+		epoch.CycleAt = last.At
+	}
 	return epoch, err
 }
 

@@ -204,6 +204,7 @@ func (r *restoreRun) readReplaced(ctx context.Context) {
 	r.used.Branches = state.Branches
 	if p, _ := l.Meta().Plan(); p != nil {
 		_ = r.used.AddCounters(l, p) // an epoch leaves a wide gap in any case
+		r.hub.witnesses.recordCounters(state, r.used)
 	}
 	r.accounts, _ = l.Accounts().Export() // failing that, the backup's accounts stand
 }
@@ -218,7 +219,7 @@ func (r *restoreRun) begin(ctx context.Context, config string) (Epoch, error) {
 	if err := h.importAccounts(ctx, r.accounts); err != nil {
 		return Epoch{}, err
 	}
-	epoch, err := h.takeOver(ctx, r.used, true)
+	epoch, err := h.takeOver(ctx, r.used, r.state)
 	if err != nil {
 		return epoch, err
 	}

@@ -88,6 +88,10 @@ func (v *view) replicas(s *replicaSubject, now time.Time) ([]Replica, error) {
 	if err != nil {
 		return nil, err
 	}
+	waits, err := readMemo[lastWaits](v, waitsMemo)
+	if err != nil {
+		return nil, err
+	}
 	latest := latestIncarnations(incarnations)
 	replicas := []Replica{}
 	for _, n := range nodes {
@@ -96,7 +100,7 @@ func (v *view) replicas(s *replicaSubject, now time.Time) ([]Replica, error) {
 		if n.State == ledger.Revoked || neverFilled || s.rows != nil && s.rows[n.ID] == 0 {
 			continue
 		}
-		r := describeContact(n, i, now)
+		r := describeContact(n, i, waits, now)
 		r.Rows = s.rows[n.ID]
 		if err := v.judgeFreshness(&r, s, i); err != nil {
 			return nil, err
@@ -120,9 +124,9 @@ func latestIncarnations(incarnations []*ledger.Incarnation) map[engine.NodeID]*l
 // minLateSilence is the shortest silence that counts as late.
 const minLateSilence = time.Minute
 
-func describeContact(n *ledger.Node, i *ledger.Incarnation, now time.Time) Replica {
+func describeContact(n *ledger.Node, i *ledger.Incarnation, waits lastWaits, now time.Time) Replica {
 	r := Replica{
-		Node: n.Name, State: n.State, Cycle: i.Acked.Cycle(), LastContact: i.LastContact,
+		Node: n.Name, State: n.State, Cycle: i.Acked.Cycle(), LastContact: waits.lastContact(i),
 		Calls: i.Contact.Calls, Speed: i.Contact.Speed,
 		Interval: time.Duration(i.Contact.Interval) * time.Millisecond,
 		Jitter:   time.Duration(i.Contact.Jitter) * time.Millisecond,
@@ -130,7 +134,11 @@ func describeContact(n *ledger.Node, i *ledger.Incarnation, now time.Time) Repli
 	if n.PausedBy != 0 {
 		r.State = ledger.Paused
 	}
-	r.Late = r.Interval > 0 && now.Sub(i.LastContact) > max(2*r.Interval+4*r.Jitter, minLateSilence)
+	allowed := max(2*r.Interval+4*r.Jitter, minLateSilence)
+	if r.LastContact.After(i.LastContact) {
+		allowed += 2 * waitsPeriod // The node may still be waiting.
+	}
+	r.Late = r.Interval > 0 && now.Sub(r.LastContact) > allowed
 	return r
 }
 

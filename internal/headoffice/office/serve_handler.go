@@ -71,7 +71,7 @@ func (h *Hub) newHandler(arrived func(node string, data bool), observe func(serv
 	changes := &changeReader{lookUp: d.lookUp}
 	d.config = server.Config{
 		Key: d.key, Ticket: d.ticket, Redeem: d.redeem, Arrived: arrived, Observe: observe,
-		Changes: changes.read, Changed: d.cycled, Prepare: d.catchUp,
+		Changes: changes.read, Changed: d.cycled, Prepare: d.catchUp, Waiting: newWaitRecorder(h).record,
 	}
 	return d
 }

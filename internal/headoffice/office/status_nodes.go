@@ -27,7 +27,7 @@ type NodeStatus struct {
 	// TicketExpires is when the node's unused ticket expires, if it has one.
 	TicketExpires time.Time `json:"ticket_expires,omitzero"`
 	TicketExpired bool      `json:"ticket_expired,omitempty"`
-	// LastContact is when a cycle last found a file from the node.
+	// LastContact is when a cycle last found a file from the node, or the node last waited at a server.
 	LastContact time.Time `json:"last_contact,omitzero"`
 	// Cycle is the last cycle that the node is known to have applied.
 	Cycle txfile.Cycle `json:"cycle"`
@@ -94,12 +94,19 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]NodeStatus, 
 	if err != nil {
 		return nil, err
 	}
+	waits, err := readMemo[lastWaits](v, waitsMemo)
+	if err != nil {
+		return nil, err
+	}
 	// A node is shown as its incarnation that called last.
 	latest := latestIncarnations(incarnations)
 	described := make([]NodeStatus, len(nodes))
 	byID := map[engine.NodeID]*NodeStatus{}
 	for at, n := range nodes {
 		d := describeNode(n, latest[n.ID], now)
+		if i := latest[n.ID]; i != nil {
+			d.LastContact = waits.lastContact(i)
+		}
 		d.Params = params[n.Name]
 		if d.Params == nil {
 			d.Params = Params{}

@@ -28,7 +28,7 @@ func Drift(p *Plan, db *schema.Database) error {
 		// Of a table that is only read, just the columns that its readers name matter.
 		read := func(column string) bool {
 			return slices.ContainsFunc(p.queries(), func(q *Query) bool {
-				return slices.Contains(q.Reads, t.FullName()) && namesIn(schema.NodeDialect, q.SQL).has(column)
+				return slices.Contains(q.Reads, t.FullName()) && namesIn(db.Dialect, q.SQL).has(column)
 			})
 		}
 		if _, err := findWithColumns(t, db, read); err != nil {

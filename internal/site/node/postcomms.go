@@ -24,6 +24,8 @@ type Applied struct {
 	Rejects int
 	// Tables names the tables that post-comms wrote to.
 	Tables []string
+	// Refreshed is set if a refresh was among the cycles.
+	Refreshed bool
 	// Urgent is set if the hub waits for the node's next files.
 	Urgent bool
 	// CaughtUp is set if the hub's schema has caught up with the node's own migration.
@@ -238,7 +240,13 @@ func (p *postComms) run(chain []*download) error {
 			p.applied.Verdicts++
 		}
 	}
+	p.applied.Refreshed = slices.ContainsFunc(chain, p.hasRefreshed)
 	return p.finish()
+}
+
+// hasRefreshed reports whether a download is a refresh that the node has not set aside.
+func (p *postComms) hasRefreshed(d *download) bool {
+	return d.control.Refresh && p.exclusions.refusedCycles[d.cycle()] == nil
 }
 
 // cutLog turns all that the application has written into pending transactions. If the chain brings

@@ -53,6 +53,8 @@ type Config struct {
 	Changes func(ctx context.Context) (Changes, error)
 	// Changed has Changes polled at once.
 	Changed <-chan struct{}
+	// Waiting is told of a node that waits, at each heartbeat but the first.
+	Waiting func(ctx context.Context, caller txfile.Address)
 	// Observe is told of each request when it ends, except for a wait that was not refused.
 	Observe func(Call)
 	Limits  Limits

@@ -93,6 +93,9 @@ func (w *wait) awaitNews(ctx context.Context) (comms.News, error) {
 			err = ctx.Err()
 		case <-heartbeats.C:
 			err = w.sendHeartbeat()
+			if err == nil && w.server.Waiting != nil {
+				w.server.Waiting(ctx, w.node.Address)
+			}
 		case <-w.wakes:
 			news, err = w.listAndCheckKey(ctx)
 		case <-recheck.C:
