@@ -38,6 +38,12 @@ func initRules(c *invocation) error {
 	if err != nil {
 		return err
 	}
+	if report.Branch {
+		c.printf("Wrote %s. The database is a node, so these are a branch's rules: it passes on all that it holds.",
+			c.config())
+		c.printNext("run `%s`.", c.hubCommand("hub setup"))
+		return nil
+	}
 	next := "check that nodes may have each of its `columns`, say who gets which rows"
 	switch {
 	case c.flags.Bool("all"):

@@ -31,6 +31,8 @@ type Model interface {
 	CreatePublicObjects() error
 	// Run runs one of the user's statements.
 	Run(statement string) error
+	// RunIfWritable is Run, but takes the statement back and fails if a node could then not write to the tables.
+	RunIfWritable(statement string, tables []*schema.Table) error
 	// Inspect compiles one of the user's statements without running it.
 	Inspect(statement string) (engine.Statement, error)
 	Close()

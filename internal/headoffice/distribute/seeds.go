@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -15,6 +16,7 @@ import (
 type Seed struct {
 	Header  txfile.Header
 	Control protocol.Down
+	Terms   *schema.Terms
 
 	incarnation  *ledger.Incarnation
 	distribution *Distribution
@@ -70,6 +72,7 @@ func (d *Distribution) prepareSeeds(subsets *routing.Subsets) {
 	for _, s := range d.seeds {
 		s.distribution = d
 		s.subsets = subsets
+		s.Terms = d.plan.Terms
 		s.Header = txfile.Header{
 			Address:  s.incarnation.Address(d.state.Hub),
 			Version:  txfile.Version,

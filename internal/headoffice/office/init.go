@@ -30,6 +30,8 @@ type InitReport struct {
 	Framework string `json:"framework"`
 	// Gaps says what the application will miss at nodes, and the remedy.
 	Gaps []string `json:"gaps"`
+	// Branch is set if the database is a node, so that the rules are a branch's.
+	Branch bool `json:"branch,omitempty"`
 }
 
 // Init reads a database, and writes a commented satchel.yaml that sends the chosen
@@ -43,7 +45,7 @@ func Init(ctx context.Context, database, config string, options Options, choice 
 	if err := createRules(config, first.Text); err != nil {
 		return InitReport{}, err
 	}
-	return InitReport{Framework: first.Framework, Gaps: first.Gaps}, nil
+	return InitReport{Framework: first.Framework, Gaps: first.Gaps, Branch: first.Branch}, nil
 }
 
 func draftRules(
@@ -63,12 +65,19 @@ func draftRules(
 	if err != nil {
 		return first, err
 	}
-	if len(described.Tables) == 0 {
+	above, err := engine.AboveOf(tx)
+	if err != nil {
+		return first, err
+	}
+	if len(described.Tables) == 0 && above == nil {
 		return first, errors.New("the database has no tables; create the application's schema first")
 	}
 	written, err := databaseSetting(database, config, options.Warn)
 	if err != nil {
 		return first, err
+	}
+	if above != nil {
+		return draftBranchRules(above, rules.Escape(written), choice)
 	}
 	return starter.Write(described, tx, rules.Escape(written), choice)
 }

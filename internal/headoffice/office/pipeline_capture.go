@@ -24,8 +24,8 @@ func (s *store) readInstalled(ctx context.Context) (p *plan.Plan, state *ledger.
 			return err
 		}
 		state = v.state
-		whole = fingerprint == v.state.Fingerprint
 		p, err = v.plan()
+		whole = err == nil && fingerprint == v.state.Fingerprint && p.Terms != nil
 		return err
 	})
 	return p, state, whole, err
@@ -44,6 +44,10 @@ func (pl *pipeline) repairCapture(ctx context.Context) (*plan.Plan, error) {
 	}
 	var lapsed []string
 	err = pl.store.transact(ctx, engine.ReadWrite, func(v *view) (err error) {
+		if p.Branch != nil {
+			p, err = pl.followAbove(v, p)
+			return err
+		}
 		lapsed, err = pl.reinstallCapture(v, p)
 		return err
 	})
@@ -84,6 +88,7 @@ func (pl *pipeline) reinstallCapture(v *view, p *plan.Plan) (lapsed []string, er
 	if err := renewBlocks(v.ledger, p, lapsed, pl.options.Warn); err != nil {
 		return nil, err
 	}
+	p.RecordTerms(pl.store.db.Dialect())
 	v.state.Stale = append(v.state.Stale, lapsed...)
 	return lapsed, saveInstalled(v.ledger, v.state, p)
 }

@@ -62,13 +62,14 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 	if err != nil {
 		return report, p, err
 	}
-	if report.First && len(ins.rules.Tables)+len(ins.rules.Requests) == 0 {
-		return report, p, &rules.Error{Path: ins.rules.Path, Message: noTables}
+	if err := ins.checkRole(l, options, report.First); err != nil {
+		return report, p, err
 	}
 	in, err := ins.migrate(l, options, tool)
 	if err != nil {
 		return report, p, err
 	}
+	in.Unedited = state.Rules == ins.rules.Digest()
 	report.Renamed = in.Renames[in.Stated:]
 	p, warnings, err := plan.Bind(l.Tx, in)
 	if err != nil {
@@ -106,6 +107,21 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 	warn := func(err error) { report.Warnings = append(report.Warnings, err.Error()) }
 	err = ins.save(l, state, p, in, warn)
 	return report, p, err
+}
+
+// checkRole refuses what does not suit a hub at the top, or a branch. first says that the database was no hub before.
+func (ins *installer) checkRole(l ledger.Ledger, options SetupOptions, first bool) error {
+	above, err := engine.AboveOf(l.Tx)
+	if err != nil {
+		return err
+	}
+	if above != nil {
+		return checkBranchSetup(ins.rules, above, options)
+	}
+	if first && len(ins.rules.Tables)+len(ins.rules.Requests) == 0 {
+		return &rules.Error{Path: ins.rules.Path, Message: noTables}
+	}
+	return nil
 }
 
 // migrate runs the migration script, and returns all that plan.Bind must know of how the schema has changed.

@@ -20,13 +20,17 @@ func (b *binder) advise() {
 			"grant a role that makes backups pg_read_all_data, or Satchel's role", strings.Join(b.db.Readers, ", "))
 	}
 	b.adviseDefaults()
+	b.adviseLists()
+	b.adviseWrites()
+	b.adviseRouting()
+}
+
+func (b *binder) adviseLists() {
 	for _, list := range b.lists {
 		if !list.used {
 			b.warn("no rule uses list %s; name it in a `send`, or remove it", list.name)
 		}
 	}
-	b.adviseWrites()
-	b.adviseRouting()
 }
 
 // adviseWrites warns of the ways in which a node's writes may be rejected, or may fail at the node.

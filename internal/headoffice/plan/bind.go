@@ -34,6 +34,8 @@ type Input struct {
 	Lapsed []string
 	// SkipsFailingRows is set if the caller calls Plan.MarkFailingTables later.
 	SkipsFailingRows bool
+	// Unedited is set if Rules are those of the last `hub setup`.
+	Unedited bool
 	// Dialect is the dialect of the hub's SQL.
 	Dialect sqltext.Dialect
 	// Extend registers the functions and collations that nodes have. It may be nil.
@@ -47,23 +49,20 @@ type Input struct {
 // queries, so the caller rolls tx back on an error; otherwise it goes on to
 // Install, and fills them.
 func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
+	above, err := engine.AboveOf(tx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if above != nil {
+		return setUpBranch(tx, in, above)
+	}
 	db, err := formRules{in.Rules}.describe(tx)
 	if err != nil {
 		return nil, nil, err
 	}
-	b := &binder{
-		input:    in,
-		previous: cmp.Or(in.Previous, &Plan{Node: &schema.NodeSchema{}}),
-		tx:       tx,
-		db:       db,
-		syntax:   tx.Syntax(),
-		dialect:  in.Dialect,
-		faults:   rules.Faults{Path: in.Rules.Path},
-	}
+	b := newBinder(tx, in, db)
 	b.file, b.localEntries = splitLocal(in.Rules)
-	b.plan = &Plan{LastTable: b.previous.LastTable, Fresh: true}
-	// A pass reports all the faults that it finds. Each builds on those before it, so none runs after a fault.
-	passes := []func(){
+	return b.run([]func(){
 		b.findTables,
 		b.refuseNullKeys,
 		b.findLocalTables,
@@ -76,7 +75,26 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 		b.findMisfits,
 		b.recordUnlistedTables,
 		b.advise,
+	})
+}
+
+func newBinder(tx engine.Tx, in Input, db *schema.Database) *binder {
+	previous := cmp.Or(in.Previous, &Plan{Node: &schema.NodeSchema{}})
+	return &binder{
+		input:    in,
+		previous: previous,
+		tx:       tx,
+		db:       db,
+		syntax:   tx.Syntax(),
+		dialect:  in.Dialect,
+		plan:     &Plan{LastTable: previous.LastTable, Fresh: true},
+		faults:   rules.Faults{Path: in.Rules.Path},
 	}
+}
+
+// run makes the plan. A pass reports all the faults that it finds. Each builds on those before it, so none runs
+// after a fault.
+func (b *binder) run(passes []func()) (*Plan, []string, error) {
 	for _, pass := range passes {
 		pass()
 		if b.failure != nil {
@@ -86,6 +104,7 @@ func Bind(tx engine.Tx, in Input) (*Plan, []string, error) {
 			return nil, nil, err
 		}
 	}
+	b.plan.RecordTerms(b.dialect)
 	return b.plan, b.warnings, nil
 }
 
@@ -99,6 +118,8 @@ type binder struct {
 	localEntries []rules.Table
 	// previous is the installed plan, or an empty one.
 	previous *Plan
+	// above is nil except at a branch.
+	above *engine.Upstream
 
 	tx      engine.Tx
 	db      *schema.Database

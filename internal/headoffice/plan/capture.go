@@ -26,7 +26,9 @@ func (t *Table) CapturedWithSums() engine.Captured {
 func (p *Plan) Capture() engine.Capture {
 	capture := engine.Capture{Watched: p.Watched}
 	for _, t := range p.Tables {
-		capture.Tables = append(capture.Tables, t.CapturedWithSums())
+		captured := t.CapturedWithSums()
+		captured.Leased = captured.Leased && p.Depth == 0 // a branch's applications take keys from its node's blocks
+		capture.Tables = append(capture.Tables, captured)
 	}
 	return capture
 }

@@ -20,13 +20,7 @@ func isName(t sqltext.Token) bool { return t.Kind == sqltext.Word || t.Kind == s
 // visitNames calls visit for each token that names a column, in an expression over one row of t. For a token
 // that names the table itself, it passes the column -1.
 func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqltext.Token, column int)) {
-	solid := []*sqltext.Token{{}} // an empty token at each end gives every real one two neighbours
-	for i := range tokens {
-		if tokens[i].Kind != sqltext.Space {
-			solid = append(solid, &tokens[i])
-		}
-	}
-	solid = append(solid, &sqltext.Token{})
+	solid := solidTokens(tokens)
 	cases := 0 // END may name a column where no CASE is open
 	for i := 1; i < len(solid)-1; i++ {
 		before, token, after := solid[i-1], solid[i], solid[i+1]
@@ -47,6 +41,17 @@ func visitNames(tokens []sqltext.Token, t *schema.Table, visit func(token *sqlte
 			}
 		}
 	}
+}
+
+// solidTokens returns the tokens that are not space. An empty token at each end gives every real one two neighbours.
+func solidTokens(tokens []sqltext.Token) []*sqltext.Token {
+	solid := []*sqltext.Token{{}}
+	for i := range tokens {
+		if tokens[i].Kind != sqltext.Space {
+			solid = append(solid, &tokens[i])
+		}
+	}
+	return append(solid, &sqltext.Token{})
 }
 
 // endsOperand reports whether a token can be the last of an operand, so that no column's name can follow it.

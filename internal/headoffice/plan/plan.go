@@ -40,6 +40,11 @@ type Plan struct {
 	Others []string `json:"Others"`
 	// Depth counts the hubs above this one. It is 0 except at a branch.
 	Depth int `json:"Depth,omitempty"`
+	// Branch is set at a branch.
+	Branch *Branch `json:"Branch,omitempty"`
+	// Terms are what nodes are told beside Node, and TermsDigest changes with them. A plan of format 1 has neither.
+	Terms       *schema.Terms `json:"Terms,omitempty"`
+	TermsDigest uint32        `json:"TermsDigest,omitempty"`
 	// Fresh is set from `hub setup` until the next cycle has moved the rows.
 	Fresh bool `json:"Fresh,omitempty"`
 }

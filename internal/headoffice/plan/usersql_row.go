@@ -64,12 +64,8 @@ func (b *binder) reportNotOfRow(use usage, kind rowExpression, cause error) {
 // inspectRowExpression compiles an expression at the hub. It returns errReadsRows, errVolatile, the database's
 // error, or nil.
 func (b *binder) inspectRowExpression(d *draft, sql string, kind rowExpression) error {
-	tokens := sqltext.WithoutSpace(b.dialect.Tokens(sql))
-	for i, t := range tokens {
-		inTable := b.dialect.AllowsTableAfterIn() && i > 0 && tokens[i-1].Is("IN") && isName(t)
-		if inTable || t.Is("SELECT", "TABLE") {
-			return errReadsRows
-		}
+	if readsRows(b.dialect, sql) {
+		return errReadsRows
 	}
 	probe := b.syntax.ProbeValue
 	if kind == whereClause {
@@ -84,4 +80,16 @@ func (b *binder) inspectRowExpression(d *draft, sql string, kind rowExpression) 
 		return errVolatile
 	}
 	return nil
+}
+
+// readsRows reports whether an expression has a query in it, or names a table.
+func readsRows(dialect sqltext.Dialect, sql string) bool {
+	tokens := sqltext.WithoutSpace(dialect.Tokens(sql))
+	for i, t := range tokens {
+		inTable := dialect.AllowsTableAfterIn() && i > 0 && tokens[i-1].Is("IN") && isName(t)
+		if inTable || t.Is("SELECT", "TABLE") {
+			return true
+		}
+	}
+	return false
 }

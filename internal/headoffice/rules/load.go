@@ -127,7 +127,7 @@ func (r *reader) readRoot(root *yamlNode) *File {
 	if f.Mirror != "" && f.Mirror == f.Mailbox {
 		r.faults.Add(mirrorLine, "mirror is the mailbox itself; name a folder or a bucket that outlives this machine")
 	}
-	f.Tables = r.readTables(tables, defaults)
+	f.Tables, f.Defaults = r.readTables(tables, defaults)
 	if f.Database == "" && r.faults.Err() == nil {
 		r.faults.Add(0, "the file names no database; "+
 			"add `database: FILE`, or start anew with `satchel hub init DATABASE`")

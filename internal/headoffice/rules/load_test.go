@@ -76,6 +76,11 @@ func pair(name, value string, line int) []rules.Entry[string] {
 	return []rules.Entry[string]{{Name: name, Value: value, Line: line}}
 }
 
+// noDefaults is the Defaults of a file without that key.
+var noDefaults = rules.Table{
+	Send: []rules.Rule{{Accept: rules.All}}, Accept: rules.At[rules.Accept]{Value: rules.All}, Bits: 32,
+}
+
 func TestEveryKey(t *testing.T) {
 	t.Chdir(t.TempDir())
 	database, _ := filepath.Abs("data/hub.db")
@@ -84,7 +89,8 @@ func TestEveryKey(t *testing.T) {
 		Path: "satchel.yaml", Database: database, Mailbox: "s3://bucket/files",
 		URLs:   []string{"https://hub.example.com"},
 		Cycles: "*/5 * * * *", Retain: 14 * 24 * time.Hour, BeforeCycle: "echo ${UNSET_HERE}", AfterCycle: "./done",
-		Lists: pair("zones", "SELECT login, zone\nFROM staff", 8),
+		Lists:    pair("zones", "SELECT login, zone\nFROM staff", 8),
+		Defaults: noDefaults,
 		Tables: []rules.Table{{
 			Name: "shop", Line: 12,
 			Send: []rules.Rule{
@@ -101,6 +107,7 @@ func TestEveryKey(t *testing.T) {
 				{Name: "*", Value: rules.Merge{Rule: "sql", SQL: "max(:hub, :incoming)"}, Line: 21},
 			},
 			Check: text("stock >= 0", 22), Pause: true, Bits: 64, Renumber: rules.At[bool]{Value: true, Line: 24},
+			IDsLine: 24,
 			Instead: pair("delete", "UPDATE shop SET open = 0 WHERE id = :old.id", 25),
 			As:      text("store", 26), Rename: pair("stock", "units", 27), Compute: pair("label", "upper(name)", 28),
 		}, {
@@ -149,7 +156,7 @@ func TestLoadFindsPathsFromTheFile(t *testing.T) {
 	}
 	same(t, file, &rules.File{
 		Path: path, Database: filepath.Join(dir, "a.db"), Mailbox: filepath.Join(dir, "mailbox"),
-		Cycles: rules.OnChange, Retain: 30 * 24 * time.Hour, NodeSQL: text("SELECT 1;\n", 2),
+		Cycles: rules.OnChange, Retain: 30 * 24 * time.Hour, NodeSQL: text("SELECT 1;\n", 2), Defaults: noDefaults,
 	})
 }
 

@@ -28,6 +28,8 @@ type File struct {
 	Lists    []List
 	Tables   []Table
 	Requests []Request
+	// Defaults is the entry of a table that states nothing, and is sent to all unless `defaults` says otherwise.
+	Defaults Table
 	// NodeSQL is the content of the node_sql file.
 	NodeSQL At[string]
 	// NodeSQLite is the N of `node_sqlite: 3.N`, or 0.
@@ -99,6 +101,9 @@ type Table struct {
 	Rename  []Entry[string] `json:"Rename"`
 	Compute []Entry[string] `json:"Compute"`
 	Query   At[string]      `json:"Query"`
+	// Writable and IDsLine serve only to check a branch's rules: Readonly and the fields above have what they say.
+	Writable []Column `json:"-"`
+	IDsLine  int      `json:"-"`
 	// Inherited holds the lines of what came from `defaults`. A column named
 	// there need not be in every table.
 	Inherited map[int]bool `json:"Inherited"`

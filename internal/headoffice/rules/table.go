@@ -10,19 +10,22 @@ import (
 	"github.com/satchel/satchel/internal/model/schema"
 )
 
-// readTables reads each entry of `tables` on top of the defaults.
-func (r *reader) readTables(all, defaults entry) []Table {
+// readTables reads each entry of `tables` on top of the defaults. It also returns the File's Defaults.
+func (r *reader) readTables(all, defaults entry) (tables []Table, base Table) {
 	base, defaultSend := r.readDefaults(defaults)
 	if int64(defaults.Value.size)*int64(len(all.Value.entries)) > maxExpandedBytes {
 		r.faults.Add(defaults.Line, "written out for each table, `defaults` is over %d MiB; "+
 			"keep there only what most tables need", maxExpandedBytes>>20)
-		return nil
+		return nil, base
 	}
-	var tables []Table
 	for _, e := range readNamed(r, all, func(e entry) *yamlNode { return e.Value }) {
 		tables = append(tables, r.readTable(e, base, defaultSend))
 	}
-	return tables
+	base.Line = defaults.Line
+	if !defaultSend {
+		base.Send = []Rule{{Accept: All}}
+	}
+	return tables, base
 }
 
 // readDefaults returns the table that every entry starts from, and whether `defaults` states `send`.
@@ -118,7 +121,8 @@ func (r *reader) readWritable(t *Table, e entry) {
 		return
 	}
 	others := slices.Clone(t.Columns)
-	for _, name := range r.readNames(e) {
+	t.Writable = r.readNames(e)
+	for _, name := range t.Writable {
 		at := schema.Find(t.Columns, name.Value, func(c Column) string { return c.Value })
 		if at < 0 {
 			r.faults.Add(name.Line, "`writable` names %s, which is not among the table's `columns`; %s",
@@ -300,6 +304,7 @@ func (r *reader) readTogether(e entry) (groups [][]Column) {
 }
 
 func (r *reader) readIDs(t *Table, parent entry) {
+	t.IDsLine = parent.Line
 	r.readKeys(parent, keyReaders{
 		"bits":     func(e entry) { t.Bits = r.readBits(e) },
 		"renumber": func(e entry) { t.Renumber = r.readFlag(e) },

@@ -69,6 +69,8 @@ type File struct {
 	Framework string
 	// Gaps says what the application will miss at nodes, and the remedy, in a sentence or two each.
 	Gaps []string
+	// Branch is set for the rules of a branch.
+	Branch bool
 }
 
 // Write returns commented rules that send the chosen tables to all nodes. The other tables stand commented out

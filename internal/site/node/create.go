@@ -19,6 +19,7 @@ type Seed struct {
 	// Header and Control are those of the refresh that would bring the same rows.
 	Header  txfile.Header
 	Control protocol.Down
+	Terms   *schema.Terms
 	Key     txfile.Key
 	// URLs are the hub's addresses.
 	URLs []string
@@ -68,6 +69,9 @@ func (n *Node) installSeed(seed Seed) error {
 		return err
 	}
 	if err := n.setSchema(seed.Control.Schema); err != nil {
+		return err
+	}
+	if err := n.keepTerms(seed.Terms); err != nil {
 		return err
 	}
 	if err := n.leases.add(&seed.Control); err != nil {

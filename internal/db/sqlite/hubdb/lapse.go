@@ -34,6 +34,8 @@ func (tx *transaction) Fingerprint() (string, error) {
 		case row[2] != "table":
 		case isLog(name):
 			queries = append(queries, countSentinel(name))
+		case name == "satchel_node":
+			queries = append(queries, selectSchemaAndTerms)
 		case name == "satchel_watched":
 			queries = append(queries, "SELECT id || name FROM satchel_watched")
 		case name == "satchel_installed":

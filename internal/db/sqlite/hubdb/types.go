@@ -33,6 +33,9 @@ func (db *database) Canonical(c *schema.Column, v any) (any, error) {
 	if f, ok := v.(float64); ok && math.IsNaN(f) {
 		return nil, cannotHold(c, v) // SQLite would store NULL
 	}
+	if v != nil && c.Form.Family != "" { // the column is a branch's, under a PostgreSQL hub
+		v = c.InForm(v)
+	}
 	stored := c.Affinity.Convert(v)
 	var class value.Affinity
 	switch stored.(type) {
@@ -58,5 +61,8 @@ func cannotHold(c *schema.Column, v any) error {
 }
 
 func (db *database) Compare(c *schema.Column, a, b any) (int, error) {
+	if c.Decimal {
+		a, b = value.Numeric.Convert(a), value.Numeric.Convert(b)
+	}
 	return c.Kind().Compare(a, b), nil
 }
