@@ -29,7 +29,7 @@ func CatchUp(ctx context.Context, c Config, names []string) error {
 	}
 	l := ledger.Ledger{Tx: tx}
 	d := &Distribution{
-		config: c, plan: c.Plan, ledger: l, outbox: newOutbox(c.Plan), merger: newMerger(l),
+		config: c, plan: c.Plan, ledger: l, outbox: newOutbox(c.Plan), merger: newMerger(l), copier: newCopier(l),
 		record: &ledger.CycleRecord{}, // it is not stored
 	}
 	defer d.Close()
