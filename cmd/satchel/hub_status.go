@@ -13,7 +13,7 @@ func init() {
 	register(command{
 		name:    "hub status",
 		summary: "Show where each node stands",
-		about: `CONTACT is when a cycle last found a file from the node, and CYCLE the last that it
+		about: `CONTACT is when the hub last heard from the node, and CYCLE the last cycle that it
 is known to have applied: it tells the hub one sync later. LAG counts the files sent
 to it since; BACKLOG, its files that wait for a cycle. KEYS is the fewest that it has
 in hand for any table. RELEASE is the Satchel that it runs.`,

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -14,7 +15,28 @@ import (
 
 // keepStranded stores, as rejects, the transactions of a stranded upload that the hub has not had.
 func (in *intake) keepStranded() error {
-	return in.eachTransaction(in.keepStrandedTransaction)
+	isRerun := false
+	return in.eachTransaction(func(tx *Transaction) (err error) {
+		isRerun, err = in.followCalls(tx, isRerun)
+		if isRerun || err != nil {
+			return err
+		}
+		return in.keepStrandedTransaction(tx)
+	})
+}
+
+// followCalls reports whether a transaction, and those after it, belong to a request of the hub's that the node has
+// run again and answered. isRerun is the answer for the transaction before.
+func (in *intake) followCalls(tx *Transaction, isRerun bool) (bool, error) {
+	report, err := firstReport(tx)
+	if report == nil || err != nil {
+		return isRerun, err
+	}
+	if report.Running == nil {
+		return isRerun && report.Result == nil, nil
+	}
+	state, err := in.ledger.Requests().CallState(in.work.node.Name, *report.Running)
+	return state != "" && state != protocol.Pending, err
 }
 
 // strandedCause says why the work in a stranded upload is a reject.

@@ -220,3 +220,22 @@ func TestDeliveredWorkOutlivesANewKeyThatIsNeverFetched(t *testing.T) {
 	f.Cycle()
 	f.Expect("a open fork")
 }
+
+func TestAStrandedRunOfARequestThatWasRunAgainIsNoReject(t *testing.T) {
+	t.Parallel()
+	f := lending(t, fleettest.SQLite, lendingRules+lendingRequests)
+	cloneNode(f, "a", "backup")
+	_, err := f.Hub.Nodes.Request(t.Context(), "a", "remind", map[string]any{"note": "once"})
+	f.Must(err)
+	f.Cycle()
+	f.Sync("a")
+	f.Node("a").Write("INSERT INTO loan VALUES (1, 1, 'after the request')")
+	f.Sync("a")
+	deliver := holdBackUploads(f)
+	cloneNode(f, "backup", "a")
+	f.Settle(1)
+	deliver()
+	f.Settle(5)
+	approveAll(f, "a open fork")
+	f.HQ.Expect("SELECT note FROM loan ORDER BY note", "after the request", "once")
+}
