@@ -18,6 +18,7 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/site/node"
 	"github.com/satchel/satchel/sequence"
@@ -40,6 +41,10 @@ var (
 	ErrNoKeys = sequence.ErrNoKeys
 	// ErrSchema says that the node's schema is not one that the hub's changes fit.
 	ErrSchema = node.ErrSchema
+	// ErrNotNode says that a database has not joined a hub, or that its join was cut off.
+	ErrNotNode = node.ErrNotNode
+	// ErrBusy says that another connection has kept the database locked for too long.
+	ErrBusy = engine.ErrTransient
 )
 
 var errClosed = fmt.Errorf("the node is closed: %w", fs.ErrClosed)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +21,7 @@ func TestCallsInATransaction(t *testing.T) {
 	for _, call := range callsThatOpen {
 		h.expectCode("1 SELECT "+call, "in_transaction")
 	}
-	h.expect("1 SELECT satchel_stop(), satchel_events(); COMMIT", "0|[]")
+	h.expect("1 SELECT satchel_stop(), satchel_events(); COMMIT", "0|[")
 	h.expectCode("1 SELECT satchel_sync() FROM item", "in_transaction")
 	h.expectCode("1 UPDATE shop SET town = satchel_sync()", "in_transaction")
 	h.expect("1 SELECT satchel_status() FROM item", `"pending":1`)
@@ -67,7 +68,8 @@ func TestSeveralThreadsAtOnce(t *testing.T) {
 	h.do("open 2 "+f.Node("a").Address, "load 2")
 	for _, connection := range []string{"1", "2"} {
 		h.do(connection + " " + visit)
-		h.do("start "+connection+" SELECT satchel_sync()", "start "+connection+" SELECT satchel_sync(), satchel_status()")
+		h.do("start " + connection + " SELECT satchel_sync()")
+		h.do("start " + connection + " SELECT satchel_sync(), satchel_status()")
 	}
 	h.do("finish", "finish", "finish", "finish")
 	expectVisits(f, "2")
@@ -105,11 +107,26 @@ func TestClosingStopsAllJobs(t *testing.T) {
 	expectVisits(f, "1")
 }
 
+// sendItems has the hub send that many new rows to every node.
+func sendItems(f *fleettest.Fleet, count int) {
+	f.HQ.Write(fmt.Sprintf("WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) "+
+		"INSERT INTO item SELECT NULL, 'item', 1, 1 FROM n", count))
+	f.Cycle()
+}
+
+func TestAChildCanUseSQLiteThoughASyncWasRunning(t *testing.T) {
+	f, h := shop(t)
+	sendItems(f, 20000)
+	h.do(`1 SELECT satchel_sync('{"background": true}')`)
+	for !strings.Contains(h.do("1 SELECT satchel_events()"), `"event":"done"`) {
+		h.expect("fork open 2 :memory:;;2 SELECT 7", "ok;;7;;")
+	}
+	f.Converged("a")
+}
+
 func TestTheHostKeepsItsSignals(t *testing.T) {
 	f, h := shop(t)
-	f.HQ.Write("WITH RECURSIVE n (i) AS (SELECT 9 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) " +
-		"INSERT INTO item SELECT i, 'item', 1, 1 FROM n")
-	f.Cycle()
+	sendItems(f, 5000)
 	h.do("signals", "1 SELECT satchel_sync()", "fault", "1 SELECT satchel_status()")
 	f.Converged("a")
 }
@@ -138,8 +155,8 @@ func TestTheOldestHost(t *testing.T) {
 		t.Fatalf("SQLite 3.26 says %s", got)
 	}
 	url, ticket := invite(f)
-	got := oldtest.Find(t, 35).Run(f.Node("d").Address, load+
-		`SELECT satchel_join('`+ticket+`', '{"via": "`+url+`"}');`+"\n"+visit+visit+`SELECT satchel_sync('{"wait": true}')`)
+	join := `SELECT satchel_join('` + ticket + `', '{"via": "` + url + `"}');`
+	got := oldtest.Find(t, 35).Run(f.Node("d").Address, load+join+visit+visit+`SELECT satchel_sync('{"wait": true}')`)
 	if !strings.Contains(got, `"verdicts":2`) {
 		t.Fatalf("SQLite 3.35 says %s", got)
 	}

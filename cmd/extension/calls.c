@@ -67,13 +67,13 @@ static const char *find_obstacle(const struct function *f, struct connection *c)
 	}
 	if (!f->opens) return NULL;
 	const char *path = host->db_filename(c->db, "main");
-	if (!path || !*path) return FAILURE(SATCHEL_NO_FILE, "the database is in memory or temporary, and a node is a file");
+	if (!path || !*path) return FAILURE(SATCHEL_NO_FILE, "a node is a file, and this database is temporary");
 	if (host->db_readonly(c->db, "main") == 1) return FAILURE(SATCHEL_READ_ONLY, "open the database for writing");
 	if (host->txn_state(c->db, NULL) > f->most_state) {
-		return FAILURE(SATCHEL_IN_TRANSACTION, "commit or roll back first, and finish or reset any statement that reads");
+		return FAILURE(SATCHEL_IN_TRANSACTION, "commit or roll back first, and finish or reset any SELECT");
 	}
 	if (!uses_default_vfs(c->db)) {
-		return FAILURE(SATCHEL_HOST, "Satchel opens the database through the default VFS, and this connection has another");
+		return FAILURE(SATCHEL_HOST, "Satchel uses the default VFS, and this connection has another");
 	}
 	if (locks_exclusively(c->db)) {
 		return FAILURE(SATCHEL_BUSY, "with PRAGMA locking_mode = EXCLUSIVE, this connection keeps Satchel's out");
@@ -100,6 +100,7 @@ static void answer(sqlite3_context *context, int count, sqlite3_value **args) {
 	struct call call = {.connection = c, .function = b->function->name + strlen(PREFIX)};
 	for (int i = 0; i < count; i++) call.args[i] = (const char *)host->value_text(args[i]);
 
+	guard_forks();
 	hold_signals(c);
 	if (!c->session) c->session = satchelOpenSession((char *)host->db_filename(c->db, "main"));
 	satchelAnswer(c->session, &call);

@@ -110,6 +110,6 @@ func TestSatchelHasTheHostsFunctionsAndCollations(t *testing.T) {
 	f.HQ.Write("UPDATE item SET name = 'rye' WHERE id = 1")
 	f.Cycle()
 	h.expect("1 SELECT satchel_sync()", `"packed":2`, `"changes":1`)
-	h.expect("1 SELECT id FROM item INDEXED BY own WHERE shout(name) COLLATE backwards = 'rye!'; PRAGMA integrity_check",
-		"1|ok")
+	h.expect("1 SELECT id FROM item INDEXED BY own WHERE shout(name) COLLATE backwards = 'rye!'", "1")
+	h.expect("1 PRAGMA integrity_check", "ok")
 }

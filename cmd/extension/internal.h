@@ -39,6 +39,8 @@ int register_calls(sqlite3 *db);
 void keep_loaded(const void *address);
 // is_forked reports whether this is a child of the process that loaded the library. It has no Go runtime.
 int is_forked(void);
+// guard_forks keeps a fork from leaving SQLite locked in the child by a thread of Go's.
+void guard_forks(void);
 // hold_signals keeps the host's handlers off this thread, until release_signals.
 void hold_signals(struct connection *c);
 void release_signals(struct connection *c);

@@ -24,8 +24,9 @@ func TestEveryCommitIsMarked(t *testing.T) {
 		"a second load":    {"1 BEGIN; #\nload 1\n1 # COMMIT; #", "2 1"},
 		"an old statement": {"open 3 @\nkeep 3 #\nstep\nreset\nload 3\nstep\nreset\nstep\nreset", "1 1 1"},
 		"a commit that fails": {
-			"1 PRAGMA foreign_keys = ON; BEGIN; PRAGMA defer_foreign_keys = ON; INSERT INTO line VALUES (7, 7, 1, 1)\n" +
-				"!1 COMMIT\n1 INSERT INTO visit VALUES (7, 11, 'late'); COMMIT; #", "2 1",
+			"1 PRAGMA foreign_keys = ON; BEGIN; PRAGMA defer_foreign_keys = ON\n" +
+				"1 INSERT INTO line VALUES (7, 7, 1, 1)\n!1 COMMIT\n1 INSERT INTO visit VALUES (7, 11, ''); COMMIT; #",
+			"2 1",
 		},
 		"an attached node": {
 			"open 3 @-own\nload 3\n3 CREATE TABLE t (x); ATTACH '@' AS node; # # BEGIN; #\n" +

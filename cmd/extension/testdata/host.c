@@ -108,6 +108,7 @@ static char *run_in_child(char *commands) {
 	int ends[2];
 	if (pipe(ends) != 0) return outcome("no pipe");
 	if (fork() == 0) {
+		alarm(20); // a child that hangs must not outlive its test
 		for (char *next; commands; commands = next) {
 			if ((next = strstr(commands, ";;"))) *next = 0, next += 2;
 			dprintf(ends[1], "%s;;", run(commands));
@@ -118,8 +119,9 @@ static char *run_in_child(char *commands) {
 	int status;
 	wait(&status);
 	char answers[4096] = "";
-	return status == 0 && read(ends[0], answers, sizeof answers - 1) > 0 ? sqlite3_mprintf("%s", answers)
-		: outcome("the child has failed");
+	int answered = status == 0 && read(ends[0], answers, sizeof answers - 1) > 0;
+	close(ends[0]);
+	return answered ? sqlite3_mprintf("%s", answers) : outcome("the child has failed");
 }
 
 static char *run_timed(char *line) {

@@ -11,8 +11,13 @@ import (
 // addFunctions registers the functions that common builds of SQLite have and this
 // one lacks, so that an application's triggers and checks run for Satchel too.
 func addFunctions(conn *sqlite3.SQLiteConn) error {
-	if err := conn.RegisterFunc("soundex", soundex, true); err != nil {
-		return err
+	if !canCall(conn, "soundex('')") {
+		if err := conn.RegisterFunc("soundex", soundex, true); err != nil {
+			return err
+		}
+	}
+	if canCall(conn, "sqrt(1)") {
+		return nil
 	}
 	return addMath(conn)
 }

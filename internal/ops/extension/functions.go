@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/client"
+	"github.com/satchel/satchel/internal/system/disk"
 )
 
 // functions has the SQL functions. Each returns an int64, or what is to be JSON.
@@ -50,7 +51,7 @@ func makePrivateIfEmpty(path string) error {
 	if info.Size() > 0 {
 		return nil
 	}
-	return os.Chmod(path, 0o600)
+	return disk.MakePrivate(path)
 }
 
 func (s *Session) sync(call Call) (any, error) {

@@ -51,7 +51,7 @@ func ensureFile(path string, adopt bool) error {
 // prepare loads a join that was cut off, or begins a new one.
 func (n *Node) prepare(ctx context.Context, adopt bool) error {
 	err := n.loadAndUpgrade(ctx)
-	if errors.Is(err, errNotNode) {
+	if errors.Is(err, ErrNotNode) {
 		return n.installToJoin(ctx, adopt)
 	}
 	if err != nil {

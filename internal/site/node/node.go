@@ -28,8 +28,8 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// errNotNode says that a database has no node in it.
-var errNotNode = errors.New("it is not a Satchel node; make one with `satchel node add` at the hub, or `satchel join`")
+// ErrNotNode says that a database has no node in it.
+var ErrNotNode = errors.New("it is not a Satchel node; make one with `satchel node add` at the hub, or `satchel join`")
 
 // ErrSchema says that the node's schema is one that Satchel cannot work with.
 var ErrSchema = store.ErrSchema
@@ -85,9 +85,18 @@ func (n *Node) loadJoined() error {
 		return err
 	}
 	if !n.Granted() {
-		return errors.New("its join was cut off; run `satchel join` again with the same ticket")
+		return unfinishedJoinError{}
 	}
 	return nil
+}
+
+// unfinishedJoinError is the ErrNotNode of a database that has begun to join.
+type unfinishedJoinError struct{}
+
+func (unfinishedJoinError) Is(target error) bool { return target == ErrNotNode }
+
+func (unfinishedJoinError) Error() string {
+	return "its join was cut off; run `satchel join` again with the same ticket"
 }
 
 // connect returns a Node that has not loaded its state. The database need not be a node yet.

@@ -74,7 +74,7 @@ func (n *Node) load() error {
 		return err
 	}
 	if !installed {
-		return errNotNode
+		return ErrNotNode
 	}
 	s := &state{}
 	stored, err := n.readDocument(stateDocument, s)

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -33,6 +34,8 @@ struct file {
 	int descriptor, writable;
 	// users counts SQLite's opens that it has not closed. At 0, the file waits for others' locks to end.
 	int users;
+	// guard is the descriptor of take_guard, or -1.
+	int guard;
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -73,7 +76,7 @@ static int open_new(const char *path, int flags, int mode) {
 		errno = ENOMEM;
 		return -1;
 	}
-	*f = (struct file){files, s.st_dev, s.st_ino, descriptor, writable, 1};
+	*f = (struct file){files, s.st_dev, s.st_ino, descriptor, writable, 1, -1};
 	files = f;
 	return descriptor;
 }
@@ -99,14 +102,26 @@ static int open_file(const char *path, int flags, int mode) {
 	return descriptor;
 }
 
-// may_close reports whether closing the file would end nobody's lock. The lock that it takes to find out
-// keeps that true until the file is closed.
-static int may_close(const struct file *f) {
+static int is_locked(const struct file *f) {
+	struct flock found = {.l_type = F_WRLCK};
+	return fcntl(f->descriptor, F_OFD_GETLK, &found) == 0 && found.l_type != F_UNLCK;
+}
+
+// take_guard keeps everybody from locking the file until its guard is closed, and reports false if somebody
+// has. The guard is opened anew: a child that is about to exec may share the file's own description, and
+// would keep that locked. A file that cannot be written goes unguarded.
+static int take_guard(struct file *f) {
+	char path[32];
+	snprintf(path, sizeof path, "/proc/self/fd/%d", f->descriptor);
+	if (f->guard < 0) f->guard = open(path, O_RDWR | O_CLOEXEC);
+	return f->guard < 0 || fcntl(f->guard, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 || errno != EAGAIN;
+}
+
+// may_close reports whether the file can be closed without ending a lock that matters.
+static int may_close(struct file *f) {
 	struct stat s;
-	if (fstat(f->descriptor, &s) != 0 || s.st_nlink == 0) return 1;
-	struct flock all = {.l_type = F_WRLCK};
-	if (!f->writable) return fcntl(f->descriptor, F_OFD_GETLK, &all) != 0 || all.l_type == F_UNLCK;
-	return fcntl(f->descriptor, F_OFD_SETLK, &all) == 0 || (errno != EAGAIN && errno != EACCES);
+	if (fstat(f->descriptor, &s) == 0 && s.st_nlink == 0) return 1;
+	return !is_locked(f) && take_guard(f);
 }
 
 static void close_unused(void) {
@@ -116,6 +131,7 @@ static void close_unused(void) {
 			continue;
 		}
 		close(f->descriptor);
+		if (f->guard >= 0) close(f->guard);
 		*link = f->next;
 		free(f);
 	}

@@ -1,4 +1,0 @@
-package node
-
-// ErrNotNode says that a database has no node in it.
-var ErrNotNode = errNotNode
