@@ -74,6 +74,7 @@ func installC(t *testing.T) *application {
 	cc := a.find("cc", "probe.c", "-lsqlite3")
 	a.run(cc, "-Wall", "-Werror", "-I", a.source("."), "-o", "example", a.source("c/example.c"), "-lsqlite3")
 	a.linkLibrary()
+	a.interpreter = []string{"sh", "-c", cc + ` -Wall -Werror -o start "$0" -lsqlite3 && ./start "$1"`}
 	a.example = []string{"./example", "./satchel.so"}
 	return a
 }

@@ -24,7 +24,7 @@ func TestLanguages(t *testing.T) {
 		"python": {installPython, "start.py", "check.py"},
 		"node":   {installNode, "start.mjs", "check.js"},
 		"java":   {installJava, "Start.java", ""},
-		"c":      {installC, "", ""},
+		"c":      {installC, "start.c", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -32,7 +32,7 @@ func TestLanguages(t *testing.T) {
 			f := fleettest.New(t, fleettest.SQLite, fleettest.ShopSchema, "")
 			s := &shops{Fleet: f, line: serve(f), app: app}
 			s.surviveAKill()
-			if l.inManual != "" {
+			if app.interpreter != nil {
 				s.startFromTheManual(l.inManual)
 			}
 			if l.check != "" {
@@ -110,8 +110,8 @@ func (s *shops) killOnceTheHubHasTheWork() {
 	s.Await("the work at the hub", func() bool { return s.HQ.Text("SELECT owed FROM shop WHERE id = 11") == "5" })
 }
 
-// startFromTheManual runs the code with that title, which joins as ana.db and moves shop 11 to Bath.
-func (s *shops) startFromTheManual(title string) {
+// codeInManual returns the code with that title, which joins as ana.db and moves shop 11 to Bath.
+func (s *shops) codeInManual(title string) string {
 	page, err := os.ReadFile(filepath.FromSlash("../../../docs/embedding.md"))
 	s.Must(err)
 	block := regexp.MustCompile("(?s)```\\w+ title=" + regexp.QuoteMeta(title) + "\n(.*?)```").FindSubmatch(page)
@@ -121,7 +121,12 @@ func (s *shops) startFromTheManual(title string) {
 	if lines := strings.Count(string(block[1]), "\n"); lines > 10 {
 		s.T.Errorf("%s has %d lines, and the manual promises ten", title, lines)
 	}
-	s.app.write(title, string(block[1]))
+	return string(block[1])
+}
+
+// startFromTheManual runs the code with that title.
+func (s *shops) startFromTheManual(title string) {
+	s.app.write(title, s.codeInManual(title))
 	s.app.run(slices.Concat(s.app.interpreter, []string{title, s.invite("ana")})...)
 	s.HQ.Expect("SELECT town FROM shop WHERE id = 11", "Bath")
 	s.HQ.Write("UPDATE shop SET town = 'York' WHERE id = 11")
