@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel/satchel/internal/system/disk"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -70,6 +71,9 @@ func (s *shops) expectExample(want string, arguments ...string) {
 // surviveAKill has the example join, work offline, die in the middle of a sync, and converge.
 func (s *shops) surviveAKill() {
 	s.expectExample("van", "join", s.invite("van"))
+	if disk.IsOpenToOthers(s.Node("van").Address) {
+		s.T.Error("the node's key is open to other accounts")
+	}
 
 	s.line.down.Store(true)
 	s.HQ.Write("UPDATE shop SET credit = 100 WHERE id = 12", "UPDATE item SET price = 9 WHERE id = 1")
