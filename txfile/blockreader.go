@@ -3,6 +3,7 @@ package txfile
 import (
 	"bytes"
 	"sync"
+	"unsafe"
 )
 
 // blockReader undoes blockWriter. Its input may be forged, so it charges
@@ -24,12 +25,12 @@ type blockReader struct {
 
 var blockReaders = sync.Pool{New: func() any { return new(blockReader) }}
 
-// decodeBlock returns changes that weigh at most budget.
+// decodeBlock returns changes that weigh at most budget. Their values take over the memory of the sections.
 func decodeBlock(parts sections, budget int) ([]Change, error) {
 	b := blockReaders.Get().(*blockReader)
 	defer b.release()
 	b.bits = bitReader{buf: parts[0]}
-	b.text = string(parts[1])
+	b.text = unsafe.String(unsafe.SliceData(parts[1]), len(parts[1]))
 	b.blobs = parts[2]
 	b.weight = 0
 	b.budget = budget

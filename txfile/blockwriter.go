@@ -15,7 +15,8 @@ type blockWriter struct {
 	bits             bitWriter
 	series           seriesWriter
 	text, blobs, out []byte
-	tight            bool // spend more time for fewer bytes
+	long             []insertion // the values that text and blobs lack
+	tight            bool        // spend more time for fewer bytes
 
 	columns []column
 	forms   []form   // of each row of the column at hand
@@ -29,18 +30,29 @@ type blockWriter struct {
 
 var blockWriters = sync.Pool{New: func() any { return new(blockWriter) }}
 
-// maxPooled keeps the space for a huge value out of the pool.
-const maxPooled = 8 << 20
-
 func writeBlock(w io.Writer, shapes []*shape, count, weight int, tight bool) error {
 	b := blockWriters.Get().(*blockWriter)
+	defer b.release()
 	parts := b.encode(shapes, count, tight)
+	if len(b.long) > 0 {
+		return writeLongBlock(w, parts, b.long, weight, tight)
+	}
 	_, err := w.Write(b.frame(parts, weight, tight))
+	return err
+}
+
+// maxPooled keeps the space for a huge change out of the pool.
+const maxPooled = 8 << 20
+
+func (b *blockWriter) release() {
+	b.long = nil
 	if max(cap(b.text), cap(b.blobs)) <= maxPooled {
 		blockWriters.Put(b)
 	}
-	return err
 }
+
+// leastLength returns the length that MaxExpansion asks of a block with that weight, and that size of its sections.
+func leastLength(weight, size int) int { return (max(weight, size) + MaxExpansion - 1) / MaxExpansion }
 
 // sections is a block before compression: its numbers, texts and blobs.
 type sections [3][]byte
@@ -53,8 +65,7 @@ func (b *blockWriter) frame(parts sections, weight int, tight bool) []byte {
 	for _, part := range parts {
 		out = appendSection(out, part, tight)
 	}
-	least := (max(weight, size) + MaxExpansion - 1) / MaxExpansion
-	out = append(out, make([]byte, max(room+least-len(out), 0))...)
+	out = append(out, make([]byte, max(room+leastLength(weight, size)-len(out), 0))...)
 	b.out = out
 	length := binary.AppendUvarint(make([]byte, 0, room), uint64(len(out)-room))
 	out = out[room-len(length):]
@@ -62,7 +73,8 @@ func (b *blockWriter) frame(parts sections, weight int, tight bool) []byte {
 	return out
 }
 
-// encode encodes the count changes that the shapes hold. The result is valid until the next call.
+// encode encodes the count changes that the shapes hold. The result lacks the values in b.long, and is valid
+// until the next call.
 func (b *blockWriter) encode(shapes []*shape, count int, tight bool) sections {
 	b.text, b.blobs, b.columns = b.text[:0], b.blobs[:0], b.columns[:0]
 	b.tight = tight
@@ -156,7 +168,7 @@ func (b *blockWriter) writeValues(f form, c, source column) {
 		for i, row := range b.rows {
 			blob := c.value(row).([]byte)
 			b.ints[i] = int64(len(blob))
-			b.blobs = append(b.blobs, blob...)
+			b.addBlob(blob)
 		}
 		b.series.write(&b.bits, b.ints)
 	case formUUID, formUpperUUID:
@@ -218,7 +230,7 @@ func (b *blockWriter) writeTexts(c column) {
 	b.others = resize(b.others, len(b.words))
 	for i, s := range b.words {
 		b.others[i] = int64(len(s))
-		b.text = append(b.text, s...)
+		b.addText(s)
 	}
 	b.series.write(&b.bits, b.others)
 	if 1 < len(b.words) && len(b.words) < len(b.rows) {

@@ -49,7 +49,8 @@ func (e *Encoder) Write(c Change) error {
 	return nil
 }
 
-// Flush writes the changes held, if any, as one block in one call of Write.
+// Flush writes the changes held, if any, as one block. That takes one call of Write,
+// unless the block has a value of megabytes.
 func (e *Encoder) Flush() error {
 	if e.count == 0 {
 		return e.err

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"github.com/satchel/satchel/internal/system/memory"
 )
 
 // fieldReader reads the fields of a header. After its first error it reads
@@ -19,9 +21,12 @@ func (f *fieldReader) fill(p []byte) {
 	}
 }
 
-func (f *fieldReader) readBytes(n int) (b []byte) {
+func (f *fieldReader) readBytes(n int) []byte { return f.readBytesAfter("", n) }
+
+// readBytesAfter returns a prefix and then the next n bytes.
+func (f *fieldReader) readBytesAfter(prefix string, n int) (b []byte) {
 	if f.err == nil {
-		b, f.err = readBytes(f.r, n)
+		b, f.err = appendBytes([]byte(prefix), f.r, n)
 	}
 	return b
 }
@@ -71,11 +76,16 @@ func readFull(r io.Reader, p []byte) error {
 	return nil
 }
 
-// readBytes reads n bytes, and allocates for a large n only as the bytes arrive.
-func readBytes(r io.Reader, n int) ([]byte, error) {
-	var data []byte
-	for len(data) < n {
-		grown := make([]byte, min(n, max(4<<20, 8*len(data))))
+// appendBytes reads n bytes on to data, and allocates for a large n only as the bytes arrive.
+func appendBytes(data []byte, r io.Reader, n int) ([]byte, error) {
+	const growth = 8
+	for total := len(data) + n; len(data) < total; {
+		size := total
+		for size > max(4<<20, growth*len(data)) { // so the last step starts from an eighth of the total
+			size = (size + growth - 1) / growth
+		}
+		memory.MakeRoom(size)
+		grown := make([]byte, size)
 		copy(grown, data)
 		if err := readFull(r, grown[len(data):]); err != nil {
 			return nil, err

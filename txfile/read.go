@@ -56,34 +56,28 @@ func readBlock(r io.Reader, length uint64) ([]Change, error) {
 	if length > maxBlockSize {
 		return nil, pastLimit("bytes in a block", length, maxBlockSize)
 	}
-	block, err := readBytes(r, int(length))
-	if err != nil {
-		return nil, err
-	}
 	budget := min(length*MaxExpansion, maxBlockSize)
-	rest := bytes.NewBuffer(block)
+	rest := &io.LimitedReader{R: r, N: int64(length)}
 	in := fieldReader{r: rest}
-	take := func(n int) []byte {
-		if in.err == nil && n > rest.Len() {
-			in.err = errCut
-		}
-		return rest.Next(n)
-	}
-	var parts sections
+	var stored [len(sections{})]storedSection
 	room := budget
-	for i := range parts {
-		parts[i] = in.readSection(room, take)
-		if in.err != nil {
-			return nil, in.err
-		}
-		room -= uint64(len(parts[i]))
+	for i := range stored {
+		stored[i] = in.readSection(room)
+		room -= stored[i].size
 	}
-	if len(bytes.TrimLeft(rest.Bytes(), "\x00")) > 0 {
+	padding := in.readBytes(int(rest.N))
+	var parts sections
+	for i := range parts { // only now has the block proved as long as its budget assumes
+		parts[i] = in.decompress(stored[i])
+	}
+	if errors.Is(in.err, errEnd) {
+		return nil, errCut
+	}
+	if in.err != nil {
+		return nil, in.err
+	}
+	if len(bytes.TrimLeft(padding, "\x00")) > 0 {
 		return nil, errMalformed
-	}
-	// Blobs share their section's memory, and must not keep a padded block alive.
-	if len(parts[2]) < len(block)/2 {
-		parts[2] = bytes.Clone(parts[2])
 	}
 	return decodeBlock(parts, int(budget))
 }

@@ -111,7 +111,7 @@ func readHeader(r io.Reader, a Address) (Header, error) {
 	h.Previous.Number = h.Position.Number - h.Previous.Number
 	h.Txs = TxNumber(in.readUvarint())
 	h.Schema = uint32(in.readAtMost(math.MaxUint32, "as the schema version"))
-	h.Control = in.readSection(maxControl(a.Direction), in.readBytes)
+	h.Control = in.decompress(in.readSection(maxControl(a.Direction)))
 	for n := in.readAtMost(MaxSegments, "segments"); n > 0 && in.err == nil; n-- {
 		var s Segment
 		in.fill(s.Key[:])

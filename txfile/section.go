@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/satchel/satchel/internal/system/memory"
 )
 
 const (
@@ -27,11 +29,16 @@ var (
 
 func sharedZstd(level zstd.EncoderLevel, concurrency int) func() *zstd.Encoder {
 	return sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(concurrency),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true),
-			zstd.WithAllLitEntropyCompression(true))
+		e, _ := zstd.NewWriter(nil, zstdOptions(level, concurrency)...)
 		return e
 	})
+}
+
+func zstdOptions(level zstd.EncoderLevel, concurrency int) []zstd.EOption {
+	return []zstd.EOption{
+		zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(concurrency), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(1 << 20), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true),
+	}
 }
 
 // appendSection appends data, compressed if that makes it smaller.
@@ -61,23 +68,35 @@ func appendSection(b, data []byte, tight bool) []byte {
 	return append(append(b, 0), data...)
 }
 
-// readSection reads a section of at most limit bytes. take gives the next bytes of
-// f, and the result may be those very bytes.
-func (f *fieldReader) readSection(limit uint64, take func(int) []byte) []byte {
-	size := f.readAtMost(limit, "bytes in a section")
-	if size == 0 {
-		return nil
+// storedSection is a section as it was read, in memory of its own.
+type storedSection struct {
+	size uint64
+	// plain is the content, unless frame has that compressed.
+	plain, frame []byte
+}
+
+// readSection reads a section of at most limit bytes.
+func (f *fieldReader) readSection(limit uint64) (s storedSection) {
+	s.size = f.readAtMost(limit, "bytes in a section")
+	if s.size == 0 {
+		return s
 	}
-	stored := f.readAtMost(size, "compressed bytes")
-	if stored == 0 {
-		return take(int(size))
+	if stored := f.readAtMost(s.size, "compressed bytes"); stored > 0 {
+		s.frame = f.readBytesAfter(zstdMagic, int(stored))
+	} else {
+		s.plain = f.readBytes(int(s.size))
 	}
-	frame := take(int(stored))
-	if f.err != nil {
-		return nil
+	return s
+}
+
+// decompress returns the content of a section.
+func (f *fieldReader) decompress(s storedSection) []byte {
+	if s.frame == nil || f.err != nil {
+		return s.plain
 	}
-	data, err := unzstd().DecodeAll(append([]byte(zstdMagic), frame...), make([]byte, 0, size))
-	if err != nil || uint64(len(data)) != size {
+	memory.MakeRoom(int(s.size))
+	data, err := unzstd().DecodeAll(s.frame, make([]byte, 0, s.size))
+	if err != nil || uint64(len(data)) != s.size {
 		f.err = damaged("a section does not decompress")
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/postgres/pgvalue"
+	"github.com/satchel/satchel/internal/system/memory"
 )
 
 // The values of a connection's TxStatus.
@@ -92,6 +93,7 @@ func (s *session) send(statements ...boundStatement) (*pgconn.MultiResultReader,
 	if byIndex {
 		s.queue("SET LOCAL enable_seqscan = off", "SET LOCAL enable_bitmapscan = off")
 	}
+	memory.MakeRoom(sizeOfValues(statements))
 	var batch pgconn.Batch
 	for _, stmt := range slices.Concat(s.queued, statements) {
 		if stmt.prepared != nil {

@@ -46,6 +46,16 @@ type boundStatement struct {
 	prepared *pgconn.StatementDescription
 }
 
+// sizeOfValues returns the bytes of the statements' parameters.
+func sizeOfValues(statements []boundStatement) (size int) {
+	for _, stmt := range statements {
+		for _, value := range stmt.values {
+			size += len(value)
+		}
+	}
+	return size
+}
+
 // add adds a parameter of the type with that OID. With 0, the server chooses the type.
 func (stmt *boundStatement) add(oid uint32, value []byte) (placeholder string) {
 	stmt.oids = append(stmt.oids, oid)

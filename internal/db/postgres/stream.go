@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/memory"
 	"github.com/satchel/satchel/internal/system/spool"
 )
 
@@ -107,6 +108,7 @@ func (st *stream) receive() []any {
 	}
 	row := make([]any, len(st.oids))
 	for i, raw := range st.reader.Values() {
+		memory.MakeRoom(len(raw))
 		row[i], st.err = st.decode(st.oids[i], raw)
 		if st.err != nil {
 			return nil

@@ -8,7 +8,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/postgres/pgvalue"
+	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/memory"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -196,13 +199,29 @@ func (b writeBatch) addWhere(rows *rowSet) (string, error) {
 	if shape.expects {
 		for place, c := range shape.columns {
 			column := "t." + quote(shape.table.Columns[c].Name)
-			given, err := rows.addColumn(shape.types[place], func(row int) any { return b.writes[row].Expect[place] })
+			condition, err := b.addExpected(rows, column, place)
 			if err != nil {
 				return "", err
 			}
-			operand := equatable(shape.types[place])
-			conditions = append(conditions, operand(column)+" IS NOT DISTINCT FROM "+operand(given))
+			conditions = append(conditions, condition)
 		}
 	}
 	return " WHERE " + strings.Join(conditions, " AND "), nil
+}
+
+// addExpected adds to rows what the writes expect in one of their columns, and returns the test for it.
+// A huge value goes as its digest.
+func (b writeBatch) addExpected(rows *rowSet, column string, place int) (string, error) {
+	t := b.shape.types[place]
+	first := b.writes[0].Expect[place]
+	if len(b.writes) == 1 && delta.Size(first) >= memory.Huge && (t.Kind == pgvalue.Bytes || t.Kind == pgvalue.Text) {
+		if t.Kind == pgvalue.Text {
+			column = "convert_to(" + column + ", current_setting('client_encoding'))"
+		}
+		digest := delta.DigestOf(first)
+		return "sha256(" + column + ") = " + rows.stmt.addBinary(digest[:]), nil
+	}
+	given, err := rows.addColumn(t, func(row int) any { return b.writes[row].Expect[place] })
+	operand := equatable(t)
+	return operand(column) + " IS NOT DISTINCT FROM " + operand(given), err
 }

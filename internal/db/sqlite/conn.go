@@ -24,6 +24,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/sqltext"
 	"github.com/satchel/satchel/internal/system/fault"
+	"github.com/satchel/satchel/internal/system/memory"
 )
 
 // Extend registers an application's functions and collations on a connection.
@@ -36,7 +37,9 @@ type Conn struct {
 	// statements holds the statements that are not running, by their SQL.
 	statements map[string]*sqlite3.SQLiteStmt
 	args       []driver.NamedValue
-	limit      limit
+	// argsSize is the bytes of the texts and blobs in args.
+	argsSize int
+	limit    limit
 
 	sqlCache sqlCache
 	scripts  map[string][]userStatement
@@ -138,6 +141,9 @@ func (c *Conn) Exec(sql string, args ...any) (int64, error) {
 	ctx, cancel := c.limit.start()
 	defer cancel()
 	result, err := stmt.ExecContext(ctx, c.bind(args))
+	if c.forgetArgs() >= memory.Huge {
+		c.dropStatement(sql) // it keeps a copy of its arguments
+	}
 	if err != nil {
 		return 0, c.limit.classify(err)
 	}
@@ -158,10 +164,14 @@ func (c *Conn) queryColumns(sql string, each engine.Each, args ...any) ([]string
 		return nil, err
 	}
 	delete(c.statements, sql)
-	defer c.cacheStatement(sql, stmt)
 	ctx, cancel := c.limit.start()
 	defer cancel()
 	rows, err := stmt.QueryContext(ctx, c.bind(args))
+	if c.forgetArgs() >= memory.Huge {
+		defer stmt.Close() // it keeps a copy of its arguments
+	} else {
+		defer c.cacheStatement(sql, stmt)
+	}
 	if err != nil {
 		return nil, c.limit.classify(err)
 	}
@@ -347,12 +357,24 @@ func (c *Conn) cacheStatement(sql string, stmt *sqlite3.SQLiteStmt) {
 	c.statements[sql] = stmt
 }
 
+// forgetArgs lets go of the arguments that were bound last, which may be parts of a huge value. It returns their size.
+func (c *Conn) forgetArgs() int {
+	if c.argsSize > 0 {
+		clear(c.args)
+	}
+	return c.argsSize
+}
+
 func (c *Conn) bind(args []any) []driver.NamedValue {
 	c.args = c.args[:0]
+	c.argsSize = 0
 	for i, arg := range args {
 		switch v := arg.(type) {
-		case nil, int64, float64, string, bool:
+		case nil, int64, float64, bool:
+		case string:
+			c.argsSize += len(v)
 		case []byte:
+			c.argsSize += len(v)
 			if v == nil {
 				arg = []byte{} // the driver would bind NULL
 			}
@@ -368,5 +390,6 @@ func (c *Conn) bind(args []any) []driver.NamedValue {
 		}
 		c.args = append(c.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
 	}
+	memory.MakeRoom(c.argsSize)
 	return c.args
 }

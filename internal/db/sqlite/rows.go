@@ -8,6 +8,8 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/memory"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -26,6 +28,9 @@ func (c *Conn) writeRow(w *engine.Write) error {
 		return err
 	}
 	nullKey := w.Op != txfile.Insert && slices.Contains(w.Key, nil)
+	if len(w.Expect) > 0 && !nullKey && value.Size(w.Expect) >= memory.Huge {
+		return c.checkAndUpdate(*w)
+	}
 	c.sqlCache.start(byte(w.Op))
 	c.sqlCache.numbers(w.Columns)
 	c.sqlCache.flag(len(w.Expect) > 0)
@@ -47,6 +52,7 @@ func (c *Conn) writeRow(w *engine.Write) error {
 		run = c.Int
 	}
 	changed, err := run(sql, args...)
+	clear(args)
 	if err != nil {
 		return c.refusalIfCompiles(sql, err)
 	}
@@ -54,6 +60,39 @@ func (c *Conn) writeRow(w *engine.Write) error {
 		return engine.ErrNoRowChanged
 	}
 	return nil
+}
+
+// checkAndUpdate makes an update with Expect in two statements, so that SQLite never holds both sets of values.
+func (c *Conn) checkAndUpdate(w engine.Write) error {
+	tests := keyTests(w.Table, 1)
+	for i, name := range quotedColumns(w.Table, w.Columns) {
+		tests = append(tests, isExactly(name, len(w.Key)+i+1))
+	}
+	sql := "SELECT count(*) FROM " + Quote(w.Table.Name) + " WHERE " + JoinBalanced(tests, "AND")
+	found, err := c.Int(sql, slices.Concat(w.Key, w.Expect)...)
+	if err != nil {
+		return err
+	}
+	if found != 1 {
+		return engine.ErrNoRowChanged
+	}
+	w.Expect = nil
+	return c.writeRow(&w)
+}
+
+// keyTests compares the key's columns with the parameters from a number on.
+func keyTests(t *schema.Table, first int) (tests []string) {
+	for i, column := range t.Key {
+		c := &t.Columns[column]
+		name := Quote(t.Name) + "." + Quote(c.Name)
+		tests = append(tests, fmt.Sprintf("%s IS ?%d%s", name, first+i, Collate(c.Collation)))
+	}
+	return tests
+}
+
+// isExactly tests that a quoted column has the class and the bytes of a parameter.
+func isExactly(column string, parameter int) string {
+	return fmt.Sprintf("(+%[1]s IS ?%[2]d COLLATE BINARY AND typeof(%[1]s) = typeof(?%[2]d))", column, parameter)
 }
 
 func checkWrite(w *engine.Write) error {
@@ -97,16 +136,12 @@ func writeSQL(w *engine.Write, nullKey bool) string {
 	if w.Op == txfile.Delete {
 		names = nil
 	}
-	var set, tests []string
-	for i, column := range t.Key {
-		c := &t.Columns[column]
-		tests = append(tests, fmt.Sprintf("%s.%s IS ?%d%s", table, Quote(c.Name), len(names)+i+1, Collate(c.Collation)))
-	}
+	var set []string
+	tests := keyTests(t, len(names)+1)
 	for i, name := range names {
 		set = append(set, fmt.Sprintf("%s = ?%d", name, i+1))
 		if len(w.Expect) > 0 {
-			const isExactly = "(+%[1]s IS ?%[2]d COLLATE BINARY AND typeof(%[1]s) = typeof(?%[2]d))"
-			tests = append(tests, fmt.Sprintf(isExactly, name, len(names)+len(t.Key)+i+1))
+			tests = append(tests, isExactly(name, len(names)+len(t.Key)+i+1))
 		}
 	}
 	where := " WHERE " + JoinBalanced(tests, "AND")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/model/merge"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/rejects"
@@ -59,6 +60,9 @@ func (a *attempt) appendCells(cells []cell, t *table, key []any, c txfile.Change
 		next, err := a.newCell(t, key, f, c.Old[i], c.New[i])
 		if err != nil {
 			return nil, err
+		}
+		if delta.IsLarge(next.Base) && value.Same(next.Base, r.valueOf(f.Column)) {
+			r.values[f.Column] = next.Base // so that memory holds the value once
 		}
 		next.Hub = r.valueOf(f.Column)
 		if !next.byOperator && value.Same(next.Base, next.Incoming) {

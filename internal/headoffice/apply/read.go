@@ -88,6 +88,7 @@ func (a *attempt) readRows(t *table, columns, by []int, values [][]any, each fun
 	s.KeepKeys = true
 	return a.ledger.Tx.Select(s, func(selected []any) error {
 		r := t.rowFrom(columns, selected)
+		clear(selected[:len(columns)]) // or the row's tests would keep a replaced value in memory
 		a.dropLocked(t, r)
 		return each(r)
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/delta"
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/internal/system/memory"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -100,6 +101,7 @@ func (s CopyStore) Read(of delta.Digest) ([]byte, error) {
 	if err != nil || size == 0 {
 		return nil, err
 	}
+	memory.MakeRoom(size)
 	content := make([]byte, 0, size)
 	err = s.db.Query(`SELECT (SELECT p.content FROM satchel_pieces p WHERE p.piece = c.piece)
 		FROM satchel_copy_pieces c WHERE c.digest = ? ORDER BY c.place`, func(row []any) error {

@@ -35,7 +35,7 @@ func TestTinyRun(t *testing.T) {
 			t.Errorf("the run left %s behind", left)
 		}
 	}
-	t.Run("alone", func(t *testing.T) { measure(t, 5, "idle", "capture", "large", "bulk") })
+	t.Run("alone", func(t *testing.T) { measure(t, 7, "idle", "capture", "large", "huge", "bulk") })
 	t.Run("heal", func(t *testing.T) { measure(t, 1, "heal") })
 	t.Run("absence", func(t *testing.T) { measure(t, 1, "absence") })
 	t.Run("beside the peer", func(t *testing.T) { measure(t, 6, "upload", "line", "cycle", "extract") })

@@ -33,6 +33,7 @@ var allFigures = []figure{
 	{name: "live", measure: live, perEngine: true},
 	{name: "edit", measure: edit, perEngine: true},
 	{name: "large", measure: large, perEngine: true},
+	{name: "huge", measure: huge, perEngine: true},
 	{name: "bulk", measure: massChanges, perEngine: true},
 }
 

@@ -3,9 +3,11 @@ package enginetest
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/internal/system/memory"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -122,6 +124,16 @@ func writeFails(h *Hub) {
 	if err := try(Delete(&absent, 1)); err == nil || errors.As(err, new(*engine.Refusal)) {
 		h.Errorf("a missing table gave %#v, which would reject a node's work", err)
 	}
+
+	huge := strings.Repeat("é", memory.Huge/2)
+	h.Must(tx.Write(Update(account, 1, 2, huge)))
+	shrink := Update(account, 1, 2, "north")
+	shrink[0].Expect = Values(huge + "!")
+	if err := tx.Write(shrink); !errors.Is(err, engine.ErrNoRowChanged) {
+		h.Errorf("expecting another huge value gave %v, want ErrNoRowChanged", err)
+	}
+	shrink[0].Expect = Values(huge)
+	h.Must(tx.Write(shrink))
 }
 
 func highest(h *Hub) {

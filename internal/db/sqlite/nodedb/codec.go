@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
+	"unsafe"
 
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
@@ -39,14 +41,24 @@ const (
 
 // encode returns the stored form of a change.
 func encode(c txfile.Change) ([]byte, error) {
-	b := make([]byte, 0, 32+2*len(c.Columns)+value.Size(c.Key)+value.Size(c.Old)+value.Size(c.New))
+	parts, err := encodeInParts(c)
+	if len(parts) == 1 {
+		return parts[0], nil
+	}
+	return slices.Concat(parts...), err
+}
+
+// encodeInParts is encode, but leaves each long value where it is, as a part for reading only.
+func encodeInParts(c txfile.Change) ([][]byte, error) {
+	size := 32 + 2*len(c.Columns) + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New)
+	b := make([]byte, 0, min(size, longValue))
 	b = binary.AppendUvarint(b, flaggedOp(&c))
 	b = binary.AppendUvarint(b, uint64(c.Table))
 	b = binary.AppendUvarint(b, uint64(2*len(c.Columns)))
 	for _, id := range c.Columns {
 		b = binary.BigEndian.AppendUint16(b, uint16(id))
 	}
-	return appendLists(b, c.Key, c.Old, c.New)
+	return appendInParts(b, c.Key, c.Old, c.New)
 }
 
 // flaggedOp packs a change's op, flags, pause and trigger into one number.
@@ -65,6 +77,21 @@ func flaggedOp(c *txfile.Change) uint64 {
 
 // appendLists appends the stored form of lists of values, for decoder.values to read.
 func appendLists(b []byte, lists ...[]any) ([]byte, error) {
+	parts, err := appendInParts(b, lists...)
+	return slices.Concat(parts...), err
+}
+
+// appendInParts is appendLists with the result of encodeInParts.
+func appendInParts(b []byte, lists ...[]any) (parts [][]byte, err error) {
+	appendContent := func(class byte, content []byte) {
+		b = binary.AppendUvarint(append(b, class), uint64(len(content)))
+		if len(content) < longValue {
+			b = append(b, content...)
+			return
+		}
+		parts = append(parts, b, content)
+		b = b[len(b):]
+	}
 	for _, values := range lists {
 		b = binary.AppendUvarint(b, uint64(len(values)))
 		for _, v := range values {
@@ -76,15 +103,15 @@ func appendLists(b []byte, lists ...[]any) ([]byte, error) {
 			case float64:
 				b = binary.AppendUvarint(append(b, classFloat), math.Float64bits(v))
 			case string:
-				b = append(binary.AppendUvarint(append(b, classText), uint64(len(v))), v...)
+				appendContent(classText, unsafe.Slice(unsafe.StringData(v), len(v)))
 			case []byte:
-				b = append(binary.AppendUvarint(append(b, classBlob), uint64(len(v))), v...)
+				appendContent(classBlob, v)
 			default:
 				return nil, fmt.Errorf("a change cannot hold a value of type %T", v)
 			}
 		}
 	}
-	return b, nil
+	return append(parts, b), nil
 }
 
 // decoder reads stored changes. Changes with the same column ids share one Columns.
@@ -167,6 +194,15 @@ func (r *decoder) bytes() []byte {
 	return b
 }
 
+// text reads a text. A long one shares the memory of the stored value, which nothing changes.
+func (r *decoder) text() string {
+	b := r.bytes()
+	if len(b) < longValue {
+		return string(b)
+	}
+	return unsafe.String(&b[0], len(b))
+}
+
 func (r *decoder) columns() []txfile.ColumnID {
 	b := r.bytes()
 	ids, ok := r.shared[string(b)]
@@ -198,7 +234,7 @@ func (r *decoder) values() []any {
 		case classFloat:
 			values[i] = math.Float64frombits(r.number())
 		case classText:
-			values[i] = string(r.bytes())
+			values[i] = r.text()
 		case classBlob:
 			values[i] = r.bytes()
 		default:

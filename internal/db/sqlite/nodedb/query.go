@@ -33,9 +33,14 @@ var errLimitReached = errors.New("the batch is full")
 // query must go on after the id in its first parameter. No statement is open while each runs, so
 // each may alter the schema or roll back to a savepoint.
 func (d *DB) scanInBatches(sql string, each func(row []any) error, after int64, args ...any) error {
+	return d.scanCompleted(sql, nil, each, after, args...)
+}
+
+// scanCompleted is scanInBatches, but first gives each row to complete, while the query's snapshot lasts.
+func (d *DB) scanCompleted(sql string, complete, each func(row []any) error, after int64, args ...any) error {
 	args = append([]any{after}, args...)
 	for {
-		batch, more, err := d.readBatch(sql, args)
+		batch, more, err := d.readCompletedBatch(sql, complete, args)
 		if err != nil {
 			return err
 		}
@@ -53,8 +58,19 @@ func (d *DB) scanInBatches(sql string, each func(row []any) error, after int64, 
 
 // readBatch returns the first rows of a query, and whether more may follow.
 func (d *DB) readBatch(sql string, args []any) (batch [][]any, more bool, err error) {
+	return d.readCompletedBatch(sql, nil, args)
+}
+
+// readCompletedBatch is readBatch, and gives each row to complete unless that is nil.
+func (d *DB) readCompletedBatch(sql string, complete func(row []any) error, args []any,
+) (batch [][]any, more bool, err error) {
 	size := 0
 	err = d.conn.Query(sql, func(row []any) error {
+		if complete != nil {
+			if err := complete(row); err != nil {
+				return err
+			}
+		}
 		batch = append(batch, row)
 		size += value.Size(row)
 		if size >= maxBatchBytes || len(batch) == maxBatchRows {

@@ -79,14 +79,14 @@ func (d *DB) Changes(tx store.Tx, reverse bool, each func(txfile.Change) error) 
 			return lostChangesError(tx.Number)
 		}
 	}
-	sql := "SELECT id, change FROM satchel_changes WHERE id > ? AND id < ? ORDER BY id"
+	where := "id > ? AND id < ? ORDER BY id"
 	start, end := below, above
 	if reverse {
-		sql = "SELECT id, change FROM satchel_changes WHERE id < ? AND id > ? ORDER BY id DESC"
+		where = "id < ? AND id > ? ORDER BY id DESC"
 		start, end = above, below
 	}
 	given := 0
-	err := d.scanChanges(sql, func(_ int64, c txfile.Change) error {
+	err := d.scanChanges(keptChanges, where, func(_ int64, c txfile.Change) error {
 		given++
 		return each(c)
 	}, start, end)
@@ -110,17 +110,6 @@ func (d *DB) IntactChanges(tx store.Tx, each func(txfile.Change) error) error {
 		return nil
 	}
 	return err
-}
-
-// scanChanges is scanInBatches for a query that gives an id and a stored change.
-func (d *DB) scanChanges(sql string, each func(id int64, c txfile.Change) error, after int64, args ...any) error {
-	return d.scanInBatches(sql, func(row []any) error {
-		c, err := d.decoder.decode(row[1])
-		if err != nil {
-			return err
-		}
-		return each(integer(row[0]), c)
-	}, after, args...)
 }
 
 // SetTxState records how a transaction now stands in the tables.
@@ -193,11 +182,11 @@ func (d *DB) replaceChanges(tx txfile.TxNumber, changes []txfile.Change) error {
 		return err
 	}
 	for i, c := range changes {
-		stored, err := encode(c)
+		stored, err := encodeInParts(c)
 		if err != nil {
 			return err
 		}
-		if err := d.exec("INSERT INTO satchel_changes VALUES (?, ?)", below+int64(i)+1, stored); err != nil {
+		if err := d.insertChange(keptChanges, below+int64(i)+1, stored); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,9 @@
 package nodedb
 
 import (
+	"cmp"
+	"errors"
+
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
@@ -60,7 +63,7 @@ func (w *txWriter) exec(sql string, args ...any) error {
 
 // add puts a change at the end of the open transaction, and returns its id.
 func (w *txWriter) add(c txfile.Change, tag uint32) (int64, error) {
-	stored, err := encode(c)
+	stored, err := encodeInParts(c)
 	if err != nil {
 		return 0, err
 	}
@@ -73,10 +76,8 @@ func (w *txWriter) add(c txfile.Change, tag uint32) (int64, error) {
 	w.tagHash = w.tagHash*0x9e3779b1 + tag
 	w.tx.Changes++
 	w.lastID++
-	if err := w.exec("INSERT INTO satchel_changes VALUES (?, ?)", w.lastID, stored); err != nil {
-		return 0, err
-	}
-	return w.lastID, nil
+	id := w.lastID
+	return id, w.write(totalLength(stored), func() error { return w.d.insertChange(keptChanges, id, stored) })
 }
 
 // remove takes a change out of the open transaction.
@@ -100,24 +101,21 @@ func (w *txWriter) edit(first, last int64, modify func(*txfile.Change)) error {
 }
 
 func (d *DB) editChange(first, last int64, modify func(*txfile.Change)) error {
-	const sql = "SELECT id, change FROM satchel_changes WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1"
-	row, err := d.conn.Row(sql, first, last)
-	if err != nil {
-		return err
-	}
-	if row == nil {
+	err := d.scanChanges(keptChanges, "id > ? AND id <= ? ORDER BY id LIMIT 1", func(id int64, c txfile.Change) error {
+		modify(&c)
+		stored, err := encodeInParts(c)
+		if err != nil {
+			return err
+		}
+		if err := d.exec("DELETE FROM satchel_changes WHERE id = ?", id); err != nil {
+			return err
+		}
+		return cmp.Or(d.insertChange(keptChanges, id, stored), errLimitReached)
+	}, first-1, last)
+	if errors.Is(err, errLimitReached) {
 		return nil
 	}
-	c, err := d.decoder.decode(row[1])
-	if err != nil {
-		return err
-	}
-	modify(&c)
-	stored, err := encode(c)
-	if err != nil {
-		return err
-	}
-	return d.exec("UPDATE satchel_changes SET change = ? WHERE id = ?", stored, row[0])
+	return err
 }
 
 // endTx stores the open transaction, unless it is empty, and opens another.
