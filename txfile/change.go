@@ -86,6 +86,14 @@ func PauseOf(length time.Duration) (p Pause) {
 	return p
 }
 
+// Length returns the least time that the Pause stands for.
+func (p Pause) Length() time.Duration {
+	if p == 0 {
+		return 0
+	}
+	return ShortestPause << (2 * (p - 1))
+}
+
 // Trigger points from the effect of a trigger to its cause. That is the nearest change in the
 // transaction with that Table and Op, and whose own Trigger has a Depth of one less.
 type Trigger struct {
@@ -111,6 +119,8 @@ type Tx struct {
 	Digest uint32
 	// Label is what the application put into satchel_begin.
 	Label string
+	// Origin is nil unless the sender is a branch, and the transaction comes from a node below it.
+	Origin *Origin
 }
 
 // String returns the name of the kind, in lower case.

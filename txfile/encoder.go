@@ -69,6 +69,9 @@ func (e *Encoder) add(c *Change) *shape {
 	s.values = append(s.values, c.New...)
 	if c.Tx != nil {
 		s.values = append(s.values, int64(c.Tx.Base), int64(c.Tx.Digest), c.Tx.Label)
+		if c.Tx.Origin != nil {
+			s.values = c.Tx.Origin.appendTo(s.values)
+		}
 	}
 	e.count++
 	return s
@@ -133,6 +136,9 @@ func (c *Change) check() (int, error) {
 	var total, largest uint64
 	if c.Tx != nil {
 		total = uint64(len(c.Tx.Label))
+		if c.Tx.Origin != nil {
+			total += uint64(len(c.Tx.Origin.Path))
+		}
 		largest = total
 	}
 	for _, values := range [...][]Value{c.Key, c.Old, c.New} {

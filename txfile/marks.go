@@ -15,8 +15,11 @@ const (
 	// markTriggered is followed by the Table, Op and Depth of the Trigger.
 	markTriggered
 	markPatched
+	// markRelayed says that the row of a Begin ends with an Origin.
+	markRelayed
+	markUnapplied
 
-	knownMarks = 2*markPatched - 1
+	knownMarks = 2*markUnapplied - 1
 	pauseMarks = 7 * markPause
 )
 
@@ -31,7 +34,7 @@ func (c *Change) marks() marks {
 	return markIf(c.KeyChosen, markKeyChosen) | markIf(c.Deliberate, markDeliberate) |
 		markIf(c.KeyNamed, markKeyNamed) | marks(c.Pause)*markPause&pauseMarks |
 		markIf(c.Trigger.Early, markEarly) | markIf(c.Trigger.Guessed, markGuessed) |
-		markIf(c.Trigger.Table != 0, markTriggered) | markIf(c.Patched, markPatched)
+		markIf(c.Trigger.Table != 0, markTriggered) | markIf(c.Patched, markPatched) | c.Tx.originMarks()
 }
 
 // applyMarks sets the fields of a change that the shape's marks stand for.

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// txWidth is the number of values that stand for a Tx: Base, Digest, Label.
-const txWidth = 3
+// plainTxWidth is the number of values that stand for a Tx without an Origin.
+const plainTxWidth = 3
 
 // extendedOp stands in a shape in place of its op, and says that the op and the
 // marks follow as numbers.
@@ -44,9 +44,17 @@ func (s *shape) width() int {
 		n += len(s.columns)
 	}
 	if s.hasTx {
-		n += txWidth
+		n += s.txWidth()
 	}
 	return n
+}
+
+// txWidth returns the number of values that stand for a Tx: Base, Digest, Label, and any Origin.
+func (s *shape) txWidth() int {
+	if s.marks&markRelayed != 0 {
+		return plainTxWidth + originWidth
+	}
+	return plainTxWidth
 }
 
 // cells returns what a row counts towards the limit on a block's values.
@@ -81,7 +89,7 @@ func (s *shape) assemble(changes []Change) error {
 		}
 		if s.hasTx {
 			c.Tx = &txs[row]
-			if err := c.Tx.setFrom(take(txWidth)); err != nil {
+			if err := c.Tx.setFrom(take(s.txWidth()), s.marks); err != nil {
 				return err
 			}
 		}
@@ -90,7 +98,7 @@ func (s *shape) assemble(changes []Change) error {
 }
 
 // setFrom sets tx from the values that stand for it in a row.
-func (tx *Tx) setFrom(values []Value) error {
+func (tx *Tx) setFrom(values []Value, m marks) (err error) {
 	base, baseOK := values[0].(int64)
 	digest, digestOK := values[1].(int64)
 	label, labelOK := values[2].(string)
@@ -98,7 +106,10 @@ func (tx *Tx) setFrom(values []Value) error {
 		return errMalformed
 	}
 	*tx = Tx{Base: Cycle(base), Digest: uint32(digest), Label: label}
-	return nil
+	if m&markRelayed != 0 {
+		tx.Origin, err = readOrigin(values[plainTxWidth:], m)
+	}
+	return err
 }
 
 func (w *bitWriter) writeShape(s *shape) {

@@ -12,6 +12,8 @@ type Notice struct {
 	Result     *Result     `json:"Result,omitempty"`
 	Call       *Call       `json:"Call,omitempty"`
 	Renumbered *Renumbered `json:"Renumbered,omitempty"`
+	// For is set if the notice concerns a node below the one that gets it, which passes it down.
+	For *txfile.Origin `json:"For,omitempty" format1:"such a node is no branch"`
 }
 
 // Reject is what a node is told of one of its rejects: Satchel's own wording,
@@ -31,6 +33,9 @@ type Reject struct {
 	Part *Span `json:"Part,omitempty" format1:"such a node sends no pauses to split at"`
 	// AtNode is set if it is the node that refused.
 	AtNode bool `json:"AtNode,omitempty"`
+	// Above is set if the node's hub is a branch that accepted the transaction, and the reject stands further up.
+	// Changes is then empty if the branch cannot tell which of them the node may see.
+	Above bool `json:"Above,omitempty" format1:"no branch has such a node"`
 }
 
 // Result is the outcome of a request, in either direction.
@@ -38,7 +43,7 @@ type Result struct {
 	ID     int64  `json:"ID"`
 	State  string `json:"State"`
 	Result string `json:"Result"`
-	// Call is the call that a node answers, if it had a Receipt.
+	// Call is the call that a node answers, if it had a Receipt or Hops.
 	Call *Call `json:"call,omitempty" format1:"only nodes send it"`
 }
 
@@ -55,6 +60,8 @@ type Call struct {
 	Name    string   `json:"Name"`
 	Args    string   `json:"Args"`
 	Receipt *Receipt `json:"receipt,omitempty" format1:"a hint"`
+	// Hops counts the branches that have passed the call down, and that must pass its result up.
+	Hops int `json:"Hops,omitempty" format1:"no branch has such a node"`
 }
 
 // Receipt is the hub's proof that it made a Call. With it, a restored hub puts back the request's row.

@@ -114,6 +114,9 @@ type Down struct {
 	Leases []Lease `json:"Leases,omitempty"`
 	// Notices has the news of the node's rejects, requests and renumbered rows.
 	Notices []Notice `json:"Notices,omitempty"`
+	// Provisional is the first cycle of a branch whose verdicts may yet be overruled from above. It comes with
+	// verdicts, and when it has moved on while the node has such verdicts.
+	Provisional txfile.Cycle `json:"provisional,omitempty" format1:"a hint"`
 	// RisingBlocks has the node's new rising blocks.
 	RisingBlocks []RisingBlock `json:"Raised,omitempty" format1:"such a node is sent Leases instead"`
 

@@ -10,15 +10,19 @@ import (
 // The tables that the application reads, and may have put triggers on. During post-comms, a write
 // to one of them goes through TriggerFilter.Notify.
 const (
-	RejectsTable    = "satchel_rejects"
-	RenumberedTable = "satchel_renumbered"
-	RequestsTable   = "satchel_requests"
+	RejectsTable     = "satchel_rejects"
+	RenumberedTable  = "satchel_renumbered"
+	RequestsTable    = "satchel_requests"
+	ProvisionalTable = "satchel_provisional"
 )
 
 // Rejects keeps what the hub has said of the node's rejects, in RejectsTable.
 type Rejects interface {
-	// PutReject adds a reject, or replaces the one with its id. It leaves out the Part.
+	// PutReject adds a reject, or replaces the one with its id. It leaves out the Part. A replaced reject keeps its
+	// Changes if r has none, and if it is Above, its Tx and Until.
 	PutReject(r *protocol.Reject) error
+	// SetRejectSource records that a reject is Above, or of a transaction with an origin, or both.
+	SetRejectSource(id int64, above bool, origin *txfile.Origin) error
 	// SetRejectPart records which changes of its transaction a reject holds, or with nil, that it holds all.
 	SetRejectPart(id int64, part *protocol.Span) error
 	// DropAllRejects empties RejectsTable.
@@ -30,7 +34,7 @@ type Rejects interface {
 	// CountOpenRejects counts the rejects that are open or held.
 	CountOpenRejects() (int, error)
 	// RejectedTxs returns, in order, an entry without Parts for each rejected transaction, but for
-	// those that were only held, and then applied.
+	// those that were only held, and then applied, and for those that stand above the node's hub.
 	RejectedTxs() ([]protocol.PastReject, error)
 	// RejectedSpans returns, by transaction, the rejects that the node first heard of from a cycle on.
 	// A reject that was split is left out, since its parts stand for it.
@@ -53,6 +57,8 @@ type RejectedSpan struct {
 	Part bool
 	// OnlyHeld is set if it just waited, and then was applied.
 	OnlyHeld bool
+	// Above is set if it stands above the node's hub.
+	Above bool
 }
 
 // NewKeys keeps the keys that the node's rows were given in place of their own, in RenumberedTable.

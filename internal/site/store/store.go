@@ -40,6 +40,10 @@ type DB interface {
 	Requests
 	SetAside
 	Overwritten
+
+	// Where the node's hub is a branch, or the node is one.
+	Provisional
+	Below
 }
 
 // Session is the connection and its transactions. A point names a commit to package fault.

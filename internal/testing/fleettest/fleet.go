@@ -53,6 +53,11 @@ type Fleet struct {
 	Options office.Options
 	// Names lists the nodes that Sync calls by default.
 	Names []string
+	// Above is nil unless the hub is a branch. name is then its name there.
+	Above *Fleet
+	name  string
+	// branches are the nodes that Branch has made. They are not among Names.
+	branches []*Fleet
 
 	mutex    sync.Mutex
 	warnings []string
@@ -111,6 +116,9 @@ func (f *Fleet) Warnings() []string {
 
 // Now is the fleet's clock.
 func (f *Fleet) Now() time.Time {
+	if f.Above != nil {
+		return f.Above.Now()
+	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return time.Now().Add(f.skew)
@@ -157,15 +165,19 @@ func (f *Fleet) Migrate(script, rules string) office.SetupReport {
 // Add adds a node, with parameters written as NAME=VALUE.
 func (f *Fleet) Add(name string, params ...string) *DB {
 	f.T.Helper()
+	_, err := f.Hub.Nodes.Add(f.T.Context(), f.Dir, parseParams(params), name)
+	f.Must(err)
+	f.Names = append(f.Names, name)
+	return f.Node(name)
+}
+
+func parseParams(params []string) office.Params {
 	parsed := office.Params{}
 	for _, param := range params {
 		key, v, _ := strings.Cut(param, "=")
 		parsed[key] = append(parsed[key], v)
 	}
-	_, err := f.Hub.Nodes.Add(f.T.Context(), f.Dir, parsed, name)
-	f.Must(err)
-	f.Names = append(f.Names, name)
-	return f.Node(name)
+	return parsed
 }
 
 // Node returns a node's database, or any other SQLite file NAME.db in the folder.

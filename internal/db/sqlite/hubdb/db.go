@@ -142,8 +142,7 @@ func (db *database) releaseConn(c *connection) {
 	}
 }
 
-// readSchema fixes a transaction's snapshot, and has the connection notice what
-// others did to the schema.
+// readSchema has a connection read the schema, and so fails if the file is no database.
 const readSchema = "SELECT count(*) FROM sqlite_master WHERE rowid = 1"
 
 // retryWhileBusy runs step until the database is not busy.

@@ -17,7 +17,7 @@ import (
 const (
 	markRespelled = 0
 	markMoved     = 1
-	markKeyChosen = 2
+	markKeyChosen = sqlite.MarkKeyChosen
 	markTriggered = 4
 )
 
@@ -34,6 +34,9 @@ func encodeWriter(w engine.Writer) any {
 }
 
 func decodeWriter(v any) engine.Writer {
+	if v == sqlite.WriterAbove {
+		return engine.Above
+	}
 	packed, isPacked := v.([]byte)
 	if !isPacked {
 		node, _ := v.(int64)
@@ -48,12 +51,10 @@ func decodeWriter(v any) engine.Writer {
 // tell them apart, a text that lists their ids.
 func encodeChanged(t *schema.Table, ids []txfile.ColumnID) string {
 	if engine.SharesBits(t) {
-		return sqlite.Literal(strings.Join(mapped(ids, listID), ""))
+		return sqlite.Literal(strings.Join(mapped(ids, sqlite.ListedColumn), ""))
 	}
 	return fmt.Sprint(int64(engine.ColumnsOf(ids...).Mask))
 }
-
-func listID(id txfile.ColumnID) string { return fmt.Sprint(id, " ") }
 
 // decodeChanged takes what it cannot read for all columns.
 func decodeChanged(v any) engine.Columns {

@@ -37,15 +37,14 @@ func (tx *transaction) Install(c engine.Capture) error {
 	}
 	err := tx.script(createRegistry,
 		"CREATE TABLE IF NOT EXISTS satchel_writer (id INTEGER PRIMARY KEY, node INTEGER)",
-		"CREATE TABLE IF NOT EXISTS satchel_watched (id INTEGER PRIMARY KEY, name TEXT, changes INTEGER)",
-		"DROP VIEW IF EXISTS satchel_next_id", sqlite.HubNextIDView)
+		"CREATE TABLE IF NOT EXISTS satchel_watched (id INTEGER PRIMARY KEY, name TEXT, changes INTEGER)")
 	if err != nil {
 		return err
 	}
 	if err := tx.dropUncaptured(c); err != nil {
 		return err
 	}
-	if err := tx.installJournalTriggers(c); err != nil {
+	if err := tx.installKeyHelp(c); err != nil {
 		return err
 	}
 	for _, captured := range c.Tables {
@@ -61,6 +60,17 @@ func (tx *transaction) Install(c engine.Capture) error {
 		}
 	}
 	return tx.installWatches(c.Watched)
+}
+
+// installKeyHelp installs what keeps the applications' keys out of the leases. At a branch, the node half has that.
+func (tx *transaction) installKeyHelp(c engine.Capture) error {
+	if tx.isBranch {
+		return nil
+	}
+	if err := tx.script("DROP VIEW IF EXISTS satchel_next_id", sqlite.HubNextIDView); err != nil {
+		return err
+	}
+	return tx.installJournalTriggers(c)
 }
 
 // dropUncaptured drops the logs and the tables of queries that c does not have,

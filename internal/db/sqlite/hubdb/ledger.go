@@ -15,7 +15,7 @@ func (tx *transaction) Define(ddl string) error {
 	if err := tx.writable(); err != nil {
 		return err
 	}
-	tokens := sqltext.SQLite.Tokens(ddl)
+	tokens := sqltext.SQLite.Tokens(tx.ledgerSQL(ddl))
 	for i, t := range tokens {
 		if t.Is("BIGINT", "BIGSERIAL") {
 			tokens[i].Text = "INTEGER"
@@ -29,7 +29,7 @@ func (tx *transaction) Rebuild(table, ddl string) error {
 	if err := tx.writable(); err != nil {
 		return err
 	}
-	return tx.conn.Rebuild(table, func() error { return tx.Define(ddl) })
+	return tx.conn.Rebuild(tx.ledgerSQL(table), func() error { return tx.Define(ddl) })
 }
 
 func (tx *transaction) Installed() (bool, error) {
@@ -49,7 +49,7 @@ func (tx *transaction) Exec(sql string, args ...any) (int64, error) {
 	if err := tx.writable(); err != nil {
 		return 0, err
 	}
-	return tx.conn.Exec(sql, args...)
+	return tx.conn.Exec(tx.ledgerSQL(sql), args...)
 }
 
 func (tx *transaction) ExecQueued(sql string, args ...any) error {
@@ -61,7 +61,7 @@ func (tx *transaction) Query(sql string, each engine.Each, args ...any) error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	return tx.conn.Query(sql, tx.cancellable(each), args...)
+	return tx.conn.Query(tx.ledgerSQL(sql), tx.cancellable(each), args...)
 }
 
 func (tx *transaction) Insert(table string, columns []string, rows [][]any) error {
@@ -72,7 +72,7 @@ func (tx *transaction) Insert(table string, columns []string, rows [][]any) erro
 		if at := slices.IndexFunc(chunk, func(row []any) bool { return len(row) != len(columns) }); at >= 0 {
 			return fmt.Errorf("a row for %s has %d values for %d columns", table, len(chunk[at]), len(columns))
 		}
-		before := fmt.Sprintf("INSERT INTO %s (%s)", sqlite.Quote(table), quoteAll(columns))
+		before := fmt.Sprintf("INSERT INTO %s (%s)", sqlite.Quote(tx.ledgerSQL(table)), quoteAll(columns))
 		if err := tx.conn.InsertValues(before, "", len(columns), slices.Concat(chunk...)); err != nil {
 			return err
 		}

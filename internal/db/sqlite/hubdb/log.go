@@ -21,12 +21,12 @@ import (
 //	        for an Insert or a Delete, its marks; for the sentinel, see noteKey
 //	c1, …   the old values of Captured.Columns
 //	o1, …   for a Delete, the old row
-const logPrefix = "satchel_log_"
+const logPrefix = sqlite.HubLogPrefix
 
 // deletesSuffix ends the name of the index of a log's Deletes.
 const deletesSuffix = "_deletes"
 
-func logName(id txfile.TableID) string { return fmt.Sprint(logPrefix, id) }
+func logName(id txfile.TableID) string { return sqlite.HubLogName(id) }
 
 func isLog(name string) bool {
 	id, found := strings.CutPrefix(name, logPrefix)
@@ -34,8 +34,7 @@ func isLog(name string) bool {
 	return found && err == nil
 }
 
-// logColumn names a column by its id, so that a rename leaves the log alone.
-func logColumn(t *schema.Table, i int) string { return fmt.Sprint("c", t.Columns[i].ID) }
+func logColumn(t *schema.Table, i int) string { return sqlite.HubLogColumn(t.Columns[i].ID) }
 
 // logKey lists the log's columns for a table's key, each as it compares.
 func logKey(t *schema.Table) string {

@@ -11,7 +11,7 @@ func (tx *transaction) UserTriggers() (triggers []schema.Trigger, err error) {
 		trigger, _ := schema.ReadSQLiteTrigger(row[0].(string), row[1].(string))
 		triggers = append(triggers, trigger)
 		return nil
-	}, triggerPrefix+"*")
+	}, "satchel_*")
 	return triggers, err
 }
 

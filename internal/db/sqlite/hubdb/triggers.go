@@ -17,7 +17,7 @@ import (
 // entry for a change that is then ignored, which costs a cycle one read of the
 // row. Only an Insert, which says that there was no row, must wait for AFTER.
 
-const triggerPrefix = "satchel_hub_"
+const triggerPrefix = sqlite.HubTriggerPrefix
 
 // captureVersion goes up whenever a log or its triggers must be made in another way.
 // Release 1 recorded none.
@@ -200,7 +200,7 @@ func (s capturedTable) changes() (test, mask string) {
 	literal := func(id txfile.ColumnID) string { return fmt.Sprint(int64(engine.Bit(id))) }
 	if engine.SharesBits(s.Table) {
 		operator, nothing = "||", "''"
-		literal = func(id txfile.ColumnID) string { return sqlite.Literal(listID(id)) }
+		literal = func(id txfile.ColumnID) string { return sqlite.Literal(sqlite.ListedColumn(id)) }
 	}
 	var tests []string
 	parts := []string{nothing}

@@ -25,6 +25,9 @@ type transaction struct {
 	mode   engine.Mode
 	// writing is set while the transaction has the write lock.
 	writing bool
+	// isBranch is set if the database is also a node. schemaVersion is then the one at which writing began.
+	isBranch      bool
+	schemaVersion int64
 
 	savepoints savepoints
 	bulk       bulkWrites
@@ -84,12 +87,6 @@ func (tx *transaction) start() error {
 	return retryWhileBusy(tx.ctx, tx.firstRead)
 }
 
-// firstRead makes the first read of a transaction.
-func (tx *transaction) firstRead() error {
-	_, err := tx.conn.Int(readSchema)
-	return err
-}
-
 // beginWrite begins to write.
 func (tx *transaction) beginWrite() error {
 	// SQLite decides where savepoints are journalled as the transaction begins.
@@ -117,6 +114,9 @@ func (tx *transaction) beginWrite() error {
 		return err
 	}
 	if err := tx.firstRead(); err != nil {
+		return err
+	}
+	if err := tx.noteSchemaVersion(); err != nil {
 		return err
 	}
 	if !tx.mode.Has(engine.ReadWrite) {
@@ -191,6 +191,9 @@ func (tx *transaction) Pause() error {
 	if err := tx.forgetUserTriggers(); err != nil {
 		return err
 	}
+	if err := tx.excuseSchemaChanges(); err != nil {
+		return err
+	}
 	if err := tx.conn.Commit(tx.ctx, "hub pause"); err != nil {
 		return err
 	}
@@ -251,6 +254,9 @@ func (tx *transaction) beforeCommit() error {
 		if _, err := tx.conn.Exec(sql, args...); err != nil {
 			return err
 		}
+	}
+	if err := tx.excuseSchemaChanges(); err != nil {
+		return err
 	}
 	if tx.migration == nil {
 		return nil

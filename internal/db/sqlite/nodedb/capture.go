@@ -25,6 +25,9 @@ func (d *DB) InstallCapture(s *schema.NodeSchema) error {
 	if err := d.renewObjects(s); err != nil {
 		return err
 	}
+	if err := d.renewHubTriggers(); err != nil {
+		return err
+	}
 	if err := d.recordVersion(); err != nil {
 		return err
 	}

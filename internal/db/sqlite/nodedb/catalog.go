@@ -33,7 +33,8 @@ func sameSQL(o object) func(object) bool {
 	return func(other object) bool { return other.sql == o.sql }
 }
 
-// catalog is sqlite_master at one moment, without the automatic indexes.
+// catalog is sqlite_master at one moment, without the automatic indexes, and without the capture of a branch's
+// hub half.
 type catalog struct {
 	// all has the objects, oldest first.
 	all []object
@@ -55,7 +56,9 @@ func (d *DB) readCatalog() (*catalog, error) {
 	const sql = "SELECT type, name, tbl_name, sql FROM main.sqlite_master WHERE sql NOT NULL ORDER BY rowid"
 	c := &catalog{byName: map[objectName]int{}, byTable: map[string][]int{}}
 	err := d.conn.Query(sql, func(row []any) error {
-		c.add(objectOf(row))
+		if o := objectOf(row); !o.isHubCapture() {
+			c.add(o)
+		}
 		return nil
 	})
 	if err != nil {

@@ -110,6 +110,8 @@ type cutter struct {
 	pauses []pause
 	// declared is set if the application has said where the open transaction starts. It then gets no pauses.
 	declared bool
+	// marked is the change whose marks a branch's hub half has last passed on, or nil.
+	marked *txfile.Change
 	// lapsed is set once the log has shown damage.
 	lapsed bool
 	// begun is the last transaction at whose start the catalog was still verifiedCatalog.
@@ -202,13 +204,22 @@ func (c *cutter) readRow(row []any) error {
 	// The missing rows may have belonged to the transaction on either side of a hole.
 	hole := id != c.previous.Row+1
 	c.markDamagedIf(hole)
-	if err := c.advance(id, tag, total, begins); err != nil {
+	if err := c.advance(id, tag, total, begins || isRelayBoundary(what, slots)); err != nil {
 		return err
 	}
 	if begins {
 		c.readBegin(slots)
 		return nil
 	}
+	if what == relayRecord {
+		c.markDamagedIf(hole)
+		return c.readRelayRecord(uint32(tag), slots)
+	}
+	return c.readChange(id, what, tag, slots, hole)
+}
+
+// readChange reads a row that one of a table's triggers has logged. hole is set if rows are missing before it.
+func (c *cutter) readChange(id, what, tag int64, slots []any, hole bool) error {
 	k := logKind(what % int64(kindCount))
 	layout := c.layouts[what-int64(k)]
 	known := layout != nil && (layout.table != nil || k == inserted)
@@ -227,6 +238,7 @@ func (c *cutter) readRow(row []any) error {
 	e := newRowEvent(layout, k, uint32(tag), slots)
 	if layout.table != nil {
 		c.signals.annotate(k, e)
+		c.passMarksOn(e)
 		c.tracer.add(k, e)
 	}
 	return c.order.add(k, e)

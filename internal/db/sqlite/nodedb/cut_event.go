@@ -2,6 +2,7 @@ package nodedb
 
 import (
 	"github.com/satchel/satchel/internal/model/value"
+	"github.com/satchel/satchel/txfile"
 )
 
 // rowEvent is a change of one row as a trigger logged it.
@@ -14,6 +15,8 @@ type rowEvent struct {
 	before, after []any
 	// chosen, named and deliberate become the change's KeyChosen, KeyNamed and Deliberate.
 	chosen, named, deliberate bool
+	// trigger is the change's Trigger, if a node below has said that it is an effect.
+	trigger txfile.Trigger
 	// changeID is the id of the change that has been written for the event, or 0.
 	changeID int64
 }

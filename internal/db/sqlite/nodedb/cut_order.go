@@ -258,6 +258,7 @@ func (o *reorderer) write(e *rowEvent) error {
 	c.KeyChosen = e.chosen
 	c.KeyNamed = e.named && e.before == nil
 	c.Deliberate = e.deliberate
+	c.Trigger = e.trigger
 	id, err := o.writer.add(c, e.tag)
 	if err != nil {
 		return err

@@ -20,7 +20,15 @@ func elapsed(earlier, later int64) time.Duration {
 
 // notePause records the time that has passed before the current row, if it is long enough to matter.
 func (c *cutter) notePause(length time.Duration) error {
-	if length < txfile.ShortestPause || c.declared {
+	if c.declared {
+		return nil
+	}
+	return c.addPause(length)
+}
+
+// addPause is notePause, also within a transaction whose start is declared.
+func (c *cutter) addPause(length time.Duration) error {
+	if length < txfile.ShortestPause {
 		return nil
 	}
 	// No change may be moved from one side of a pause to the other.

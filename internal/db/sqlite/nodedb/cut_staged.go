@@ -221,6 +221,7 @@ const lastTxSQL = "(SELECT last FROM satchel_capture)"
 var stagedRows = []struct{ table, where string }{
 	{"satchel_txs", "number > " + lastTxSQL},
 	{"satchel_own_deleted", "tx > " + lastTxSQL},
+	{"satchel_origins", "tx > " + lastTxSQL},
 	{"satchel_changes", fmt.Sprintf("id > (%s + 1) << %d", lastTxSQL, orderBits)},
 }
 

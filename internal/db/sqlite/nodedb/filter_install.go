@@ -19,6 +19,7 @@ var noticeTables = []*schema.Table{
 	}},
 	{Name: "satchel_requests", Columns: []schema.Column{{Name: "state"}, {Name: "result"}}},
 	{Name: "satchel_renumbered", Columns: []schema.Column{{Name: "new_id"}}},
+	{Name: "satchel_provisional", Columns: []schema.Column{{Name: "cycle"}}},
 }
 
 // FilterTriggers sets up a filter. Its Replay works only with replays set, or on a table with

@@ -9,13 +9,32 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
+// sourcesTable says which rejects stand above the node's hub, and has the origins of those that a branch relayed.
+const sourcesTable = `
+CREATE TABLE satchel_reject_sources (reject INTEGER PRIMARY KEY, above INTEGER NOT NULL, path TEXT,
+  incarnation INTEGER, number INTEGER);
+`
+
+// isAbove is SQL that tests a row of satchel_rejects.
+const isAbove = "id IN (SELECT reject FROM satchel_reject_sources WHERE above)"
+
 // PutReject implements store.Rejects.
 func (d *DB) PutReject(r *protocol.Reject) error {
 	return d.exec(`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until)
-		VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?)
+		VALUES (?1, ?2, ?3, nullif(?4, ''), ?5, coalesce(nullif(?6, ''), '[]'), ?7, ?8)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, kind = excluded.kind, label = excluded.label,
-		message = excluded.message, changes = excluded.changes, tx = excluded.tx, until = excluded.until`,
-		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until)
+		message = excluded.message, changes = iif(?6 = '', changes, ?6), tx = iif(?9, tx, ?7), until = iif(?9, until, ?8)`,
+		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until, flagValue(r.Above))
+}
+
+// SetRejectSource implements store.Rejects.
+func (d *DB) SetRejectSource(id int64, above bool, origin *txfile.Origin) error {
+	place := []any{nil, nil, nil}
+	if origin != nil {
+		place = originValues(origin)[:len(place)]
+	}
+	const sql = "INSERT OR REPLACE INTO satchel_reject_sources VALUES (?, ?, ?, ?, ?)"
+	return d.exec(sql, append([]any{id, flagValue(above)}, place...)...)
 }
 
 // SetRejectPart implements store.Rejects.
@@ -27,7 +46,12 @@ func (d *DB) SetRejectPart(id int64, part *protocol.Span) error {
 }
 
 // DropAllRejects implements store.Rejects.
-func (d *DB) DropAllRejects() error { return d.exec("DELETE FROM satchel_rejects") }
+func (d *DB) DropAllRejects() error {
+	if err := d.exec("DELETE FROM satchel_reject_sources"); err != nil {
+		return err
+	}
+	return d.exec("DELETE FROM satchel_rejects")
+}
 
 // RejectState implements store.Rejects.
 func (d *DB) RejectState(id int64) (state rejects.State, known bool, err error) {
@@ -64,7 +88,7 @@ func (d *DB) CountOpenRejects() (int, error) {
 func (d *DB) RejectedTxs() (all []protocol.PastReject, err error) {
 	const sql = `SELECT tx, state, kind, until FROM satchel_rejects
 		WHERE tx > 0 AND NOT (state = 'applied' AND message LIKE ?) AND id NOT IN (SELECT reject FROM satchel_parts)
-		ORDER BY tx`
+		AND NOT ` + isAbove + " ORDER BY tx"
 	err = d.conn.Query(sql, func(row []any) error {
 		tx := txfile.TxNumber(row[0].(int64))
 		all = append(all, protocol.PastReject{
@@ -77,8 +101,8 @@ func (d *DB) RejectedTxs() (all []protocol.PastReject, err error) {
 
 // RejectedSpans implements store.Rejects.
 func (d *DB) RejectedSpans(from txfile.Cycle) (map[txfile.TxNumber][]store.RejectedSpan, error) {
-	const sql = `SELECT tx, state, until, coalesce(first, 0), coalesce(last, ?), state = 'applied' AND message LIKE ?
-		FROM satchel_rejects LEFT JOIN satchel_parts ON reject = id
+	const sql = `SELECT tx, state, until, coalesce(first, 0), coalesce(last, ?), state = 'applied' AND message LIKE ?,
+		` + isAbove + ` FROM satchel_rejects LEFT JOIN satchel_parts ON reject = id
 		WHERE tx > 0 AND until >= ? AND state <> 'split' ORDER BY id`
 	spans := map[txfile.TxNumber][]store.RejectedSpan{}
 	err := d.conn.Query(sql, func(row []any) error {
@@ -90,6 +114,7 @@ func (d *DB) RejectedSpans(from txfile.Cycle) (map[txfile.TxNumber][]store.Rejec
 			Until:    txfile.Cycle(row[2].(int64)),
 			Part:     span.First > 0,
 			OnlyHeld: row[5] == int64(1),
+			Above:    row[6] == int64(1),
 		})
 		return nil
 	}, math.MaxInt32, rejects.WasHeld+"%", from)

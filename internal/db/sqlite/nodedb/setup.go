@@ -68,7 +68,7 @@ CREATE TABLE satchel_own (id INTEGER PRIMARY KEY, tx INTEGER NOT NULL, base INTE
 CREATE TABLE satchel_parts (reject INTEGER PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
 CREATE TABLE satchel_own_deleted (tx INTEGER NOT NULL, tbl INTEGER NOT NULL, key BLOB NOT NULL,
   col TEXT NOT NULL, value, UNIQUE (tx, tbl, key, col));
-`
+` + originsTable + belowTable + sourcesTable + provisionalTable
 
 // Installed implements store.Setup.
 func (d *DB) Installed() (bool, error) {

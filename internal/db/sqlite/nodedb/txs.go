@@ -27,10 +27,12 @@ func (d *DB) LastTx() (txfile.TxNumber, error) {
 
 // Txs returns, in order, the kept transactions whose numbers are above after.
 func (d *DB) Txs(after txfile.TxNumber) (txs []store.Tx, err error) {
-	const sql = "SELECT number, base, digest, label, changes, version, state, damaged FROM satchel_txs " +
-		"WHERE number > ? AND number <= " + lastTxSQL + " ORDER BY number"
+	const sql = `SELECT t.number, base, digest, label, changes, version, state, damaged,
+		path, incarnation, o.number, unapplied FROM satchel_txs t LEFT JOIN satchel_origins o ON tx = t.number
+		WHERE t.number > ? AND t.number <= ` + lastTxSQL + " ORDER BY t.number"
 	err = d.conn.Query(sql, func(row []any) error {
 		header := txfile.Tx{Base: txfile.Cycle(integer(row[1])), Digest: uint32(integer(row[2])), Label: text(row[3])}
+		header.Origin = originOf(row[8:])
 		txs = append(txs, store.Tx{
 			Number:  txfile.TxNumber(integer(row[0])),
 			Tx:      header,
@@ -198,6 +200,9 @@ func (d *DB) ForgetTxs(through txfile.TxNumber) error {
 	through = min(through, math.MaxInt64>>orderBits-1)
 	_, above := changeIDBounds(through)
 	if err := d.exec("DELETE FROM satchel_changes WHERE id < ?", above); err != nil {
+		return err
+	}
+	if err := d.exec("DELETE FROM satchel_origins WHERE tx <= ?", through); err != nil {
 		return err
 	}
 	return d.exec("DELETE FROM satchel_txs WHERE number <= ?", through)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/internal/site/store"
@@ -17,6 +18,8 @@ type txWriter struct {
 	previousTx txfile.TxNumber
 	// tx is the open transaction.
 	tx store.Tx
+	// relay describes it further, if a branch's hub half has begun it.
+	relay engine.Relay
 	// lastID is the highest id that a change of the open transaction has been given.
 	lastID int64
 
@@ -123,22 +126,31 @@ func (w *txWriter) endTx() error {
 	tx := &w.tx
 	if tx.Changes > 0 {
 		tx.Digest = w.firstTag&0xffff0000 | (w.tagHash^w.tagHash>>16)&0xffff
-		err := w.exec("INSERT INTO satchel_txs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-			tx.Number, tx.Base, tx.Digest, tx.Label, tx.Changes, tx.Schema, tx.State, tx.Damaged)
-		if err != nil {
+		if err := w.store(w.asRelayed()); err != nil {
 			return err
-		}
-		if w.preview {
-			w.previewed = append(w.previewed, *tx)
 		}
 		tx.Number++
 		w.keepsFirstTag = true
 	}
+	w.relay = engine.Relay{}
 	tx.Label = ""
 	tx.Changes = 0
 	tx.Damaged = false
 	w.lastID, _ = changeIDBounds(tx.Number)
 	return nil
+}
+
+// store stores all of the open transaction but its changes.
+func (w *txWriter) store(tx store.Tx) error {
+	if w.preview {
+		w.previewed = append(w.previewed, tx)
+	}
+	err := w.exec("INSERT INTO satchel_txs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+		tx.Number, tx.Base, tx.Digest, tx.Label, tx.Changes, tx.Schema, tx.State, tx.Damaged)
+	if err != nil {
+		return err
+	}
+	return w.storeOrigin()
 }
 
 // close stores the open transaction, and records the number of the last one.

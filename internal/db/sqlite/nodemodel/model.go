@@ -35,6 +35,7 @@ func (m *Model) CreatePublicObjects() error {
 CREATE TABLE satchel_next_id (name, id);
 CREATE TABLE satchel_begin (label);
 CREATE TABLE satchel_requests (id, name, args, state, result);
+CREATE TABLE satchel_provisional (tx, label);
 CREATE TABLE satchel_rejects (id, state, kind, label, message, changes);
 CREATE TABLE satchel_renumbered (name, old_id, new_id)`)
 }
