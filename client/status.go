@@ -34,6 +34,9 @@ type Status struct {
 	Pending  int `json:"pending"`
 	Unpacked int `json:"unpacked"`
 	Unfit    int `json:"unfit"`
+	// Provisional counts the transactions that the node's hub, a branch, has accepted, and that head office has yet
+	// to. The table satchel_provisional lists them.
+	Provisional int `json:"provisional"`
 	// Waiting counts files that the node has received and not applied.
 	Waiting int `json:"waiting"`
 	// Rejects counts the rejects that are open or held.

@@ -55,11 +55,14 @@ const (
 // Reject is a transaction that could not be applied. Label, Message and Detail
 // hold text from nodes, to be escaped wherever it is shown.
 type Reject struct {
-	ID    int64  `json:"id"`
-	Node  string `json:"node"`
-	State State  `json:"state"`
-	Kind  Kind   `json:"kind"`
-	Site  Site   `json:"site"`
+	ID   int64  `json:"id"`
+	Node string `json:"node"`
+	// Origin is the node that first committed the transaction. If Node is a branch, that may be one below it,
+	// such as shop/till1.
+	Origin string `json:"origin"`
+	State  State  `json:"state"`
+	Kind   Kind   `json:"kind"`
+	Site   Site   `json:"site"`
 	// Survivor is set if the reject is not the node's work, but a row that the node had and a restored hub had lost.
 	Survivor bool `json:"survivor,omitempty"`
 	// Table is the table in which the transaction failed, if any.

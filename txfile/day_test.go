@@ -106,7 +106,11 @@ func TestBitsPerValue(t *testing.T) {
 func fingerprint(changes []Change) string {
 	h := sha256.New()
 	for _, c := range changes {
-		fmt.Fprintln(h, uint8(c.Op), c.Table, c.Columns, c.Tx)
+		tx := "<nil>"
+		if c.Tx != nil {
+			tx = fmt.Sprintf("&{%d %d %s}", c.Tx.Base, c.Tx.Digest, c.Tx.Label)
+		}
+		fmt.Fprintln(h, uint8(c.Op), c.Table, c.Columns, tx)
 		for _, values := range [][]Value{c.Key, c.Old, c.New} {
 			for _, v := range values {
 				fmt.Fprintf(h, "%T %x\n", v, v)

@@ -31,6 +31,14 @@ func readOrigin(values []Value, m marks) (*Origin, error) {
 	return &Origin{path, Incarnation(incarnation), TxNumber(tx), m&markUnapplied != 0}, nil
 }
 
+// Size returns the bytes of the transaction's texts: its label, and the path of any origin.
+func (tx *Tx) Size() int {
+	if tx.Origin == nil {
+		return len(tx.Label)
+	}
+	return len(tx.Label) + len(tx.Origin.Path)
+}
+
 // originMarks returns the marks of a Begin. tx may be nil.
 func (tx *Tx) originMarks() marks {
 	if tx == nil || tx.Origin == nil {

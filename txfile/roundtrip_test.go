@@ -195,6 +195,9 @@ func randomShape(rng *rand.Rand, recent *[4]Value) func() Change {
 		if c.Op == Begin {
 			label, _ := pick(rng, awkward).(string)
 			c.Tx = &Tx{Base: Cycle(rng.Uint64() >> rng.IntN(65)), Digest: rng.Uint32(), Label: label}
+			if rng.IntN(3) == 0 {
+				c.Tx.Origin = &Origin{label, Incarnation(rng.Uint64()), TxNumber(rng.Uint64()), rng.IntN(2) == 0}
+			}
 		}
 		return c
 	}

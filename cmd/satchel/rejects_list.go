@@ -63,7 +63,7 @@ func (c *invocation) rejectsToList(h *office.Hub) (found []rejects.Reject, unlis
 func (c *invocation) printRejects(found []rejects.Reject) {
 	t := newTable("ID>", "NODE", "STATE", "KIND", "WHEN", "LABEL", "MESSAGE")
 	for _, r := range found {
-		t.add(r.ID, r.Node, stateOf(r), r.Kind, ago(r.Created), shorten(r.Label, 24), shorten(r.Message, 160))
+		t.add(r.ID, r.Origin, stateOf(r), r.Kind, ago(r.Created), shorten(r.Label, 24), shorten(r.Message, 160))
 	}
 	c.printTable(t)
 }

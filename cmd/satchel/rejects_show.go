@@ -49,7 +49,7 @@ func showReject(c *invocation, h *office.Hub) error {
 		return c.printJSON(r)
 	}
 	c.printf("Reject %d of %s is %s: %s at the %s, %s",
-		r.ID, r.Node, stateOf(r.Reject), r.Kind, r.Site, clock(r.Created))
+		r.ID, r.Origin, stateOf(r.Reject), r.Kind, r.Site, clock(r.Created))
 	if r.Label != "" {
 		c.printf("Label:  %s", r.Label)
 	}

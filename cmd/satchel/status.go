@@ -59,6 +59,7 @@ func statusOfNode(c *invocation, n *client.Node) error {
 		shown      bool
 		name, text string
 	}{
+		{s.Provisional > 0, "Provisional:", count(s.Provisional, "transaction") + " that only the branch has accepted"},
 		{keys != nil, "Keys:", strings.Join(keys, "; ")},
 		{!s.Filled, "Empty:", "it has joined, and has not had its rows yet"},
 		{s.Waiting > 0, "Waiting:", count(s.Waiting, "file") + " received and not applied"},

@@ -53,3 +53,15 @@ func BranchOf(tx Tx) Branch {
 	}
 	return nil
 }
+
+// RelayReport queues a report for the hub above, as a transaction of its own.
+func RelayReport(b Branch, r Relay, report protocol.Report) error {
+	r.IsReport = true
+	if err := b.BeginRelay(r); err != nil {
+		return err
+	}
+	if err := b.Append(report.Change()); err != nil {
+		return err
+	}
+	return b.EndRelay()
+}

@@ -70,5 +70,7 @@ func (tx *Transaction) unlessApproved(f *failure) error {
 
 // deny fails the current change because the node lacks a right, unless an operator has approved that.
 func (a *attempt) deny(t *table, key []any, cause string, args ...any) error {
-	return a.tx.unlessApproved(t.fail(rejects.Denied, key, cause, args...))
+	f := t.fail(rejects.Denied, key, cause, args...)
+	f.forAbove = a.uncorrected != nil && a.uncorrected.Trigger.Table != 0 // a hub above may have the same trigger
+	return a.tx.unlessApproved(f)
 }

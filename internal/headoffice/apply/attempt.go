@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 
@@ -25,9 +26,13 @@ type attempt struct {
 	node      *ledger.Node
 	authority *routing.Authority
 	tracer    *tracer
+	// branch is nil unless the hub is a branch.
+	branch engine.Branch
 
 	// stepwise is set for an attempt step by step, and unset for one in sets.
 	stepwise bool
+	// ignoresAbove leaves out of all news what the hub above a branch has changed.
+	ignoresAbove bool
 	// stamp marks the attempt's writes in the log.
 	stamp engine.Stamp
 	// rows caches the hub's rows, with the attempt's writes. A nil row stands for a key that no row has.
@@ -85,6 +90,8 @@ type txProgress struct {
 	lateDeletes []numberedChange
 	// wrote is set once the transaction has written anything.
 	wrote bool
+	// deleted is set, at a branch, once the transaction has had a delete.
+	deleted bool
 	// agreement is the failure for the first change that another writer had made already. See noteAgreement.
 	agreement *failure
 }
@@ -99,7 +106,7 @@ type numberedChange struct {
 func (w *nodeWork) newAttempt() *attempt {
 	return &attempt{
 		work: w, session: w.session, catalog: w.catalog, ledger: w.ledger,
-		node: w.node, authority: w.authority, tracer: &w.session.tracer,
+		node: w.node, authority: w.authority, tracer: &w.session.tracer, branch: w.branch(),
 	}
 }
 
@@ -121,7 +128,7 @@ func (w *nodeWork) attemptAll(txs []*Transaction, stepwise, renumber bool) error
 	a.checks.references = w.session.referenceBuffer
 	a.writes.queued = w.session.writeBuffer
 	// A transaction has seen all that the one before it had, unless some work is out of order.
-	if first := txs[0]; w.untouched == nil || first.retried || len(first.writer.Out) > 0 {
+	if first := txs[0]; w.untouched == nil || first.retried || first.isUnapplied() || len(first.writer.Out) > 0 {
 		w.untouched = map[schema.Row]bool{}
 	}
 	err := a.run(txs, renumber)
@@ -159,7 +166,10 @@ func (a *attempt) rollBack(cause error) error {
 	if err != nil && !f.rolledBackAll {
 		return err
 	}
-	return f
+	if f.rolledBackAll || f.locked != nil {
+		return f
+	}
+	return cmp.Or(a.lookForCauseAbove(), error(f))
 }
 
 // run is the work of attemptAll, within its savepoint.
@@ -195,6 +205,9 @@ func (a *attempt) beginTransaction(tx *Transaction, renumber bool) error {
 	a.tx = tx
 	a.authority.Base = max(tx.writer.Base, tx.writer.Floor)
 	a.beginTrace()
+	if err := a.beginRelay(); err != nil {
+		return err
+	}
 	if err := a.beginRepeats(); err != nil {
 		return err
 	}
@@ -222,6 +235,9 @@ func (a *attempt) finish() error {
 		return err
 	}
 	if err := a.checkQueuedForeignKeys(); err != nil {
+		return err
+	}
+	if err := a.endRelay(); err != nil {
 		return err
 	}
 	if err := a.endTrace(); err != nil {
@@ -272,6 +288,9 @@ func (a *attempt) applyBlock(changes []txfile.Change) error {
 		if err := a.dropRepeatRow(); err != nil {
 			return err
 		}
+		if err := a.relayPause(&changes[i]); err != nil {
+			return err
+		}
 		if a.tx.skips(a.number) || a.progress.skippedCascades[a.number] || a.tx.revision.overruled[a.number] {
 			continue
 		}
@@ -281,7 +300,7 @@ func (a *attempt) applyBlock(changes []txfile.Change) error {
 			a.progress.lateDeletes = append(a.progress.lateDeletes, numberedChange{a.number, c})
 			continue
 		}
-		if err := a.applyChange(c); err != nil {
+		if err := a.applyWithMarks(c); err != nil {
 			return err
 		}
 	}
@@ -296,7 +315,7 @@ func (a *attempt) applyBlock(changes []txfile.Change) error {
 func (a *attempt) applyLateChanges() error {
 	for _, late := range a.progress.lateDeletes {
 		a.number = late.number
-		if err := a.applyChange(late.change); err != nil {
+		if err := a.applyWithMarks(late.change); err != nil {
 			return err
 		}
 	}
@@ -311,8 +330,8 @@ func (a *attempt) applyLateChanges() error {
 
 // checkTransaction judges the current transaction as a whole, once all its changes are applied.
 func (a *attempt) checkTransaction() error {
-	if a.progress.agreement != nil && a.progress.wrote {
-		return a.progress.agreement
+	if err := a.checkAgreement(); err != nil {
+		return err
 	}
 	for _, unmet := range a.authority.TakeUnresolved() {
 		if err := a.denyForwardReference(unmet); err != nil {

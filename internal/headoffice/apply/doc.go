@@ -53,6 +53,7 @@
 //	                         what an operator does with rejects
 //	trace*.go                what a dry run shows, and confirming it
 //	upload_*.go              a file's header, and files of copied, restored or revoked nodes
+//	relay*.go                what a branch queues for the hub above
 //	report*.go               what a node says about itself
 //	review*.go, survivors*.go, salvage.go, lost_schema.go
 //	                         recovering work after the hub was restored from a backup

@@ -31,6 +31,8 @@ type failure struct {
 	blocker *depend.Blocker
 	// approval names the cause, if an operator can set it aside.
 	approval string
+	// forAbove is set at a branch if only the hub above can judge the matter.
+	forAbove bool
 
 	// The rest tells applyTransaction whether another try may help.
 

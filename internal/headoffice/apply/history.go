@@ -164,6 +164,9 @@ func (a *attempt) newsOfRow(tx *Transaction, t *table, key value.Key, recent []h
 // addEdit adds an edit to the news for a transaction, which may have been written in a past that a restore
 // of the hub has lost.
 func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
+	if a.noteEditAbove(tx, e) {
+		return
+	}
 	visibility := a.visibilityOf(tx, e.Writer)
 	n.add(e, visibility)
 	if visibility != unseen {

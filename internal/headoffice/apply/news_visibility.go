@@ -39,6 +39,7 @@ func (a *attempt) visibilityOf(tx *Transaction, by engine.Writer) visibility {
 	v := seen
 	if !isItself {
 		v = a.work.visibilityOfEarlier(tx.writer, by.Stamp)
+		v = a.work.visibilityAmongUnapplied(tx, by.Stamp, v)
 	}
 	switch {
 	case v == seen && history.HasFlag(by.Stamp, history.Requested):

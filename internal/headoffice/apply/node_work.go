@@ -231,15 +231,16 @@ func (w *nodeWork) rewind(to checkpoint) {
 }
 
 // notifyAbout queues a notice to the node about one of its transactions.
-func (w *nodeWork) notifyAbout(about depend.Writer, n protocol.Notice) error {
+func (w *nodeWork) notifyAbout(about *Transaction, n protocol.Notice) error {
 	return w.notify(about, ledger.Notice{Notice: n})
 }
 
 // notify is notifyAbout for a notice that has fields for the ledger too.
-func (w *nodeWork) notify(about depend.Writer, n ledger.Notice) error {
+func (w *nodeWork) notify(about *Transaction, n ledger.Notice) error {
 	w.needsFile = true
 	w.results.add(n.Notice)
-	n.About = &depend.Mark{Incarnation: about.Incarnation, Tx: about.Tx}
+	n.About = &depend.Mark{Incarnation: about.writer.Incarnation, Tx: about.writer.Tx}
+	n.For = about.Origin
 	return w.ledger.Notices().Add(w.node, n)
 }
 

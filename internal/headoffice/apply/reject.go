@@ -20,6 +20,8 @@ func (w *nodeWork) storeReject(
 ) (*ledger.Reject, error) {
 	r := &ledger.Reject{Writer: tx.writer, WasApplied: tx.writer.Resent}
 	r.Node = w.node.Name
+	r.Relayed = tx.Origin
+	r.Tags = tx.Digest
 	r.Site = rejects.AtHub
 	r.Created = w.session.Now()
 	r.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
@@ -72,6 +74,7 @@ func setFailure(r *ledger.Reject, f *failure) {
 // transactionOf returns a reject as a transaction, uncorrected.
 func (w *nodeWork) transactionOf(r *ledger.Reject) *Transaction {
 	tx := &Transaction{Number: r.Writer.Tx, Count: r.Changes, writer: r.Writer, retried: true, until: r.Until}
+	tx.Tx = txfile.Tx{Digest: r.Tags, Label: r.Label, Origin: r.Relayed}
 	tx.writer.Parted = w.node.ForkPoints[r.Writer.Incarnation]
 	// The session may be in another database transaction by the time the changes are read.
 	// A reject of a single block, as most are, is read only once.
@@ -152,5 +155,5 @@ func (w *nodeWork) refuseRequest(tx *Transaction, c txfile.Change, why string) e
 	}
 	id, _ := c.Key[0].(int64)
 	result := &protocol.Result{ID: id, State: protocol.Rejected, Result: why}
-	return w.notifyAbout(tx.writer, protocol.Notice{Result: result})
+	return w.notifyAbout(tx, protocol.Notice{Result: result})
 }

@@ -209,7 +209,7 @@ func (a *attempt) notifyOfCompositeKeys() error {
 		if slices.EqualFunc(oldKey, newKey, value.Same) {
 			return nil
 		}
-		return a.work.notifyAbout(a.tx.writer, protocol.Notice{Renumbered: &protocol.Renumbered{
+		return a.work.notifyAbout(a.tx, protocol.Notice{Renumbered: &protocol.Renumbered{
 			Table: t.ID,
 			Old:   protocol.EncodeKey(oldKey),
 			New:   protocol.EncodeKey(newKey),
@@ -244,5 +244,5 @@ func (a *attempt) recordNewKeyWith(notice ledger.Notice, table txfile.TableID, o
 	notice.Renumbered = &protocol.Renumbered{
 		Table: table, Old: oldJSON, New: newJSON, Tx: mark.Tx, Until: mark.Until, ByTrigger: notice.ByTrigger,
 	}
-	return a.work.notify(writer, notice)
+	return a.work.notify(a.tx, notice)
 }

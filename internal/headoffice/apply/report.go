@@ -76,7 +76,7 @@ func (in *intake) applyReport(tx *Transaction, r protocol.Report) error {
 	case r.Survivors:
 		return in.takeSurvivors(withoutReport(tx), r.SurvivorsOf)
 	case r.Result != nil:
-		return in.endCall(*r.Result)
+		return in.endCall(tx, *r.Result)
 	case r.Refused != nil:
 		return in.recordRefusal(withoutReport(tx), r.Refused)
 	case r.RefusedCleared && i.RefusalID != 0:
@@ -114,13 +114,17 @@ func clipText(text string) string {
 	return value.Printable(strings.ToValidUTF8(text[:min(len(text), maxReportText)], ""))
 }
 
-// endCall records the result of a request that the hub had sent to the node.
-func (in *intake) endCall(result protocol.Result) error {
+// endCall records the result of a request that the hub had sent to the node, or through it. tx is the report.
+func (in *intake) endCall(tx *Transaction, result protocol.Result) error {
 	in.incarnation.EndCall()
-	if err := in.ledger.Requests().Recall(in.session.State, in.work.node.Name, result.Call); err != nil {
+	if result.Call != nil && result.Call.Hops > 0 {
+		return in.work.relayResult(tx, result)
+	}
+	called := protocol.PathOf(in.work.node.Name, tx.Origin)
+	if err := in.ledger.Requests().Recall(in.session.State, called, result.Call); err != nil {
 		return err
 	}
-	return in.ledger.Requests().SaveResult(in.work.node.Name, result)
+	return in.ledger.Requests().SaveResult(called, result)
 }
 
 // knownReloads returns the first of a node's reloads for each table that exists, with the given kind of comparison.

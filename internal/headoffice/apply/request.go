@@ -24,7 +24,7 @@ const maxResults = 64 << 20
 func (w *nodeWork) bindRequest(tx *Transaction, c txfile.Change) (*plan.Request, map[string]any, error) {
 	name, _ := c.New[0].(string)
 	request := w.session.Plan.Requests[name]
-	if request == nil || request.AtNode {
+	if request == nil || request.AtNode || request.Above && w.branch() == nil {
 		return nil, nil, failRequest(rejects.Request, c, "the hub has no such request")
 	}
 	encoded := c.New[1]
@@ -74,6 +74,9 @@ func (a *attempt) runRequest(c txfile.Change) error {
 	if err := a.authoriseRequest(c, request, args); err != nil {
 		return err
 	}
+	if request.Above {
+		return a.relayRequest(c, args)
+	}
 	var result string
 	err = a.runSQL(history.Requested, func() (err error) {
 		result, err = engine.RunRequest(a.session.requestRunner(), request.SQL, args)
@@ -89,7 +92,7 @@ func (a *attempt) runRequest(c txfile.Change) error {
 	a.authority.DropCachedRows()
 	id, _ := c.Key[0].(int64)
 	notice := protocol.Notice{Result: &protocol.Result{ID: id, State: protocol.Done, Result: result}}
-	return a.work.notifyAbout(a.tx.writer, notice)
+	return a.work.notifyAbout(a.tx, notice)
 }
 
 // authoriseRequest fails a request that breaks its rules `holds` or `allow`.

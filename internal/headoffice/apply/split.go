@@ -103,7 +103,6 @@ func (s *splitter) newPart(number int) *Transaction {
 	r := s.whole
 	part := s.work.transactionOf(r)
 	part.Count = 0
-	part.Label = r.Label
 	part.writer.Part = max(r.Writer.Part, 1) + number - 1
 	// A split by the rules is no retry: the node gets the verdict together with the parts' rows, so it never
 	// writes without that work.

@@ -39,6 +39,9 @@ type Transaction struct {
 	adopted bool
 	// lacksValues is set if NULL stands for values whose patches the hub could not use.
 	lacksValues bool
+	// metAbove is set at a branch once the hub above has been found to have changed something that the transaction
+	// uses, or may have the work that it builds on.
+	metAbove bool
 	// probe is set if the attempt will not be committed, and must look for what a commit would refuse.
 	probe bool
 	// commitRefusal is set during a probe if a commit has refused the transaction already.

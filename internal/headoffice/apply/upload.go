@@ -191,6 +191,7 @@ func (in *intake) prepareGroup(group []*Transaction, lastNumber txfile.TxNumber)
 	for _, tx := range group {
 		lastNumber++
 		tx.Number = lastNumber
+		tx.cleanOrigin()
 		if in.mayRecord(tx) {
 			written = append(written, writtenTransaction{number: tx.Number, memory: tx.Memory, stream: tx.Stream})
 		}

@@ -93,7 +93,7 @@ func (in *intake) countGroupable(txs []*Transaction) (count int) {
 // isOrdinary reports whether a transaction needs nothing but applying. An error counts as no, since applySingle
 // then meets the error again and returns it.
 func (in *intake) isOrdinary(tx *Transaction) bool {
-	if in.isResent(tx) {
+	if in.isResent(tx) || tx.isUnapplied() {
 		return false
 	}
 	report, err := firstReport(tx)
@@ -194,17 +194,21 @@ func (in *intake) compareWithEarlierWork(tx *Transaction) (isDuplicate bool, dou
 // applyOrReject gives a transaction its verdict, and calls done before that verdict is committed.
 // doubt, if not nil, is why the transaction must become a reject without being tried.
 func (in *intake) applyOrReject(tx *Transaction, doubt *failure, done func()) error {
+	if doubt != nil {
+		if _, err := in.reject(tx, doubt, nil); err != nil {
+			return err
+		}
+		done()
+		return nil
+	}
 	record := func(f *failure) error {
 		if f != nil {
-			if _, err := in.reject(tx, f, nil); err != nil {
+			if err := in.rejectOrPassUp(tx, f); err != nil {
 				return err
 			}
 		}
 		done()
 		return nil
-	}
-	if doubt != nil {
-		return record(doubt)
 	}
 	return in.work.applyTransaction(tx, in.work.firstStrategy(tx), record)
 }
@@ -236,6 +240,7 @@ func (in *intake) setWriter(tx *Transaction) {
 		Parted:      in.work.node.ForkPoints[uint64(i.ID)],
 	}
 	in.setRestoreFlags(tx)
+	in.placeAmongUnapplied(tx)
 	if i.Detached() {
 		return
 	}
@@ -260,6 +265,9 @@ func (in *intake) lastKnownCycle(cycle txfile.Cycle) txfile.Cycle {
 
 // markDecided records that a transaction has its verdict, and counts it as the node's work.
 func (in *intake) markDecided(tx *Transaction) {
+	if tx.isUnapplied() {
+		in.incarnation.RecordUnapplied(tx.Number, in.session.State.Cycle+1)
+	}
 	in.advancePast(tx)
 	in.count(ledger.Tally{Transactions: 1, Changes: tx.Count})
 }

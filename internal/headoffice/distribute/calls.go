@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/txfile"
 )
 
 // queueCalls turns the requests in the snapshot into notices, so that each
@@ -14,7 +15,8 @@ import (
 func (d *Distribution) queueCalls() error {
 	called := map[engine.NodeID]bool{}
 	for _, request := range d.calls {
-		node, err := d.ledger.Nodes().ByName(request.Node)
+		name, _ := protocol.SplitPath(request.Node)
+		node, err := d.ledger.Nodes().ByName(name)
 		if err != nil {
 			return err
 		}
@@ -50,11 +52,17 @@ func (d *Distribution) queueCall(request ledger.Request, node *ledger.Node) (que
 		Args:    request.Args,
 		Receipt: d.state.Receipt(request, id, d.cycle()),
 	}
-	if err := d.ledger.Notices().Add(node, ledger.Notice{Notice: protocol.Notice{Call: call}}); err != nil {
+	notice := protocol.Notice{Call: call}
+	if _, below := protocol.SplitPath(request.Node); below != "" {
+		notice.For = &txfile.Origin{Path: below}
+	}
+	if err := d.ledger.Notices().Add(node, ledger.Notice{Notice: notice}); err != nil {
 		return false, err
 	}
 	return true, d.ledger.Nodes().Save(node)
 }
+
+var errNoSuchNode = errors.New("there is no such node")
 
 // checkCall returns why a request cannot be sent to its node, or nil. node may be nil.
 func checkCall(s *schema.NodeSchema, request ledger.Request, node *ledger.Node) error {
@@ -63,7 +71,7 @@ func checkCall(s *schema.NodeSchema, request ledger.Request, node *ledger.Node) 
 		return errors.New("the rules have no such request with `at: node`")
 	}
 	if node == nil || node.State == ledger.Revoked {
-		return errors.New("there is no such node")
+		return errNoSuchNode
 	}
 	if _, err := protocol.BindArgs(request.Args, declared.Args, request.Node); err != nil {
 		return err

@@ -78,6 +78,9 @@ func (d *Distribution) saveOutput() error {
 	if err := d.queueCalls(); err != nil {
 		return err
 	}
+	if err := d.passNoticesDown(); err != nil {
+		return err
+	}
 	if err := d.repairGenerators(); err != nil {
 		return err
 	}

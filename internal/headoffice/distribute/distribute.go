@@ -58,6 +58,7 @@ type Distribution struct {
 	hasOwnWork bool
 	// calls are the requests to nodes that no cycle has taken up yet.
 	calls []ledger.Request
+	above fromAbove
 
 	// recipients are the incarnations that may get a file.
 	recipients []*recipient
@@ -176,6 +177,10 @@ func (d *Distribution) readSnapshot(needsFreshQueries bool) error {
 	if err != nil {
 		return err
 	}
+	d.above, err = readFromAbove(d.ledger.Tx)
+	if err != nil {
+		return err
+	}
 	if err := d.findRecipients(); err != nil {
 		return err
 	}
@@ -197,7 +202,8 @@ func (d *Distribution) readSnapshot(needsFreshQueries bool) error {
 
 // hasOtherWork reports whether anything but changed rows calls for a cycle.
 func (d *Distribution) hasOtherWork() bool {
-	return d.plan.Fresh || len(d.listChanges) > 0 || len(d.recipients) > 0 || len(d.calls) > 0 || len(d.seeds) > 0
+	hasNotices := len(d.calls) > 0 || len(d.above.notices) > 0
+	return d.plan.Fresh || len(d.listChanges) > 0 || len(d.recipients) > 0 || hasNotices || len(d.seeds) > 0
 }
 
 // route sends the logged changes, and the rows that they and the lists move, to the outbox.
@@ -266,7 +272,7 @@ func (d *Distribution) newRecord() *ledger.CycleRecord {
 		last = max(last, r.incarnation.LastSent.Cycle())
 	}
 	position := txfile.Position{Number: uint64(last + 1), ID: rand.Uint32()}
-	return &ledger.CycleRecord{Position: position, At: d.config.Now(), Rows: d.outbox.rows}
+	return &ledger.CycleRecord{Position: position, At: d.config.Now(), Rows: d.outbox.rows, Above: d.above.cycle}
 }
 
 // cycle returns the number of the cycle that is being made.

@@ -187,6 +187,9 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 		}
 		r.hasMoreNotices = i.LastNoticeSent < node.LastNotice
 	}
+	if err := d.addNewsFromAbove(&control, node, i); err != nil {
+		return protocol.Down{}, err
+	}
 	i.MarkNextSent(d.plan.Node.Version, d.config.Retain)
 	return control, nil
 }

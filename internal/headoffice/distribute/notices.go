@@ -97,6 +97,9 @@ func (b *noticeBatch) add(n ledger.Notice) {
 	case b.bytes > maxNoticeBytes:
 		b.through = min(b.through, n.ID-1)
 		return
+	case n.Reject != nil:
+		b.bytes += noticeOverhead + 2*len(n.Reject.Changes)
+		n.Reject.Until = n.Cycle
 	case n.Result != nil:
 		b.bytes += noticeOverhead + 2*len(n.Result.Result)
 	case n.Call != nil:
@@ -115,7 +118,7 @@ func (d *Distribution) withoutAnsweredCalls(node *ledger.Node, batch *noticeBatc
 			kept = append(kept, n)
 			continue
 		}
-		state, err := d.ledger.Requests().CallState(node.Name, n.Call.ID)
+		state, err := d.ledger.Requests().CallState(protocol.PathOf(node.Name, n.For), n.Call.ID)
 		if err != nil {
 			return nil, err
 		}

@@ -54,7 +54,10 @@ func (d *Distribution) concernedIncarnations() ([]*ledger.Incarnation, error) {
 		return nil, err
 	}
 	everyone := d.plan.Fresh || len(d.crowded) > 0
-	var nodes []engine.NodeID
+	nodes, err := d.nodesWithNotices()
+	if err != nil {
+		return nil, err
+	}
 	var forMany []*piece
 	for _, p := range d.outbox.pieces {
 		if d.canDefer(p) {
@@ -63,15 +66,6 @@ func (d *Distribution) concernedIncarnations() ([]*ledger.Incarnation, error) {
 		}
 		everyone = everyone || p.audience.Except
 		nodes = append(nodes, p.audience.Nodes...)
-	}
-	for _, call := range d.calls {
-		node, err := d.ledger.Nodes().ByName(call.Node)
-		if err != nil {
-			return nil, err
-		}
-		if node != nil {
-			nodes = append(nodes, node.ID)
-		}
 	}
 	for _, i := range due {
 		if i.NeedsFile {
@@ -92,6 +86,25 @@ func (d *Distribution) concernedIncarnations() ([]*ledger.Incarnation, error) {
 	nodes = append(nodes, chosen...)
 	slices.Sort(nodes)
 	return d.ledger.Incarnations().OfNodes(slices.Compact(nodes)...)
+}
+
+// nodesWithNotices returns the nodes that get a call, or news from above.
+func (d *Distribution) nodesWithNotices() ([]engine.NodeID, error) {
+	nodes, err := d.nodesWithNewsFromAbove()
+	if err != nil {
+		return nil, err
+	}
+	for _, call := range d.calls {
+		name, _ := protocol.SplitPath(call.Node)
+		node, err := d.ledger.Nodes().ByName(name)
+		if err != nil {
+			return nil, err
+		}
+		if node != nil {
+			nodes = append(nodes, node.ID)
+		}
+	}
+	return nodes, nil
 }
 
 // addressPieces gives each piece the recipients in its audience, but for those who have no use for a cycle's changes.

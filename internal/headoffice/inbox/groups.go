@@ -61,7 +61,7 @@ func (g *group) isFull() bool { return g.changes >= groupChanges || g.size > max
 func (g *group) take(block []txfile.Change) (int, error) {
 	if begin := block[0]; isBegin(begin) {
 		g.changes++
-		g.size += len(begin.Tx.Label)
+		g.size += begin.Tx.Size()
 		g.transactions = append(g.transactions, &apply.Transaction{Tx: *begin.Tx})
 		return 1, nil
 	}

@@ -29,7 +29,7 @@ const (
 func sizeOf(c txfile.Change) int {
 	size := changeOverhead + 2*len(c.Columns) + value.Size(c.Key) + value.Size(c.Old) + value.Size(c.New)
 	if c.Tx != nil {
-		size += len(c.Tx.Label)
+		size += c.Tx.Size()
 	}
 	return size
 }

@@ -22,6 +22,8 @@ type CycleRecord struct {
 	Refreshes int `json:"Refreshes,omitempty"`
 	// Bytes is the size of the files and their segments.
 	Bytes int64 `json:"Bytes"`
+	// Above is, at a branch, the last cycle of the hub above that this cycle had the changes of.
+	Above txfile.Cycle `json:"Above,omitempty"`
 }
 
 // CycleStore holds a record of each cycle, for `retain`.

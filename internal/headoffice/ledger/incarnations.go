@@ -49,6 +49,12 @@ type Incarnation struct {
 	LostTo txfile.Cycle `json:"LostTo,omitempty"`
 	// TakenOut lists the pending transactions that are not in the node's tables, as it last reported them.
 	TakenOut []txfile.TxNumber `json:"Out,omitempty"`
+	// Unapplied has the latest transactions that the node, as a branch, has relayed unapplied.
+	Unapplied Unapplied `json:"Unapplied,omitzero"`
+	// PassedUpUntil is set at a branch: work with a lower base may build on some that was relayed unapplied.
+	PassedUpUntil txfile.Cycle `json:"PassedUpUntil,omitempty"`
+	// Provisional is set at a branch, while the node has verdicts that it does not know to be final.
+	Provisional Provisional `json:"Provisional,omitzero"`
 
 	// Acked is the last cycle that the node has applied.
 	Acked txfile.Position `json:"Acked,omitzero"`

@@ -18,6 +18,9 @@ import (
 type Reject struct {
 	rejects.Reject
 	Writer depend.Writer `json:"Writer"`
+	// Tags is the Digest of the transaction, and Relayed its Origin.
+	Tags    uint32         `json:"Tags,omitempty"`
+	Relayed *txfile.Origin `json:"Relayed,omitempty"`
 	// Until is the cycle that first told the node of the reject, or 0.
 	Until txfile.Cycle `json:"-"`
 	// Dropped numbers the changes that its correction left out.
@@ -93,6 +96,7 @@ func (s RejectStore) Add(r *Reject, ids *RejectIDs, changes Changes) (err error)
 	if err != nil {
 		return err
 	}
+	r.Origin = protocol.PathOf(r.Node, r.Relayed)
 	r.Weight = int64(rejectWeight + len(encode(r)))
 	encoder := txfile.NewEncoder(&partWriter{db: s.db, reject: r.ID})
 	found := pauses{}
@@ -165,7 +169,8 @@ func (s RejectStore) Select(f rejects.Filter) ([]*Reject, error) {
 	}
 	if f.Node != "" {
 		where += " AND node = ?"
-		args = append(args, f.Node)
+		node, _ := protocol.SplitPath(f.Node)
+		args = append(args, node)
 	}
 	var found []*Reject
 	read := func(where string, args []any) error {
@@ -190,7 +195,8 @@ func (r *Reject) matches(f rejects.Filter) bool {
 	survivor := !f.Survivors || r.Survivor
 	kind := f.Kind == "" || r.Kind == f.Kind
 	table := f.Table == "" || strings.EqualFold(r.Table, f.Table)
-	if !survivor || !kind || !table {
+	origin := f.Node == "" || protocol.IsWithin(r.Origin, f.Node)
+	if !survivor || !kind || !table || !origin {
 		return false
 	}
 	return f.Cause == "" || r.Cause == f.Cause || r.CauseCode() == f.Cause
@@ -210,6 +216,7 @@ func (s RejectStore) where(where string, args ...any) (found []*Reject, err erro
 	for _, r := range found {
 		pages.ids = append(pages.ids, r.ID)
 		r.pages = pages
+		r.Origin = protocol.PathOf(r.Node, r.Relayed)
 	}
 	return found, err
 }

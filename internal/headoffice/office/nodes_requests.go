@@ -15,7 +15,7 @@ import (
 type Request = ledger.Request
 
 // Request queues a request for a node, and returns its id. The node runs it
-// once, after the rows of the same cycle.
+// once, after the rows of the same cycle. A node below a branch is named by its path, such as shop/till1.
 func (ns *Nodes) Request(ctx context.Context, node, name string, args map[string]any) (id int64, err error) {
 	text, err := protocol.EncodeArgs(args)
 	if err != nil {
@@ -29,12 +29,13 @@ func (ns *Nodes) Request(ctx context.Context, node, name string, args map[string
 		if err != nil {
 			return err
 		}
-		nodes, err := v.namedNodes([]string{node})
+		own, _ := protocol.SplitPath(node)
+		nodes, err := v.namedNodes([]string{own})
 		if err != nil {
 			return err
 		}
 		if nodes[0].State == ledger.Revoked {
-			return fmt.Errorf("%s is revoked, and takes no requests", node)
+			return fmt.Errorf("%s is revoked, and takes no requests", own)
 		}
 		request, known := p.Node.Requests[name]
 		if !known {

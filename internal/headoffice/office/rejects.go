@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/apply"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/rejects"
 	"github.com/satchel/satchel/txfile"
 )
@@ -67,7 +68,8 @@ func (v *view) markFixedKeys(all []*ledger.Reject) error {
 // that does not exist.
 func (v *view) selectRejects(filter rejects.Filter) ([]*ledger.Reject, error) {
 	if filter.Node != "" {
-		if _, err := v.namedNodes([]string{filter.Node}); err != nil {
+		node, _ := protocol.SplitPath(filter.Node)
+		if _, err := v.namedNodes([]string{node}); err != nil {
 			return nil, err
 		}
 	}

@@ -18,6 +18,8 @@ type Record struct {
 	Tx    txfile.TxNumber `json:"tx,omitempty"`
 	Base  txfile.Cycle    `json:"base,omitempty"`
 	Label string          `json:"label,omitempty"`
+	// Origin is the path of the node below the sender that first committed it, if the sender has relayed it.
+	Origin string `json:"origin,omitempty"`
 
 	Table   string            `json:"table,omitempty"`
 	Key     []rejects.Literal `json:"key,omitempty"`
@@ -51,6 +53,9 @@ func newRecord(c txfile.Change, names *schema.NodeSchema, tx txfile.TxNumber) Re
 		r.Tx = tx
 		r.Base = c.Tx.Base
 		r.Label = c.Tx.Label
+		if c.Tx.Origin != nil {
+			r.Origin = c.Tx.Origin.Path
+		}
 		return r
 	}
 	columns, tableless := tablelessColumns[c.Op]

@@ -34,7 +34,11 @@ func (p *postComms) applyCycle(d *download) error {
 	if err := p.followRestore(d); err != nil {
 		return err
 	}
+	decided := p.node.state.Verdicts
 	p.advanceTo(d)
+	if err := p.applyProvisional(d, decided); err != nil {
+		return err
+	}
 	if control.Schema != nil {
 		if err := p.changeSchema(control.Schema); err != nil {
 			return fmt.Errorf("change to schema version %d: %w", control.Schema.Version, err)

@@ -17,13 +17,16 @@ func (p *postComms) applyNotices(control *protocol.Down) error {
 			return err
 		}
 	}
+	notices, err := p.passDown(control.Notices)
+	if err != nil {
+		return err
+	}
 	var added []store.NewKey
 	var corrected []*protocol.Renumbered
-	for _, notice := range control.Notices {
-		var err error
+	for _, notice := range notices {
 		switch {
 		case notice.Reject != nil:
-			err = p.applyReject(notice.Reject, control.Refresh)
+			err = p.applyReject(notice.Reject, notice.For, control.Refresh)
 		case notice.Renumbered != nil && p.hasSeveralKeyColumns(notice.Renumbered.Table):
 			corrected = append(corrected, notice.Renumbered)
 		case notice.Renumbered != nil:
@@ -54,7 +57,7 @@ func (p *postComms) hasSeveralKeyColumns(id txfile.TableID) bool {
 }
 
 // applyReject stores a reject. repeated is set in a refresh, which sends the rejects that the node knows again.
-func (p *postComms) applyReject(r *protocol.Reject, repeated bool) error {
+func (p *postComms) applyReject(r *protocol.Reject, origin *txfile.Origin, repeated bool) error {
 	before, known, err := p.db.RejectState(r.ID)
 	if err != nil {
 		return err
@@ -72,6 +75,12 @@ func (p *postComms) applyReject(r *protocol.Reject, repeated bool) error {
 		}
 	}
 	if err := p.db.SetRejectPart(r.ID, r.Part); err != nil {
+		return err
+	}
+	if err := p.noteRejectSource(r, origin); err != nil {
+		return err
+	}
+	if err := p.endProvisional(r); err != nil {
 		return err
 	}
 	return p.writer.notify(store.RejectsTable, func() error { return p.db.PutReject(r) })

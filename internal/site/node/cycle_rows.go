@@ -114,6 +114,7 @@ func (p *postComms) applyChange(c *comparison, change txfile.Change) error {
 	if t == nil || len(change.Key) != len(t.Key) {
 		return fmt.Errorf("%w: %w", ErrSchema, errUnknownTable)
 	}
+	p.net.noteSent(t, change)
 	if change.Patched {
 		change, err = p.expand(c, t, change)
 		if err != nil {

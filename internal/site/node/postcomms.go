@@ -146,6 +146,8 @@ type postComms struct {
 	writer *writer
 	// saved keeps what the node has attached to the rows of its transactions.
 	saved *savedRows
+	// net is nil unless the node is a branch.
+	net *netChanges
 
 	applied Applied
 	// warnings are given once the transaction has committed.
@@ -157,6 +159,8 @@ type postComms struct {
 	deletedByPending map[schema.Row]bool
 	// removedByHub has the rows that the hub has removed, if work is still pending after this post-comms.
 	removedByHub map[schema.Row]bool
+	// leftOut has the pending transactions that have not been redone.
+	leftOut []txfile.TxNumber
 	// unlogged has the rows of unlogged changes that get their verdict now, until a
 	// reload has brought the hub's rows.
 	unlogged map[schema.Row]bool
@@ -307,6 +311,10 @@ func (p *postComms) start(pending []store.Tx, verdicts txfile.TxNumber, reshapes
 	if err != nil {
 		return err
 	}
+	p.net, err = openNetChanges(p)
+	if err != nil {
+		return err
+	}
 	replays := len(pending) > 0 || len(p.saved.byTx) > 0 || p.node.state.Adopt || reshapes
 	p.writer, err = newWriter(p.node, replays, p.exclusions.quietTables)
 	if err != nil {
@@ -349,6 +357,9 @@ func (p *postComms) finish() error {
 		return err
 	}
 	if err := p.writer.endTraces(); err != nil {
+		return err
+	}
+	if err := p.net.finish(); err != nil {
 		return err
 	}
 	if p.rebuildSums {

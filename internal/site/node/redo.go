@@ -62,7 +62,10 @@ func (p *postComms) redo() error {
 		return err
 	}
 	s.Invalidated = slices.DeleteFunc(s.Invalidated, s.hasVerdict)
-	forgetThrough := s.Verdicts
+	forgetThrough, err := p.node.lastFinalTx()
+	if err != nil {
+		return err
+	}
 	out := []txfile.TxNumber{}
 	for _, tx := range txs {
 		switch {
@@ -86,6 +89,7 @@ func (p *postComms) redo() error {
 	if err := p.db.ForgetTxs(forgetThrough); err != nil {
 		return err
 	}
+	p.leftOut = out
 	return p.reportOutSet(out)
 }
 
@@ -146,8 +150,14 @@ func (r *redoer) eachChange(tx store.Tx, each func(txfile.Change) error) error {
 	})
 }
 
+// isUnapplied reports whether a branch has relayed a transaction that it never had in its tables.
+func isUnapplied(tx store.Tx) bool { return tx.Origin != nil && tx.Origin.Unapplied }
+
 // redoTx redoes a transaction whole, or leaves it out.
 func (r *redoer) redoTx(tx store.Tx) (fits bool, err error) {
+	if isUnapplied(tx) {
+		return false, nil
+	}
 	invalidated, err := r.checkInvalidated(tx)
 	if err != nil {
 		return false, err
@@ -234,6 +244,9 @@ func (r *redoer) rollBack(tx store.Tx, tablesBefore int) error {
 // leaveOut records that a transaction is out of the tables, and keeps what builds on it from being redone.
 // Of a transaction that has its verdict, only the rejected changes count.
 func (r *redoer) leaveOut(tx store.Tx, rejected ...store.RejectedSpan) error {
+	if isUnapplied(tx) {
+		return nil
+	}
 	blocker := &depend.Blocker{Mark: depend.Mark{Tx: tx.Number}}
 	if rejected != nil {
 		blocker.Until = rejected[0].Until

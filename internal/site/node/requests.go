@@ -54,8 +54,11 @@ func (n *Node) runCalls(ctx context.Context) (ran bool, err error) {
 // runAndAnswer commits a call with its result. If the call is refused, it commits only that answer.
 func (n *Node) runAndAnswer(ctx context.Context, call protocol.Call) error {
 	result := protocol.Result{ID: call.ID, State: protocol.Done}
-	if call.Receipt != nil {
+	switch {
+	case call.Receipt != nil:
 		result.Call = &call
+	case call.Hops > 0:
+		result.Call = &protocol.Call{Hops: call.Hops}
 	}
 	err := n.update(ctx, "node call", func() (err error) {
 		if err := n.cutAndRepairCapture(); err != nil {

@@ -15,19 +15,20 @@ import (
 // Status is where a node stands. Package client converts Status, Pending and Reject to its types of the same
 // names, which explain the fields. Each pair of types must have the same fields, in the same order.
 type Status struct {
-	Node, Via                                           string
-	URLs                                                []string
-	State                                               string
-	Filled                                              bool
-	Cycle                                               txfile.Cycle
-	LastSync                                            time.Time
-	Schema, Hold, Offered                               uint32
-	Pending, Unpacked, Unfit, Waiting, Rejects, Refused int
-	Refusal                                             string
-	Keys                                                map[string]int64
-	Problem                                             string
-	Release                                             string
-	HubFormat                                           int
+	Node, Via                             string
+	URLs                                  []string
+	State                                 string
+	Filled                                bool
+	Cycle                                 txfile.Cycle
+	LastSync                              time.Time
+	Schema, Hold, Offered                 uint32
+	Pending, Unpacked, Unfit, Provisional int
+	Waiting, Rejects, Refused             int
+	Refusal                               string
+	Keys                                  map[string]int64
+	Problem                               string
+	Release                               string
+	HubFormat                             int
 }
 
 // Pending is a transaction that has no verdict.
@@ -145,6 +146,10 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	}
 	for _, id := range n.schema.Leased {
 		status.Keys[n.schema.Table(id).Name] = sequence.InHand(blocks[id])
+	}
+	status.Provisional, _, err = n.db.CountProvisional()
+	if err != nil {
+		return status, err
 	}
 	status.Rejects, err = n.db.CountOpenRejects()
 	return status, err

@@ -75,6 +75,9 @@ func (p *postComms) undo(tx txfile.TxNumber, base txfile.Cycle, number int, c tx
 	if c.Op == txfile.Update {
 		inverse.Key, _ = t.After(c, t.Key)
 	}
+	if err := p.net.noteTakingBack(t, tx, c, inverse.Key); err != nil {
+		return err
+	}
 	p.writer.takenBack[t.Row(c.Key)] = true
 	p.writer.takenBack[t.Row(inverse.Key)] = true
 	if t.Writes(c, t.Key) {

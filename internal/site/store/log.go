@@ -51,6 +51,8 @@ type LogEnd struct {
 type Txs interface {
 	// Txs returns, in order, the kept transactions whose numbers are above after.
 	Txs(after txfile.TxNumber) ([]Tx, error)
+	// Tx returns the transaction with a number, if it is kept.
+	Tx(number txfile.TxNumber) (tx Tx, kept bool, err error)
 	// TxsFit reports whether the transactions above after take at most size bytes.
 	TxsFit(after txfile.TxNumber, size int64) (bool, error)
 	// LastTx returns the number of the last transaction ever made.

@@ -57,8 +57,6 @@ type RejectedSpan struct {
 	Part bool
 	// OnlyHeld is set if it just waited, and then was applied.
 	OnlyHeld bool
-	// Above is set if it stands above the node's hub.
-	Above bool
 }
 
 // NewKeys keeps the keys that the node's rows were given in place of their own, in RenumberedTable.

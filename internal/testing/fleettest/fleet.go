@@ -285,10 +285,12 @@ func (f *Fleet) Expect(want ...string) []rejects.Reject {
 }
 
 // Same fails the test unless a node's table has exactly the rows of a query at
-// the hub, in which :node stands for the node's name.
+// the hub, in which :node stands for the node's name. A node below a branch is named by its file, as in a/till, and
+// :node is then the hub's own node that it is below.
 func (f *Fleet) Same(name, table, hubQuery string) {
 	f.T.Helper()
-	want := f.HQ.Lines(strings.ReplaceAll(hubQuery, ":node", "'"+name+"'"))
+	own, _ := protocol.SplitPath(name)
+	want := f.HQ.Lines(strings.ReplaceAll(hubQuery, ":node", "'"+own+"'"))
 	got := f.Node(name).Lines(`SELECT * FROM "` + table + `"`)
 	slices.Sort(want)
 	slices.Sort(got)

@@ -70,7 +70,8 @@ func (l *hubLog) Rewrite(t *schema.Table, net map[schema.Row]store.NetChange) er
 		}
 		// The first entry has the values that the row had before post-comms.
 		seen[row] = true
-		return l.d.exec("UPDATE "+log+" SET op = ?, mask = ? WHERE id = ?", txfile.Update, listColumns(change.Columns), id)
+		mask := listColumns(change.Columns)
+		return l.d.exec("UPDATE "+log+" SET op = ?, mask = ? WHERE id = ?", txfile.Update, mask, id)
 	}, end)
 }
 

@@ -119,7 +119,8 @@ func encodeRelay(r engine.Relay) ([]byte, error) {
 	if r.Origin != nil {
 		origin = originValues(r.Origin)
 	}
-	return appendLists(nil, []any{r.Label, int64(r.Digest), int64(r.Base), int64(r.Cycle), flagValue(r.IsReport)}, origin)
+	head := []any{r.Label, int64(r.Digest), int64(r.Base), int64(r.Cycle), flagValue(r.IsReport)}
+	return appendLists(nil, head, origin)
 }
 
 // relay reverses encodeRelay, and reports whether it could.
@@ -201,15 +202,15 @@ func (w *txWriter) beginRelay(r engine.Relay) {
 // asRelayed returns the open transaction as its relay, if any, describes it.
 func (w *txWriter) asRelayed() store.Tx {
 	tx, r := w.tx, w.relay
+	if r.IsReport {
+		tx.State = store.TxReport
+	}
 	if r.Origin == nil {
 		return tx
 	}
 	tx.Origin = r.Origin
 	tx.Digest = r.Digest
-	switch {
-	case r.IsReport:
-		tx.State = store.TxReport
-	case r.Origin.Unapplied:
+	if r.Origin.Unapplied {
 		tx.State = store.TxOut
 		tx.Base = r.Base
 	}

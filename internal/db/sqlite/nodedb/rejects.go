@@ -23,7 +23,8 @@ func (d *DB) PutReject(r *protocol.Reject) error {
 	return d.exec(`INSERT INTO satchel_rejects (id, state, kind, label, message, changes, tx, until)
 		VALUES (?1, ?2, ?3, nullif(?4, ''), ?5, coalesce(nullif(?6, ''), '[]'), ?7, ?8)
 		ON CONFLICT (id) DO UPDATE SET state = excluded.state, kind = excluded.kind, label = excluded.label,
-		message = excluded.message, changes = iif(?6 = '', changes, ?6), tx = iif(?9, tx, ?7), until = iif(?9, until, ?8)`,
+		message = excluded.message, changes = iif(?6 = '', changes, ?6),
+		tx = iif(?9, tx, ?7), until = iif(?9, until, ?8)`,
 		r.ID, r.State, r.Kind, r.Label, r.Message, r.Changes, r.Tx, r.Until, flagValue(r.Above))
 }
 
@@ -101,8 +102,8 @@ func (d *DB) RejectedTxs() (all []protocol.PastReject, err error) {
 
 // RejectedSpans implements store.Rejects.
 func (d *DB) RejectedSpans(from txfile.Cycle) (map[txfile.TxNumber][]store.RejectedSpan, error) {
-	const sql = `SELECT tx, state, until, coalesce(first, 0), coalesce(last, ?), state = 'applied' AND message LIKE ?,
-		` + isAbove + ` FROM satchel_rejects LEFT JOIN satchel_parts ON reject = id
+	const sql = `SELECT tx, state, until, coalesce(first, 0), coalesce(last, ?), state = 'applied' AND message LIKE ?
+		FROM satchel_rejects LEFT JOIN satchel_parts ON reject = id
 		WHERE tx > 0 AND until >= ? AND state <> 'split' ORDER BY id`
 	spans := map[txfile.TxNumber][]store.RejectedSpan{}
 	err := d.conn.Query(sql, func(row []any) error {
@@ -114,7 +115,6 @@ func (d *DB) RejectedSpans(from txfile.Cycle) (map[txfile.TxNumber][]store.Rejec
 			Until:    txfile.Cycle(row[2].(int64)),
 			Part:     span.First > 0,
 			OnlyHeld: row[5] == int64(1),
-			Above:    row[6] == int64(1),
 		})
 		return nil
 	}, math.MaxInt32, rejects.WasHeld+"%", from)

@@ -30,15 +30,15 @@ func (d *DB) PendingRequests(after int64, each func(id int64, request txfile.Cha
 
 // AddCall implements store.Requests.
 func (d *DB) AddCall(c *protocol.Call) error {
-	return d.exec("INSERT OR IGNORE INTO satchel_calls (id, name, args, receipt) VALUES (?, ?, ?, ?)",
-		c.ID, c.Name, c.Args, string(protocol.Encode(c.Receipt)))
+	return d.exec("INSERT OR IGNORE INTO satchel_calls (id, name, args, receipt, hops) VALUES (?, ?, ?, ?, ?)",
+		c.ID, c.Name, c.Args, string(protocol.Encode(c.Receipt)), c.Hops)
 }
 
 // WaitingCalls implements store.Requests.
 func (d *DB) WaitingCalls() (calls []protocol.Call, err error) {
-	const sql = "SELECT id, name, args, receipt FROM satchel_calls WHERE name IS NOT NULL ORDER BY rowid"
+	const sql = "SELECT id, name, args, receipt, hops FROM satchel_calls WHERE name IS NOT NULL ORDER BY rowid"
 	err = d.conn.Query(sql, func(row []any) error {
-		call := protocol.Call{ID: row[0].(int64), Name: text(row[1]), Args: text(row[2])}
+		call := protocol.Call{ID: row[0].(int64), Name: text(row[1]), Args: text(row[2]), Hops: int(integer(row[4]))}
 		if err := json.Unmarshal([]byte(text(row[3])), &call.Receipt); err != nil {
 			call.Receipt = nil // a call of format 1 has none
 		}

@@ -22,7 +22,8 @@ CREATE TABLE satchel_overwritten (at TEXT NOT NULL, name TEXT NOT NULL, key TEXT
 ` + callsTable + blocksTable + renumberedTable
 
 const callsTable = `
-CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT, receipt TEXT);
+CREATE TABLE satchel_calls (id INTEGER NOT NULL UNIQUE, name TEXT, args TEXT, receipt TEXT,
+  hops INTEGER NOT NULL DEFAULT 0);
 `
 
 // A table without a rowid has its key first, or the integrity_check of SQLite 3.40 would report NULLs in it.
