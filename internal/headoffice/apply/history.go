@@ -161,17 +161,21 @@ func (a *attempt) newsOfRow(tx *Transaction, t *table, key value.Key, recent []h
 	return n, nil
 }
 
-// addEdit adds an edit to the news for a transaction, which may have been written in a past that a restore
-// of the hub has lost.
+// addEdit adds an edit to the news for a transaction.
 func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
 	if a.noteEditAbove(tx, e) {
 		return
 	}
 	visibility := a.visibilityOf(tx, e.Writer)
 	n.add(e, visibility)
-	if visibility != unseen {
-		return
+	if visibility == unseen {
+		a.addDoubtsOfRestore(n, tx, t, e)
 	}
+}
+
+// addDoubtsOfRestore completes addEdit for an edit that the transaction has not seen. The transaction may have been
+// written in a past that a restore of the hub has lost.
+func (a *attempt) addDoubtsOfRestore(n *news, tx *Transaction, t *table, e history.Edit) {
 	// A key that the hub has generated since the restore names another row than any of the lost past.
 	byHub := e.Writer.Node == 0 || history.HasFlag(e.Writer.Stamp, history.BySQL)
 	if tx.writer.Lost && e.Kind == history.Inserted && byHub && history.GeneratesKeys(t.Table.Table) {

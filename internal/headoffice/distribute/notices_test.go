@@ -8,7 +8,6 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/txfile"
 )
 

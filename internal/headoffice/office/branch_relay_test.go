@@ -1,7 +1,17 @@
 package office_test
 
-// tillRules are ShopRules with a request in each direction.
-const tillRules = fleettest.ShopRules + `
+import (
+	"slices"
+	"testing"
+
+	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/testing/fleettest"
+	"github.com/satchel/satchel/rejects"
+)
+
+// chainRules are ShopRules with a request in each direction.
+const chainRules = fleettest.ShopRules + `
 requests:
   move:
     args: [shop, region]
@@ -39,7 +49,9 @@ func labelled(label string) string { return "INSERT INTO satchel_begin VALUES ('
 
 func retryAt(f *fleettest.Fleet, id int64, correction rejects.Correction) {
 	f.T.Helper()
-	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{id}}, office.Order{Correction: correction})
+	outcomes, err := f.Hub.Rejects.Settle(f.T.Context(), rejects.Filter{IDs: []int64{id}}, office.Order{
+		Correction: correction,
+	})
 	f.Must(err)
 	if slices.ContainsFunc(outcomes, office.Outcome.Failed) {
 		f.T.Fatalf("the retry failed: %+v", outcomes)
@@ -48,7 +60,7 @@ func retryAt(f *fleettest.Fleet, id int64, correction rejects.Correction) {
 
 func TestTillsShareTheirWorkWhileTheLineIsDown(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		c := newChain(t, engine, "", tillRules, "")
+		c := newChain(t, engine, "", chainRules, "")
 		c.t1.Write(labelled("one"), "INSERT INTO visit VALUES (1001, 11, 't1')", "UPDATE shop SET owed = owed + 5")
 		c.t2.Write(labelled("two"), "INSERT INTO visit VALUES (1002, 11, 't2')", "UPDATE shop SET owed = owed + 7")
 		c.branch.HQ.Write("UPDATE shop SET owed = owed + 1")
@@ -78,7 +90,7 @@ func TestTillsShareTheirWorkWhileTheLineIsDown(t *testing.T) {
 
 func TestATillGoesOnWhileItsEarlierWorkIsTakenBackAndRedone(t *testing.T) {
 	t.Parallel()
-	c := newChain(t, fleettest.SQLite, "", tillRules, "")
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
 	c.t1.Write("INSERT INTO visit VALUES (1001, 11, 'first')", "UPDATE shop SET town = 'Ely' WHERE id = 11")
 	c.branch.Settle(1)
 	c.top.HQ.Write("UPDATE shop SET phone = '1' WHERE id = 11")
@@ -86,7 +98,8 @@ func TestATillGoesOnWhileItsEarlierWorkIsTakenBackAndRedone(t *testing.T) {
 	c.branch.SyncUp()
 	c.t1.Write("UPDATE visit SET note = 'second' WHERE id = 1001", "UPDATE shop SET town = 'Bath' WHERE id = 11")
 	c.branch.Settle(1)
-	c.t2.Expect("SELECT town, phone, note FROM shop JOIN visit ON shop_id = shop.id WHERE visit.id = 1001", "Bath|1|second")
+	c.t2.Expect("SELECT town, phone, note FROM shop JOIN visit ON shop_id = shop.id WHERE visit.id = 1001",
+		"Bath|1|second")
 	c.settled()
 	c.top.Expect()
 	c.branch.Expect()
@@ -94,7 +107,7 @@ func TestATillGoesOnWhileItsEarlierWorkIsTakenBackAndRedone(t *testing.T) {
 
 func TestAClashBetweenTillsIsSettledAtTheBranch(t *testing.T) {
 	t.Parallel()
-	c := newChain(t, fleettest.SQLite, "", tillRules, "")
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
 	c.top.HQ.Write("UPDATE shop SET phone = '1' WHERE id = 11")
 	c.top.Cycle()
 	c.branch.SyncUp()
@@ -117,9 +130,10 @@ func TestAClashBetweenTillsIsSettledAtTheBranch(t *testing.T) {
 
 func TestHeadOfficeHasTheLastWord(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		c := newChain(t, engine, "", tillRules, "")
+		c := newChain(t, engine, "", chainRules, "")
 		c.top.HQ.Write("UPDATE shop SET credit = 100 WHERE id = 11")
-		c.t1.Write(labelled("big"), "INSERT INTO visit VALUES (1001, 11, 'big')", "UPDATE shop SET owed = 500 WHERE id = 11")
+		c.t1.Write(labelled("big"), "INSERT INTO visit VALUES (1001, 11, 'big')",
+			"UPDATE shop SET owed = 500 WHERE id = 11")
 		c.t1.Write(labelled("fine"), "INSERT INTO visit VALUES (1002, 12, 'fine')")
 		c.branch.Settle(1)
 		c.branch.SyncUp()
@@ -156,7 +170,7 @@ func TestHeadOfficeHasTheLastWord(t *testing.T) {
 
 func TestWorkOnARowThatHasLeftTheBranchReachesHeadOffice(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		c := newChain(t, engine, "", tillRules, "")
+		c := newChain(t, engine, "", chainRules, "")
 		c.t1.Write(`INSERT INTO satchel_requests (name, args) VALUES ('move', '{"shop": 11, "region": 2}')`)
 		c.branch.Sync("t1")
 		c.branch.Cycle()
@@ -176,7 +190,7 @@ func TestWorkOnARowThatHasLeftTheBranchReachesHeadOffice(t *testing.T) {
 
 func TestAChangeAboveClashesAtATillEvenIfItWasChangedBack(t *testing.T) {
 	t.Parallel()
-	c := newChain(t, fleettest.SQLite, "", tillRules, "")
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
 	c.t2.Write("UPDATE shop SET phone = '2' WHERE id = 11")
 	c.branch.Settle(1)
 	for _, town := range []string{"Ely", "town"} {
@@ -192,7 +206,7 @@ func TestAChangeAboveClashesAtATillEvenIfItWasChangedBack(t *testing.T) {
 
 func TestAKeyThatWentToAnotherRowAboveNamesAnotherRowAtATill(t *testing.T) {
 	t.Parallel()
-	c := newChain(t, fleettest.SQLite, "", tillRules, "")
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
 	c.t1.Write("INSERT INTO visit VALUES (1001, 11, 'same')")
 	c.branch.Settle(1)
 	c.top.HQ.Write("INSERT INTO visit VALUES (1001, 11, 'same')")
@@ -213,7 +227,7 @@ func TestATriggerCountsOnceThroughABranch(t *testing.T) {
 	const trigger = `CREATE TRIGGER book AFTER INSERT ON line BEGIN
 		UPDATE shop SET owed = owed + new.quantity WHERE id = (SELECT shop_id FROM visit WHERE id = new.visit_id); END`
 	for _, atBranch := range []bool{false, true} {
-		c := newChain(t, fleettest.SQLite, trigger, tillRules, "")
+		c := newChain(t, fleettest.SQLite, trigger, chainRules, "")
 		c.t1.Script(trigger)
 		if atBranch {
 			c.branch.HQ.Script(trigger)
@@ -235,7 +249,7 @@ func TestATriggerCountsOnceThroughABranch(t *testing.T) {
 
 func TestATillsDayCanBeSplitAtHeadOffice(t *testing.T) {
 	t.Parallel()
-	c := newChain(t, fleettest.SQLite, "", tillRules, "")
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
 	c.top.HQ.Write("UPDATE shop SET credit = 100 WHERE id = 11")
 	till, err := sqlite.Open(c.t1.Address, nil)
 	c.top.Must(err)
@@ -259,7 +273,7 @@ func TestATillsDayCanBeSplitAtHeadOffice(t *testing.T) {
 
 func TestARejectAboveShowsATillOfANarrowerBranchOnlyItsOwnChanges(t *testing.T) {
 	t.Parallel()
-	c := newChain(t, fleettest.SQLite, "", tillRules, `tables:
+	c := newChain(t, fleettest.SQLite, "", chainRules, `tables:
   shop: {send: all, omit: [phone]}
   visit: {send: {follow: shop, where: "note <> 'secret'"}}`)
 	c.top.HQ.Write("UPDATE shop SET phone = 'secret' WHERE id = 11", "INSERT INTO visit VALUES (1001, 11, 'secret')")
@@ -273,13 +287,14 @@ func TestARejectAboveShowsATillOfANarrowerBranchOnlyItsOwnChanges(t *testing.T) 
 
 func TestFourTiers(t *testing.T) {
 	fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
-		top := fleettest.New(t, engine, fleettest.ShopSchema, tillRules)
+		top := fleettest.New(t, engine, fleettest.ShopSchema, chainRules)
 		region := top.Branch("a", "")
 		shop := region.Branch("shop", "")
 		till := shop.Add("till")
 		other := region.Branch("other", "").Add("till")
 		top.HQ.Write("UPDATE shop SET credit = 100 WHERE id = 11")
-		till.Write(labelled("big"), "INSERT INTO visit VALUES (1001, 11, 'big')", "UPDATE shop SET owed = 500 WHERE id = 11")
+		till.Write(labelled("big"), "INSERT INTO visit VALUES (1001, 11, 'big')",
+			"UPDATE shop SET owed = 500 WHERE id = 11")
 		till.Write(labelled("fine"), "UPDATE shop SET owed = owed + 5 WHERE id = 12")
 		other.Write("UPDATE shop SET owed = owed + 7 WHERE id = 12")
 		region.SettleTree()

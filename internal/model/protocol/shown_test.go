@@ -1,5 +1,13 @@
 package protocol
 
+import (
+	"strings"
+	"testing"
+
+	"github.com/satchel/satchel/internal/model/schema"
+	"github.com/satchel/satchel/txfile"
+)
+
 func TestChangesJSON(t *testing.T) {
 	shop := &schema.Table{ID: 1, Name: "shop", Key: []int{0}}
 	shop.Columns = []schema.Column{{ID: 1, Name: "id"}, {ID: 2, Name: "town"}}

@@ -18,6 +18,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/line/comms"
 	"github.com/satchel/satchel/internal/line/mailbox"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/site/node"
 	"github.com/satchel/satchel/internal/testing/pgtest"
 	"github.com/satchel/satchel/rejects"
