@@ -135,10 +135,7 @@ func (c *Change) check() (int, error) {
 	}
 	var total, largest uint64
 	if c.Tx != nil {
-		total = uint64(len(c.Tx.Label))
-		if c.Tx.Origin != nil {
-			total += uint64(len(c.Tx.Origin.Path))
-		}
+		total = uint64(c.Tx.Size())
 		largest = total
 	}
 	for _, values := range [...][]Value{c.Key, c.Old, c.New} {

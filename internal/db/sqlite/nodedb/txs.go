@@ -26,10 +26,23 @@ func (d *DB) LastTx() (txfile.TxNumber, error) {
 }
 
 // Txs returns, in order, the kept transactions whose numbers are above after.
-func (d *DB) Txs(after txfile.TxNumber) (txs []store.Tx, err error) {
+func (d *DB) Txs(after txfile.TxNumber) ([]store.Tx, error) {
+	return d.txsThrough(after, math.MaxInt64)
+}
+
+// Tx implements store.Txs.
+func (d *DB) Tx(number txfile.TxNumber) (tx store.Tx, kept bool, err error) {
+	found, err := d.txsThrough(number-1, number)
+	if err != nil || len(found) == 0 {
+		return store.Tx{}, false, err
+	}
+	return found[0], true, nil
+}
+
+func (d *DB) txsThrough(after, through txfile.TxNumber) (txs []store.Tx, err error) {
 	const sql = `SELECT t.number, base, digest, label, changes, version, state, damaged,
 		path, incarnation, o.number, unapplied FROM satchel_txs t LEFT JOIN satchel_origins o ON tx = t.number
-		WHERE t.number > ? AND t.number <= ` + lastTxSQL + " ORDER BY t.number"
+		WHERE t.number > ? AND t.number <= min(?, ` + lastTxSQL + ") ORDER BY t.number"
 	err = d.conn.Query(sql, func(row []any) error {
 		header := txfile.Tx{Base: txfile.Cycle(integer(row[1])), Digest: uint32(integer(row[2])), Label: text(row[3])}
 		header.Origin = originOf(row[8:])
@@ -42,7 +55,7 @@ func (d *DB) Txs(after txfile.TxNumber) (txs []store.Tx, err error) {
 			Damaged: integer(row[7]) != 0,
 		})
 		return nil
-	}, after)
+	}, after, through)
 	return txs, err
 }
 
