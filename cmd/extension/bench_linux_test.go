@@ -2,10 +2,13 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/internal/testing/exttest"
@@ -24,28 +27,43 @@ func TestTheLibraryIsSmall(t *testing.T) {
 
 // time returns the nanoseconds that a command takes count times.
 func (h *host) time(count int, command string) float64 {
-	elapsed, err := strconv.ParseFloat(h.do("time "+strconv.Itoa(count)+" "+command), 64)
+	return h.number("time " + strconv.Itoa(count) + " " + command)
+}
+
+func (h *host) number(command string) float64 {
+	number, err := strconv.ParseFloat(h.do(command), 64)
 	if err != nil {
 		h.t.Fatal(err)
 	}
-	return elapsed
+	return number
+}
+
+// ownCPU returns the nanoseconds of CPU time that the test has had.
+func ownCPU() float64 {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) // Linux has this clock
+	return float64(used.Nano())
 }
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 
 // BenchmarkLoad measures the load in a new process, and with it the first call, which waits for Go's runtime.
 func BenchmarkLoad(b *testing.B) {
-	var loads, ready []float64
+	var loads, ready, cpu []float64
+	compileHost(b)
 	for b.Loop() {
 		h := startHost(b)
 		h.do("open 1 :memory:")
+		before := h.number("cpu")
 		load := h.time(1, "load 1")
 		loads = append(loads, load)
 		ready = append(ready, load+h.time(1, "1 SELECT satchel_events()"))
+		cpu = append(cpu, h.number("cpu")-before)
 		h.kill()
 	}
 	b.ReportMetric(median(loads)/1e6, "ms/load")
 	b.ReportMetric(median(ready)/1e6, "ms/load+call")
+	b.ReportMetric(median(cpu)/1e6, "cpu-ms/load+call")
 }
 
 // BenchmarkMarking compares commits of one row with and without the extension. They skip the
@@ -76,7 +94,7 @@ func BenchmarkSync(b *testing.B) {
 			f := fleettest.Shops(b, fleettest.SQLite, "", fleettest.ShopRules)
 			h := hostOf(f, "a")
 			n := f.Client("b")
-			var synced, ratios []float64
+			var synced, ratios, cpuRatios []float64
 			for b.Loop() {
 				h.time(100, "1 UPDATE shop SET credit = credit + 1 WHERE id = 11")
 				for range 100 {
@@ -84,15 +102,19 @@ func BenchmarkSync(b *testing.B) {
 					f.Must(err)
 				}
 				sendItems(f, rows)
+				runtime.GC() // the hub's garbage is not the client's
+				hostBefore, ownBefore := h.number("cpu"), ownCPU()
 				with := h.time(1, "1 SELECT satchel_sync()")
 				began := time.Now()
 				_, err := n.Sync(b.Context(), client.SyncOptions{})
 				f.Must(err)
 				ratios = append(ratios, with/float64(time.Since(began)))
+				cpuRatios = append(cpuRatios, (h.number("cpu")-hostBefore)/(ownCPU()-ownBefore))
 				synced = append(synced, with)
 			}
 			b.ReportMetric(median(synced)/1e6, "ms/sync")
 			b.ReportMetric(median(ratios), "times-client")
+			b.ReportMetric(median(cpuRatios), "times-client-cpu")
 		})
 	}
 }

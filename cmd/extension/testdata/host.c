@@ -14,6 +14,7 @@
 //   signals            starts a storm of signals, whose handler needs a large stack
 //   fault              dereferences NULL, and recovers in a handler from before the load
 //   time COUNT COMMAND prints the nanoseconds that the command takes that many times
+//   cpu                prints the nanoseconds of CPU time so far
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
@@ -186,6 +187,8 @@ static char *run(char *line) {
 		setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
 	} else if (IS("fault")) {
 		if (!sigsetjmp(recovery, 1)) *(volatile int *)NULL = 1;
+	} else if (IS("cpu")) {
+		return sqlite3_mprintf("%lld", clock() * (1000000000LL / CLOCKS_PER_SEC));
 	} else if (IS("time")) {
 		return run_timed(rest);
 	} else {
