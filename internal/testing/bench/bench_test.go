@@ -39,7 +39,7 @@ func TestTinyRun(t *testing.T) {
 	t.Run("heal", func(t *testing.T) { measure(t, 1, "heal") })
 	t.Run("absence", func(t *testing.T) { measure(t, 1, "absence") })
 	t.Run("beside the peer", func(t *testing.T) { measure(t, 6, "upload", "line", "cycle", "extract") })
-	t.Run("beside an application", func(t *testing.T) { measure(t, 7, "locks") })
+	t.Run("beside an application", func(t *testing.T) { measure(t, 8, "locks") })
 	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios)-1, "-wide", "-interfaces", "command") })
 	t.Run("every interface", func(t *testing.T) {
 		measure(t, 2, "-wide", "-interfaces", "api,http", "rejects", "migrate")

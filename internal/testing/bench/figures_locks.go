@@ -43,6 +43,23 @@ func locks(f *fleet) {
 
 	f.node("ana").write(fill("note", rows, fmt.Sprintf("%d + i, 1, 'Imported line ' || i", newKey(0))))
 	f.reportWait(fmt.Sprintf("packing %d rows", rows), f.node("ana"), "sync", "ana.db", "--only", "precomms")
+
+	f.leaveFilesToMerge(f.bench.sized(100))
+	f.reportWait("a cycle that merges the files of absent nodes", f.hub, "hub", "cycle")
+}
+
+// leaveFilesToMerge adds nodes that never call. The next cycle finds them absent, and merges their files.
+func (f *fleet) leaveFilesToMerge(nodes int) {
+	const accounts, territory, unanswered = 500, 3, 3
+	f.hub.write(fill("holder", nodes, fmt.Sprint("'n' || (i - 1), ", territory)),
+		fill("account (id, territory, code, rating)", accounts, fmt.Sprintf("-i, %d, 'Far ' || i, 0", territory)))
+	f.command(nil, append([]string{"node", "add"}, numbered(nodes)...)...)
+	rateAll := fmt.Sprint("UPDATE account SET rating = rating - id WHERE territory = ", territory)
+	for range unanswered {
+		f.hub.write(rateAll)
+		f.command(nil, "hub", "cycle")
+	}
+	f.hub.write(rateAll)
 }
 
 // settle has a node and the hub exchange what they have for each other.
