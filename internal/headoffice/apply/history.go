@@ -17,6 +17,8 @@ type tableHistory struct {
 	// all has every edit, and ends has only the edits with which a row may have ended.
 	all, ends pastEdits
 	purged    *history.PurgeSummary
+	// folded has the news of the rows with many recent edits, as the last reject that was tried has found them.
+	folded map[value.Key]*foldedEdits
 }
 
 // pastEdits holds what has been read of one table's edits in past cycles.
@@ -152,9 +154,7 @@ func (a *attempt) newsOfRow(tx *Transaction, t *table, key value.Key, recent []h
 			n.unlogged = n.unlogged || e.Cycle <= reloaded
 		}
 	}
-	for _, e := range recent {
-		a.addEdit(&n, tx, t, e)
-	}
+	a.addRecentEdits(&n, tx, t, key, recent)
 	if !n.inserted && !n.insertedByOwnWork && a.mayMeanSecondRow(tx, t, key) {
 		n.ended = true
 	}

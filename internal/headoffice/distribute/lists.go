@@ -67,7 +67,7 @@ func listFailure(list *plan.List, cause error) error {
 	return fmt.Errorf("run the list %s: %w", list.Name, cause)
 }
 
-// shortList is the most values of a list for which only the nodes that it names are looked up.
+// shortList is the most values, and the most nodes, of a list for which only the nodes that it names are looked up.
 const shortList = 1000
 
 // listRunner runs lists, and turns the names in their rows into ids.
@@ -107,14 +107,22 @@ func (r *listRunner) runShort(list *plan.List, pair func(engine.NodeID, any)) er
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(valuesOf, func(name string, _ []any) bool { return mailbox.CheckNodeName(name) != nil })
-	ids, err := r.ledger.Nodes().IDsOf(slices.Collect(maps.Keys(valuesOf)))
+	ids, err := r.idsOf(slices.Collect(maps.Keys(valuesOf)))
 	for name, id := range ids {
 		for _, v := range valuesOf[name] {
 			pair(id, v)
 		}
 	}
 	return err
+}
+
+// idsOf returns the ids of at least the named nodes.
+func (r *listRunner) idsOf(names []string) (map[string]engine.NodeID, error) {
+	if len(names) > shortList {
+		return r.ledger.Nodes().IDsByName()
+	}
+	isInvalid := func(name string) bool { return mailbox.CheckNodeName(name) != nil }
+	return r.ledger.Nodes().IDsOf(slices.DeleteFunc(names, isInvalid))
 }
 
 func (r *listRunner) runWithAllNodes(list *plan.List, pair func(engine.NodeID, any)) error {

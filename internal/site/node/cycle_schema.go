@@ -47,6 +47,9 @@ func (p *postComms) changeSchema(to *schema.NodeSchema) error {
 func (p *postComms) changeTables(to *schema.NodeSchema) error {
 	from := p.node.schema
 	if from.Version == 0 {
+		if p.fill != nil {
+			return p.fillTables()
+		}
 		from = nil
 	}
 	if err := p.db.Savepoint(); err != nil {

@@ -68,6 +68,8 @@ type exclusions struct {
 	quietTables map[txfile.TableID]bool
 	// noSurvey is set if a survey has proved not to hold, as when some pending work cannot be taken back.
 	noSurvey bool
+	// noFill is set if the node's first rows must be applied one by one.
+	noFill bool
 }
 
 func newExclusions() *exclusions {
@@ -142,6 +144,8 @@ type postComms struct {
 	exclusions *exclusions
 	// survey has what was found out before the transaction. It is nil if there is none, or it no longer holds.
 	survey *survey
+	// fill is nil unless this post-comms writes the node's first rows in bulk.
+	fill *firstFill
 	// writer makes every write to the application's tables.
 	writer *writer
 	// saved keeps what the node has attached to the rows of its transactions.
@@ -337,6 +341,7 @@ func (p *postComms) rebase(pending []store.Tx, chain []*download, catchUp *catch
 	if p.survey != nil && p.rebuildSums {
 		return p.restartWithoutSurvey()
 	}
+	p.fill = p.planFill(chain)
 	if err := p.applyCycles(chain); err != nil {
 		return err
 	}

@@ -187,8 +187,11 @@ func (p *postComms) restartWithoutSurvey() error {
 	return errRestart
 }
 
-// remainderOf returns what the survey has left of a download, or nil if all of it must be applied.
+// remainderOf returns what the survey or a fill has left of a download, or nil if all of it must be applied.
 func (p *postComms) remainderOf(d *download) *remainder {
+	if p.fill != nil && p.fill.download == d {
+		return p.fill.rest
+	}
 	if p.survey == nil {
 		return nil
 	}
