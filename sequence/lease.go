@@ -40,9 +40,9 @@ func (s Space) Charge(count, leased int64) int64 { return max(min(count, (s.Most
 // Want is a node's request for keys of one table. The zero value asks for nothing.
 type Want struct {
 	// Count is how many keys the node asks for.
-	Count int64
+	Count int64 `json:"Count"`
 	// Stop is the end of the highest block that the node has ever had.
-	Stop int64
+	Stop int64 `json:"Stop"`
 }
 
 // Due returns the want that the hub should answer, and whether there is one. granted is the end of the last

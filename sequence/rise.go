@@ -73,7 +73,7 @@ func NeedRise(inHand, size, used int64) (count int64, needs bool) {
 // it is about to send. It has done so `times` before in this block, which had that size.
 // The rooms shrink, so that a node which packs a thousand files offline still has keys.
 func Room(inHand, size, times int64) int64 {
-	room := size / 5 / (2*times + 1)
+	room := min(size, mostWideRise) / 5 / (2*times + 1)
 	return max(min(room, inHand-min(size/2, reserve)), 0)
 }
 

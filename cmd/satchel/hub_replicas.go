@@ -68,6 +68,8 @@ func printReplicas(c *invocation, replicas []office.Replica, withRows bool) {
 		current := "no"
 		if r.Current {
 			current = "yes"
+		} else if r.Branch != "" {
+			current = "unknown"
 		}
 		asOf := "unknown"
 		if !r.AsOf.IsZero() {

@@ -51,6 +51,7 @@ func printFleet(c *invocation, status office.Status, tables []office.TableHealth
 		last += ", " + ago(status.CycleAt)
 	}
 	c.printf("%s; %s; schema version %d.", count(len(status.Nodes), "node"), last, status.Schema)
+	printUpstream(c, status.Upstream)
 	if len(status.Nodes) > 0 {
 		c.printf("")
 		c.printTable(nodeTable(status.Nodes))
@@ -88,6 +89,10 @@ func nodeTable(nodes []office.NodeStatus) *table {
 		}
 		t.add(n.Name, spellState(n), ago(n.LastContact), orDash(n.Cycle), orDash(n.Lag), orDash(n.Backlog),
 			orDash(n.Schema), keys, openAndHeld(n.Open, n.Held), spellRelease(n))
+		for _, below := range n.Below() {
+			t.add(below.Name, below.State, spellContactBelow(below), "-", "-", "-", "-", "-",
+				openAndHeld(below.Open, below.Held), spellReleaseBelow(below))
+		}
 	}
 	return t
 }
@@ -97,6 +102,7 @@ func fleetNotes(status office.Status, tables []office.TableHealth) (notes []stri
 	var behind []string
 	for _, n := range status.Nodes {
 		notes = append(notes, nodeNotes(n)...)
+		notes = append(notes, branchNotes(n)...)
 		if n.Behind {
 			behind = append(behind, n.Name)
 		}

@@ -34,6 +34,9 @@ func nodeList(c *invocation, h *office.Hub) error {
 	t := newTable("NODE", "STATE", "ADDED", "CONTACT", "RELEASE", "PARAMETERS")
 	for _, n := range status.Nodes {
 		t.add(n.Name, spellState(n), clock(n.Added), ago(n.LastContact), spellRelease(n), spellParams(n.Params))
+		for _, below := range n.Below() {
+			t.add(below.Name, below.State, "-", spellContactBelow(below), spellReleaseBelow(below), "")
+		}
 	}
 	c.printTable(t)
 	return nil

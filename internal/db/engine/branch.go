@@ -12,6 +12,8 @@ var Above = Writer{Stamp: 1 << 58}
 // Branch is the node half of a branch's database, as the hub half sees it within one Tx. What it writes is
 // committed, or rolled back, with that Tx.
 type Branch interface {
+	BranchKeys
+
 	// BeginRelay starts a transaction for the hub above, and ends any before it. All that the Tx then writes to the
 	// application's tables belongs to that transaction.
 	BeginRelay(r Relay) error
@@ -23,6 +25,9 @@ type Branch interface {
 	// EndRelay ends the transaction. It must come before Commit.
 	EndRelay() error
 
+	// Chain names the branch's exchange with the hub above. It changes when either end has been restored, and so may
+	// have lost the branch's reports.
+	Chain() (string, error)
 	// CycleAbove returns the last cycle that the branch has had from the hub above.
 	CycleAbove() (txfile.Cycle, error)
 	// FirstProvisional returns the Cycle of the oldest Relay that has no final verdict, or 0 if all have.

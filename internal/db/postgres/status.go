@@ -28,7 +28,7 @@ const statusPrefix = "satchel_status_"
 var statusViews = map[string]string{
 	"meta": `SELECT name, regexp_replace(data, '"Secret":"[^"]*"', '"Secret":null') AS data FROM %s
 		WHERE name IN ('state', 'plan', 'memo backup', 'memo drift', 'memo failures', 'memo mirror', 'memo waits')
-			OR starts_with(name, 'memo stalls ')`,
+			OR starts_with(name, 'memo stalls ') OR starts_with(name, 'memo summary ')`,
 	"nodes": `SELECT id, name, state, regexp_replace(data, '"Joiner":"[^"]*"', '"Joiner":"AA=="') AS data
 		FROM %s`,
 	"params":       "SELECT node, name, value FROM %s",

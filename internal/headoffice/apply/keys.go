@@ -19,8 +19,9 @@ import (
 // refused if the generator has given it already, or if moving the generator would leave the hub too few keys.
 
 const (
-	causeKeyDrawn = "the hub's applications have been given that key"
-	causeKeyFar   = "that key is so high that the hub would run out of keys above it"
+	causeKeyDrawn     = "the hub's applications have been given that key"
+	causeKeyFar       = "that key is so high that the hub would run out of keys above it"
+	causeKeyNotLeased = "that key is far above those that the branch has leased"
 )
 
 // keyGuard is what a session knows of the keys that a table's generator will not give.
@@ -40,7 +41,7 @@ func (g *keyGuard) hasPassed(serial int64) bool {
 
 // serialIn returns the value that a write gives the table's serial column, if any.
 func (t *table) serialIn(w engine.Write) (int64, bool) {
-	if w.Op == txfile.Delete || !t.Generator && t.FallsFrom == nil {
+	if w.Op == txfile.Delete || !t.Generator && !t.Rising && t.FallsFrom == nil {
 		return 0, false
 	}
 	at := slices.Index(w.Columns, t.Key[t.SerialPlace()])
@@ -103,6 +104,9 @@ func (a *attempt) recordPassed(t *table) error {
 
 // judgeKey fails a row that cannot have that serial, or else reports whether the generator must be moved past it.
 func (a *attempt) judgeKey(t *table, key []any, serial int64) (mustPass bool, err error) {
+	if a.session.Plan.Depth > 0 {
+		return false, a.judgeKeyAtBranch(t, key, serial)
+	}
 	guard := &t.keys
 	if t.FallsFrom != nil && serial <= *t.FallsFrom && serial > *t.FallsFrom-ledger.KeySpace(t.Table).Stop/2 {
 		return false, a.refuseDrawn(t, key) // a falling generator keeps half of the keys for itself
@@ -119,6 +123,25 @@ func (a *attempt) judgeKey(t *table, key []any, serial int64) (mustPass bool, er
 		return false, nil
 	}
 	return a.judgeUnleasedKey(t, key, serial)
+}
+
+// judgeKeyAtBranch fails a row whose serial would take plain inserts far into the branch's block, or beyond it.
+// A node that has outrun its own block by a little does no such harm.
+func (a *attempt) judgeKeyAtBranch(t *table, key []any, serial int64) error {
+	guard := &t.keys
+	// A restored branch has forgotten its later blocks.
+	if !t.Rising || serial < guard.safeBelow || a.tx.writer.Lost {
+		return nil
+	}
+	reach, err := a.ledger.Leases().BranchReach(t.Table)
+	if err != nil {
+		return err
+	}
+	if serial >= max(reach, guard.safeBelow+sequence.LeastRise) {
+		return a.tx.unlessApproved(t.fail(rejects.Collision, key, causeKeyNotLeased))
+	}
+	guard.safeBelow = max(reach, serial+1)
+	return nil
 }
 
 // judgeUnleasedKey is judgeKey for a serial above all leases.

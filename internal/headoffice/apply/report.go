@@ -55,6 +55,10 @@ func (in *intake) decideReport(tx *Transaction, r protocol.Report, isDuplicate b
 	if r.Migrated() && !isDuplicate {
 		return in.applyMigrated(tx, r.Unlogged, doubt)
 	}
+	// Each incarnation has its own record of being a branch, so even a duplicate counts.
+	if err := in.applyBranchReport(r); err != nil {
+		return err
+	}
 	// Each incarnation has its own list of the transactions that are out, so even a duplicate sets that list.
 	if !isDuplicate || r.Out != nil {
 		if err := in.applyReport(tx, r); err != nil {

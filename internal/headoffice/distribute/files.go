@@ -159,7 +159,7 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 		reloads = d.reloadsForRefresh(i, reloads)
 		i.BeginRefresh(d.cycle(), d.config.Now())
 	}
-	if err := Grant(d.ledger, d.plan, node, i, d.config.Warn); err != nil {
+	if err := Grant(d.config, d.ledger, node, i); err != nil {
 		return protocol.Down{}, err
 	}
 	control := i.Next

@@ -7,6 +7,7 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/sublease"
 	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
@@ -16,24 +17,24 @@ import (
 // Grant leases an incarnation, for its next file, the keys that it has asked for, and a first block of each table
 // of which it has had none. With Next.NewBlocks every table counts as new. Grant leaves out the tables of which
 // the incarnation has a rising block. The caller saves the incarnation.
-func Grant(l ledger.Ledger, p *plan.Plan, node *ledger.Node, i *ledger.Incarnation, warn func(error)) error {
+func Grant(c Config, l ledger.Ledger, node *ledger.Node, i *ledger.Incarnation) error {
 	if i.Granted == nil || i.Next.NewBlocks {
 		i.Granted = map[txfile.TableID]int64{}
 		i.Next.Leases = nil
 	}
-	wants := wantsByTable(i.Wants)
-	i.Wants = nil
+	wants := i.WantsByTable()
+	i.Wants, i.Renewals = nil, nil
 	leasesBefore := len(i.Next.Leases)
-	for _, t := range p.Tables {
+	for _, t := range c.Plan.Tables {
 		if !t.Rising {
 			delete(i.Rising, t.ID)
 		}
 		if !takesFixedBlocks(i, t) {
 			continue
 		}
-		err := grantBlock(l, t, node, i, wants[t.ID])
+		err := grantBlock(c, l, t, node, i, wants[t.ID])
 		if errors.Is(err, sequence.ErrNoKeys) {
-			warn(withKeysAdvice(err))
+			c.Warn(withKeysAdvice(err))
 			continue
 		}
 		if err != nil {
@@ -56,17 +57,25 @@ func takesFixedBlocks(i *ledger.Incarnation, t *plan.Table) bool {
 
 // grantBlock leases an incarnation a block of one table, if a block is due. The error wraps sequence.ErrNoKeys
 // if the table or the node's allowance is used up.
-func grantBlock(l ledger.Ledger, t *plan.Table, node *ledger.Node, i *ledger.Incarnation, want sequence.Want) error {
+func grantBlock(c Config, l ledger.Ledger, t *plan.Table, node *ledger.Node, i *ledger.Incarnation, want sequence.Want,
+) error {
 	space := ledger.KeySpace(t)
 	want, due := space.Due(want, i.Granted[t.ID])
 	if !due {
 		return nil
 	}
+	if l.Leases().AtBranch() {
+		return subleaseFixed(c, l, t, i, want.Count)
+	}
 	next, err := l.Leases().NextKey(t)
 	if err != nil {
 		return err
 	}
-	skip, count := space.Grant(want, next, node.Leased[t.ID])
+	leased := node.Leased[t.ID]
+	if i.IsBranch {
+		leased = sublease.Counted(leased)
+	}
+	skip, count := space.Grant(want, next, leased)
 	if count == 0 && want.Count > 0 {
 		return fmt.Errorf("%w: %s has had the most of %s that one node may", sequence.ErrNoKeys, node.Name, t.Label)
 	}
@@ -91,16 +100,11 @@ func countLeased(node *ledger.Node, table txfile.TableID, count int64) {
 	node.Leased[table] += count
 }
 
-func wantsByTable(wants []protocol.KeyRequest) map[txfile.TableID]sequence.Want {
-	byTable := map[txfile.TableID]sequence.Want{}
-	for _, want := range wants {
-		byTable[want.Table] = sequence.Want{Count: want.Count, Stop: want.Stop}
-	}
-	return byTable
-}
-
 // RenewBlocks leases the hub the keys that it is short of, and reports whether it leased any.
 func RenewBlocks(l ledger.Ledger, p *plan.Plan, warn func(error)) (leased bool, err error) {
+	if l.Leases().AtBranch() {
+		return false, nil
+	}
 	blocks, err := l.Leases().HubBlocks()
 	if err != nil {
 		return false, err
@@ -137,6 +141,9 @@ func withKeysAdvice(err error) error {
 
 // repairGenerators keeps the generators of the tables that have new rows above all leases.
 func (d *Distribution) repairGenerators() error {
+	if d.ledger.Leases().AtBranch() {
+		return nil
+	}
 	for _, t := range d.plan.Tables {
 		if t.Bits == 0 || !t.Generator || d.outbox.inserts[t.ID] == 0 {
 			continue

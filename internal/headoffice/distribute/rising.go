@@ -66,7 +66,7 @@ func (d *Distribution) findCrowdedTables() error {
 	d.crowded = map[txfile.TableID]bool{}
 	for table, inserts := range d.outbox.inserts {
 		t := d.outbox.risingTables[table]
-		if t == nil || t.Generator {
+		if t == nil || t.Generator || d.ledger.Leases().AtBranch() {
 			continue
 		}
 		before, err := d.ledger.Leases().Inserts(t)
@@ -94,6 +94,8 @@ type blockRequest struct {
 	want        sequence.Want
 	// onlyOutgrown is set if the only reason is that highestSent lies above the incarnation's block.
 	onlyOutgrown bool
+	// onlyStale is set if the only reason is that the block lies below a branch's sublease.Stock.StaleBelow.
+	onlyStale bool
 	// size is the size of the new block, once it is decided.
 	size int64
 }
@@ -110,16 +112,19 @@ func requestBlock(i *ledger.Incarnation, table txfile.TableID, wants map[txfile.
 	return request, needs || highestSent >= last.Stop
 }
 
-// collectBlockRequests returns, by table, the requests of the recipients and the seeds.
-func (d *Distribution) collectBlockRequests() map[txfile.TableID][]blockRequest {
+// collectBlockRequests returns, by table, the requests of the recipients and the seeds. It replaces the blocks that
+// end below a table's entry in staleBelow.
+func (d *Distribution) collectBlockRequests(staleBelow map[txfile.TableID]int64) map[txfile.TableID][]blockRequest {
 	requests := map[txfile.TableID][]blockRequest{}
 	add := func(i *ledger.Incarnation, sent highestKeys) {
 		if !i.AcceptsRisingBlocks() || awaitsRefresh(i) {
 			return
 		}
-		wants := wantsByTable(i.Wants)
+		wants := i.WantsByTable()
 		for table := range d.outbox.risingTables {
-			if request, needed := requestBlock(i, table, wants, sent[table], d.crowded[table]); needed {
+			request, needed := requestBlock(i, table, wants, sent[table], d.crowded[table])
+			request.onlyStale = !needed && i.Rising[table].Stop <= staleBelow[table]
+			if needed || request.onlyStale {
 				requests[table] = append(requests[table], request)
 			}
 		}
@@ -138,7 +143,11 @@ func (d *Distribution) raiseBlocks() error {
 	if len(d.outbox.risingTables) == 0 {
 		return nil
 	}
-	requests := d.collectBlockRequests()
+	staleBelow, err := d.readStaleKeys()
+	if err != nil {
+		return err
+	}
+	requests := d.collectBlockRequests(staleBelow)
 	for _, t := range d.plan.Tables {
 		if count, changed := d.insertCounts[t.ID]; changed {
 			if err := d.ledger.Leases().SetInserts(t, count); err != nil {
@@ -158,6 +167,9 @@ func (d *Distribution) raiseBlocks() error {
 // raiseBlocksOf meets all the requests for one table with a single lease. If the table's rising keys are spent,
 // Grant later leases fixed blocks.
 func (d *Distribution) raiseBlocksOf(t *plan.Table, requests []blockRequest) error {
+	if d.ledger.Leases().AtBranch() {
+		return d.subleaseRising(t, requests)
+	}
 	next, err := d.ledger.Leases().NextKey(t)
 	if err != nil {
 		return err
@@ -260,20 +272,28 @@ func (d *Distribution) sizeBlocks(t *plan.Table, requests []blockRequest, rise s
 	var total int64
 	for n := range requests {
 		r := &requests[n]
-		last := sequence.Block(r.incarnation.Rising[t.ID])
-		sentWork := r.incarnation.Tally.Files > 0
-		free, extra := rise.SizeFor(last, r.want, sentWork)
-		r.size = free
-		if extra > 0 {
-			allowed, err := d.chargeNode(t, r.incarnation.Name, extra)
-			if err != nil {
-				return 0, err
-			}
-			r.size += allowed
+		size, err := d.sizeBlock(t, r, rise)
+		if err != nil {
+			return 0, err
 		}
-		total += rise.Gap + r.size
+		r.size = size
+		total += rise.Gap + size
 	}
 	return total, nil
+}
+
+// sizeBlock returns the size of the block that meets a request, and charges the node for it.
+func (d *Distribution) sizeBlock(t *plan.Table, r *blockRequest, rise sequence.Rise) (int64, error) {
+	i := r.incarnation
+	if i.Asked[t.ID] > 0 {
+		return d.allowBranch(t, r, rise.Size)
+	}
+	free, extra := rise.SizeFor(sequence.Block(i.Rising[t.ID]), r.want, i.Tally.Files > 0)
+	if extra == 0 {
+		return free, nil
+	}
+	allowed, err := d.chargeNode(t, i.Name, extra)
+	return free + allowed, err
 }
 
 // chargeNode counts up to count keys against a node's allowance, and returns how many the allowance covers.

@@ -59,6 +59,9 @@ func (u *upkeep) run(ctx context.Context, mode engine.Mode) error {
 	if err := u.renewHubBlocks(); err != nil {
 		return err
 	}
+	if err := u.reviewStocks(); err != nil {
+		return err
+	}
 	if err := u.fillQueries(); err != nil {
 		return err
 	}

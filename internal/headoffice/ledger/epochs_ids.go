@@ -80,6 +80,9 @@ func (s LeaseStore) EpochGap(t *plan.Table) (int64, error) {
 
 // skipLostKeys passes over the keys of lost epochs, and all below floor. A table that has too few is a warning.
 func (s LeaseStore) skipLostKeys(t *plan.Table, floor int64, offset epochOffset, warn func(error)) error {
+	if s.AtBranch() {
+		return s.skipBranchKeys(t, offset)
+	}
 	gap, err := s.EpochGap(t)
 	if err != nil {
 		return err

@@ -51,7 +51,7 @@ func (u *Used) AddCounters(l Ledger, p *plan.Plan) (err error) {
 	}
 	u.Keys = map[string]int64{}
 	for _, t := range p.Tables {
-		if !givesKeys(t) {
+		if !givesKeys(t) || l.Leases().AtBranch() {
 			continue
 		}
 		u.Keys[t.Label], err = l.Leases().skip(t, 0, 1)

@@ -40,7 +40,7 @@ func (i *Incarnation) keepOnlyPositions() {
 	i.Next = protocol.Down{}
 	i.Check = nil
 	i.Outlines = nil
-	i.Wants = nil
+	i.Wants, i.Renewals = nil, nil
 	i.Granted, i.Rising = nil, nil
 }
 

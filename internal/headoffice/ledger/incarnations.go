@@ -6,6 +6,7 @@ import (
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/model/depend"
 	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/sequence"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -123,6 +124,12 @@ type Incarnation struct {
 
 	// Wants has the blocks of keys that the node has asked for.
 	Wants []protocol.KeyRequest `json:"Wants,omitempty"`
+	// IsBranch is set once the node has said that it is a hub for further nodes.
+	IsBranch bool `json:"IsBranch,omitempty"`
+	// Renewals has a branch's requests for keys, by table, until a cycle has answered them.
+	Renewals map[txfile.TableID]sequence.Want `json:"Renewals,omitempty"`
+	// Asked has, by table, the size that the node's rising blocks are to have. It is kept for a branch, and at one.
+	Asked map[txfile.TableID]int64 `json:"Asked,omitempty"`
 	// Granted has the end of the highest block leased to the node, by table.
 	Granted map[txfile.TableID]int64 `json:"Granted,omitempty"`
 	// Rising has the node's last block of each table whose blocks rise. Those tables are not in Granted.

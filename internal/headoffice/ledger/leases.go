@@ -30,6 +30,8 @@ func LeaseSpace(t *plan.Table) sequence.Space {
 type LeaseStore struct {
 	db     engine.Ledger
 	tables keySource
+	// branch is nil unless the hub is a branch.
+	branch engine.BranchKeys
 }
 
 // keySource is what leasing needs of the user's tables: their keys, their generators, and a way to undo a failed move.
@@ -46,6 +48,10 @@ func (s LeaseStore) counters() CounterStore { return CounterStore{s.db} }
 
 // KeysLeft returns how many keys of a table's LeaseSpace have not been leased.
 func (s LeaseStore) KeysLeft(t *plan.Table) (int64, error) {
+	if s.AtBranch() {
+		blocks, err := s.branch.FreeKeys(t.Table)
+		return sequence.InHand(blocks), err
+	}
 	next, err := s.NextKey(t)
 	if err != nil {
 		return 0, err
@@ -103,8 +109,12 @@ func (s LeaseStore) RepairGenerator(t *plan.Table) error {
 
 func leaseCounter(t *plan.Table) string { return engine.LeaseCounter(t.ID) }
 
-// Take takes count keys of a table, none below floor, that no site has been given.
+// Take takes count keys of a table, none below floor, that no site has been given. A branch has no choice
+// of keys, and ignores floor.
 func (s LeaseStore) Take(t *plan.Table, floor, count int64) (sequence.Block, error) {
+	if s.AtBranch() {
+		return s.takeFromBranch(t, count)
+	}
 	next, err := s.NextKey(t)
 	if err != nil {
 		return sequence.Block{}, err

@@ -77,7 +77,9 @@ func (l Ledger) Requests() RequestStore { return RequestStore{l.Tx} }
 func (l Ledger) Survivors() SurvivorStore { return SurvivorStore{l.Tx} }
 
 // Leases gives access to the leases of row keys.
-func (l Ledger) Leases() LeaseStore { return LeaseStore{db: l.Tx, tables: l.Tx} }
+func (l Ledger) Leases() LeaseStore {
+	return LeaseStore{db: l.Tx, tables: l.Tx, branch: engine.BranchOf(l.Tx)}
+}
 
 // Accounts gives access to the console's accounts.
 func (l Ledger) Accounts() AccountStore { return AccountStore{l.Tx} }

@@ -23,6 +23,12 @@ func (s MemoStore) Get(name string) (string, error) {
 	return found[0], nil
 }
 
+// Set stores a memo.
+func (s MemoStore) Set(name, text string) error {
+	return s.db.ExecQueued(`INSERT INTO satchel_meta (name, data) VALUES (?, ?)
+		ON CONFLICT (name) DO UPDATE SET data = excluded.data`, "memo "+name, text)
+}
+
 // Swap replaces a memo if its text is still old, and reports whether it did.
 func (s MemoStore) Swap(name, old, text string) (swapped bool, err error) {
 	changed, err := s.db.Exec(`INSERT INTO satchel_meta (name, data) VALUES (?, ?)

@@ -52,6 +52,8 @@ type Node struct {
 	PurgedThrough txfile.Cycle `json:"Forgotten,omitempty"`
 	// Leased counts the keys that the node has been given, by table.
 	Leased map[txfile.TableID]int64 `json:"Leased,omitempty"`
+	// SpentUntil has, by table, the time up to which a branch has spent its allowance. See sublease.Allow.
+	SpentUntil map[txfile.TableID]time.Time `json:"SpentUntil,omitempty"`
 	// Claims counts the epochs that began on the node's word that the hub was restored.
 	Claims int `json:"Claims,omitempty"`
 	// Skipped counts the keys that the epochs in Claims passed over.

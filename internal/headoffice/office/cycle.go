@@ -260,6 +260,9 @@ func (c *cycleRun) distributeHalf(ctx context.Context) error {
 		if err := c.hub.pipeline.recordStalls(ctx, Distribute, stalls); err != nil {
 			return err
 		}
+		if err := c.hub.pipeline.reportSummary(ctx, config.Plan); err != nil {
+			return err
+		}
 		if c.options.Via == "" {
 			return nil
 		}

@@ -82,7 +82,7 @@ func (ns *Nodes) registerSeeds(
 		return ns.register(v, nodes, func(n *ledger.Node, i *ledger.Incarnation) error {
 			n.Unfinished = true
 			seeds = append(seeds, i)
-			return distribute.Grant(v.ledger, p, n, i, ns.options.Warn)
+			return distribute.Grant(ns.pipeline.distributeConfig(p), v.ledger, n, i)
 		})
 	})
 	return seeds, state, err

@@ -25,6 +25,9 @@ type ReplicaFilter struct {
 // Replica is a node's copy of what was asked for, as far as the node has told the hub.
 type Replica struct {
 	Node string `json:"node"`
+	// Branch names the node's branch, if it is below one. Such a node confirms nothing to this hub, so it is never
+	// Current, and its AsOf may be too late by the time between two of its calls.
+	Branch string `json:"branch,omitempty"`
 	// State is "active" or "paused".
 	State string `json:"state"`
 	// Current is set if the node has confirmed the hub's latest version. A node confirms
@@ -105,7 +108,12 @@ func (v *view) replicas(s *replicaSubject, now time.Time) ([]Replica, error) {
 		if err := v.judgeFreshness(&r, s, i); err != nil {
 			return nil, err
 		}
+		branch, err := v.describeBranch(n, i, r.LastContact)
+		if err != nil {
+			return nil, err
+		}
 		replicas = append(replicas, r)
+		replicas = append(replicas, branch.replicasBelow(r, s.table)...)
 	}
 	return replicas, nil
 }
@@ -207,6 +215,7 @@ func compareReplicas(a, b Replica) int {
 	return cmp.Or(
 		trueFirst(a.Current, b.Current),
 		staleness,
+		trueFirst(a.Branch == "", b.Branch == ""),
 		trueFirst(a.State == ledger.Active, b.State == ledger.Active),
 		trueFirst(!a.Late, !b.Late),
 		cmp.Compare(b.Rows, a.Rows),

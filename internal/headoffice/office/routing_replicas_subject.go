@@ -14,6 +14,8 @@ import (
 
 // replicaSubject is what Replicas is asked about: a row, a table, or everything.
 type replicaSubject struct {
+	// table is 0 for everything.
+	table txfile.TableID
 	// rows counts, by node, the subject's rows that the rules give the node. It is nil for everything.
 	rows map[engine.NodeID]int64
 	// changed has, by node, the cycles that changed the subject or moved it to the node, in order.
@@ -62,7 +64,7 @@ func (rt *Routing) subjectOf(v *view, filter ReplicaFilter) (*replicaSubject, er
 		return nil, unknownTable(p, filter.Table)
 	}
 	r := &subjectReader{view: v, plan: p, router: routing.New(p, rt.store.db, v.ledger.Tx, v.ledger)}
-	r.subject = &replicaSubject{rows: map[engine.NodeID]int64{}, undistributed: p.Fresh}
+	r.subject = &replicaSubject{table: t.ID, rows: map[engine.NodeID]int64{}, undistributed: p.Fresh}
 	r.nodes, err = v.ledger.Nodes().IDsByName()
 	if err != nil {
 		return nil, err

@@ -37,8 +37,10 @@ type Status struct {
 	// KeysLeft has, by table, how many keys have not been leased.
 	KeysLeft map[string]int64 `json:"keys_left"`
 	// Backup is nil if no backup is on record.
-	Backup *LastBackup  `json:"backup,omitempty"`
-	Nodes  []NodeStatus `json:"nodes"`
+	Backup *LastBackup `json:"backup,omitempty"`
+	// Upstream is nil unless the hub is a branch.
+	Upstream *Upstream    `json:"upstream,omitempty"`
+	Nodes    []NodeStatus `json:"nodes"`
 }
 
 // Status returns the state of the fleet, with its nodes in order of name. It waits for no cycle.
@@ -53,6 +55,9 @@ func (h *Hub) Status(ctx context.Context) (status Status, err error) {
 	})
 	if err != nil {
 		return status, err
+	}
+	if status.Upstream != nil {
+		status.Upstream.describeLine(h)
 	}
 	box, err := h.mailbox.open(ctx)
 	if err != nil {
@@ -95,8 +100,7 @@ func (v *view) describeFleet(limited bool, now time.Time) (status Status, err er
 	if err != nil {
 		return status, err
 	}
-	status.KeysLeft, err = keysLeft(v, p)
-	if err != nil {
+	if err := v.describeKeys(&status, p); err != nil {
 		return status, err
 	}
 	nodes, err := v.ledger.Nodes().All()
@@ -132,6 +136,17 @@ func (v *view) describeDrift(p *plan.Plan, limited bool) (string, error) {
 		return err.Error(), nil
 	}
 	return "", err
+}
+
+// describeKeys adds to a status how many keys the hub has left.
+func (v *view) describeKeys(status *Status, p *plan.Plan) (err error) {
+	status.KeysLeft, err = keysLeft(v, p)
+	if err != nil || p.Depth == 0 {
+		return err
+	}
+	status.Upstream = &Upstream{}
+	status.Upstream.LowKeys, err = v.tablesLowAtBranch(p)
+	return err
 }
 
 func keysLeft(v *view, p *plan.Plan) (map[string]int64, error) {

@@ -31,7 +31,8 @@ type TableHealth struct {
 	Name string
 	// Key names the columns that identify a row.
 	Key []string
-	// Space is all the keys that can be leased for the table. It is empty if the table's keys are not leased.
+	// Space is all the keys that can be leased for the table. It is empty if the table's keys are not leased,
+	// and at a branch.
 	Space sequence.Space
 	// Misfits names, for each column with values that its form at nodes cannot express, one such row.
 	Misfits map[string]string
@@ -52,7 +53,7 @@ func (h *Hub) Health(ctx context.Context) (health Health, err error) {
 		health = Health{}
 		for _, t := range p.Tables {
 			table := TableHealth{Name: t.Label, Key: t.Names(t.Key), Misfits: t.Misfits}
-			if t.Bits != 0 {
+			if t.Bits != 0 && p.Depth == 0 {
 				table.Space = ledger.LeaseSpace(t)
 				table.Rising = t.Rising
 			}

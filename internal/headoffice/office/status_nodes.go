@@ -62,6 +62,11 @@ type NodeStatus struct {
 	Forked time.Time `json:"forked,omitzero"`
 	// Verify is the node's last comparison with the hub.
 	Verify *Verification `json:"verify,omitempty"`
+	// Branch is nil unless the node is a branch.
+	Branch *BranchStatus `json:"branch,omitempty"`
+
+	// quiet is set if the node has been silent for longer than is usual for it.
+	quiet bool
 }
 
 // Verification is a comparison of a node's rows with the hub's.
@@ -106,6 +111,7 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]NodeStatus, 
 		d := describeNode(n, latest[n.ID], now)
 		if i := latest[n.ID]; i != nil {
 			d.LastContact = waits.lastContact(i)
+			d.quiet = isQuiet(describeContact(n, i, waits, now), now)
 		}
 		d.Params = params[n.Name]
 		if d.Params == nil {
@@ -114,6 +120,10 @@ func describeNodes(v *view, nodes []*ledger.Node, now time.Time) ([]NodeStatus, 
 		d.Open = counts[n.Name][rejects.Open]
 		d.Held = counts[n.Name][rejects.Held]
 		d.Stalls = stalls[n.Name]
+		d.Branch, err = v.describeBranch(n, latest[n.ID], d.LastContact)
+		if err != nil {
+			return nil, err
+		}
 		described[at] = d
 		byID[n.ID] = &described[at]
 	}

@@ -48,6 +48,10 @@ type Report struct {
 	Running *int64 `json:"running,omitempty"`
 	// Result is the outcome of a Call.
 	Result *Result `json:"Result,omitempty"`
+	// Reserves has a branch's requests for the keys that it leases on to its own nodes.
+	Reserves []KeyRequest `json:"Reserves,omitempty"`
+	// Summary describes the nodes below a branch.
+	Summary *Summary `json:"Summary,omitempty"`
 }
 
 // Refused describes all that a node has set aside.

@@ -21,6 +21,9 @@ type fleetPage struct {
 	Overdue    []*nodeRow
 	Causes     []rejects.Group
 	MoreCauses int
+	// OverdueBelow has the first few overdue nodes of branches. MoreOverdue is set if the page leaves any out.
+	OverdueBelow []*belowRow
+	MoreOverdue  bool
 	// Behind counts the nodes with an older Satchel than the hub's.
 	Behind int
 	Rows   paged[*nodeRow]
@@ -44,12 +47,17 @@ func (req *request) showFleet() error {
 		return err
 	}
 	rows := nodeRows(page.Report)
-	page.Overdue = slices.Clone(rows[:min(len(page.Report.Subjects(monitor.Overdue)), fewNodes)])
 	for _, n := range rows {
+		if n.Overdue && len(page.Overdue) < fewNodes {
+			page.Overdue = append(page.Overdue, n)
+		}
+		page.OverdueBelow = append(page.OverdueBelow, n.overdueBelow()...)
 		if n.Behind {
 			page.Behind++
 		}
 	}
+	page.OverdueBelow = page.OverdueBelow[:min(len(page.OverdueBelow), fewNodes-len(page.Overdue))]
+	page.MoreOverdue = len(page.Report.Subjects(monitor.Overdue)) > fewNodes
 	page.Rows = pageOf(req, "page", perPage, req.matchingNodes(rows))
 	page.keepTicks(req.r.URL.Query()["node"])
 	return req.render(http.StatusOK, "fleet", "Fleet", page)

@@ -14,6 +14,8 @@ type nodeRow struct {
 	Overdue, LowKeys, Fork bool
 	// OldSchema is set if the node has reported a version of the schema that is not the hub's.
 	OldSchema bool
+	// Tree has the nodes below it, if it is a branch.
+	Tree []*belowRow
 }
 
 // Stalled reports whether work from the node or for it stands still.
@@ -34,7 +36,7 @@ func (n *nodeRow) rank() int {
 		return 0
 	case n.State == "revoked":
 		return 3
-	case n.Stalled() || n.LowKeys || n.Fork || n.Open > 0:
+	case n.Stalled() || n.LowKeys || n.Fork || n.Open > 0 || len(n.Troubled()) > 0:
 		return 1
 	}
 	return 2
@@ -48,8 +50,13 @@ func nodeRows(r *monitor.Report) []*nodeRow {
 		rows[i] = &nodeRow{NodeStatus: n, OldSchema: n.Schema != 0 && n.Schema != r.Status.Schema}
 		byName[n.Name] = rows[i]
 	}
+	overdue := map[string]bool{}
 	for _, name := range r.Subjects(monitor.Overdue) {
-		byName[name].Overdue = true
+		overdue[name] = true
+	}
+	for _, row := range rows {
+		row.Overdue = overdue[row.Name]
+		row.Tree = belowRows(row.NodeStatus, overdue)
 	}
 	for _, name := range r.Subjects(monitor.NodeKeys) {
 		byName[name].LowKeys = true
@@ -102,5 +109,7 @@ func (req *request) allNodes() ([]*nodeRow, *monitor.Report, error) {
 func (req *request) matchingNodes(rows []*nodeRow) []*nodeRow {
 	view := req.query("show")
 	search := parseNodeSearch(req.query("q"))
-	return slices.DeleteFunc(rows, func(n *nodeRow) bool { return !n.inView(view) || !search.matches(&n.NodeStatus) })
+	return slices.DeleteFunc(rows, func(n *nodeRow) bool {
+		return !n.treeInView(view) || !search.matches(&n.NodeStatus)
+	})
 }

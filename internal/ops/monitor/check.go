@@ -56,15 +56,19 @@ func (r *Report) decide(overdue time.Duration, mailboxErr error) {
 	r.addStalled()
 	r.addCounted(Unreadable, r.unreadableNodes(), "node sends", "nodes send", "files that need a later Satchel",
 		"Upgrade Satchel at the hub. The work waits in the mailbox.")
+	r.addUpstream(overdue)
 	r.addCounted(Rejects, r.openRejects(), "reject is", "rejects are", "open",
 		"Correct and retry, or discard. Until then the work is not in the hub's tables.")
+	r.addCounted(BranchRejects, r.branchesWithRejects(), "branch has", "branches have", "open rejects",
+		"Settle them there, with `satchel rejects` or its console. Until then the work stays at the branch.")
 	r.addCounted(Misfits, r.misfitColumns(), "column has", "columns have", "values that do not fit the form at nodes",
 		"Correct the values, or choose another form under `types`; then run `satchel hub setup`.")
-	r.addCounted(Overdue, r.overdueNodes(overdue), "node has", "nodes have",
+	r.addCounted(Overdue, append(r.overdueNodes(overdue), r.overdueBelow(overdue)...), "node has", "nodes have",
 		"not called in for over "+spellDuration(overdue),
 		"Have them sync; their work is accepted however late. Pause a node that is meant to be away.")
 	r.addCounted(TableKeys, r.tablesLowOnKeys(), "table is", "tables are", "running out of keys",
 		"Make the key a BIGINT if it is narrower, set `ids: {bits: 64}` in satchel.yaml, and run `satchel hub setup`.")
+	r.addBranchKeys()
 	r.addCounted(NodeKeys, r.nodesLowOnKeys(), "node is", "nodes are", "low on keys",
 		"Have them sync: their next files bring more.")
 	r.addCounted(Fork, r.forkedNodes(), "node was", "nodes were", "restored or copied in the last day",
@@ -141,6 +145,7 @@ func (r *Report) addStalled() {
 			}
 		}
 	}
+	r.eachTreeStall(add)
 	if len(c.Subjects) > 0 {
 		c.Advice = strings.Join(advice, " ")
 		r.Conditions = append(r.Conditions, c)

@@ -32,10 +32,17 @@ const (
 	TableKeys  Kind = "table-keys"
 	NodeKeys   Kind = "node-keys"
 	Fork       Kind = "fork"
+
+	Upstream      Kind = "upstream"
+	BranchRejects Kind = "branch-rejects"
+	BranchKeys    Kind = "branch-keys"
 )
 
 // kinds lists every Kind, the gravest first.
-var kinds = []Kind{Drift, Failures, Stalled, Unreadable, Rejects, Misfits, Overdue, TableKeys, NodeKeys, Fork}
+var kinds = []Kind{
+	Drift, Failures, Stalled, Unreadable, Upstream, Rejects, BranchRejects, Misfits, Overdue,
+	TableKeys, BranchKeys, NodeKeys, Fork,
+}
 
 // Condition is something that needs a person. Its texts are printable, on one line.
 type Condition struct {

@@ -28,6 +28,10 @@ var clearedTexts = map[Kind]string{
 	TableKeys:  "No longer running out of keys",
 	NodeKeys:   "No longer low on keys",
 	Fork:       "Not restored or copied in the last day",
+
+	Upstream:      "This branch syncs with the hub above again",
+	BranchRejects: "No reject is open there any more",
+	BranchKeys:    "No longer running out of keys",
 }
 
 // outbox is what one receiver has been told, and the alerts that wait for it. It is stored as JSON

@@ -50,6 +50,11 @@ func (n *Node) Pending(ctx context.Context) ([]Pending, error) {
 	if err := n.markAndRepair(ctx); err != nil && !errors.Is(err, ErrSchema) {
 		n.warn(err)
 	}
+	return n.peekPending()
+}
+
+// peekPending is Pending without the mark.
+func (n *Node) peekPending() ([]Pending, error) {
 	var txs []store.Tx
 	err := n.db.Deferred(func() (err error) {
 		txs, err = n.previewPending()
@@ -125,6 +130,20 @@ func (n *Node) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	return n.statusWith(pending)
+}
+
+// PeekStatus is Status, but only reads. It may count several of the latest commits as one.
+func (n *Node) PeekStatus() (Status, error) {
+	pending, err := n.peekPending()
+	if err != nil {
+		return Status{}, err
+	}
+	return n.statusWith(pending)
+}
+
+// statusWith returns the Status of a node that has those pending transactions.
+func (n *Node) statusWith(pending []Pending) (Status, error) {
 	status := n.storedStatus(pending)
 	listed, err := n.inbox.list()
 	if err != nil {

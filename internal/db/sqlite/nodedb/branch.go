@@ -36,6 +36,15 @@ func (h Half) ExcuseSchemaChanges(since int64) error {
 	return h.exec(sql, version, since)
 }
 
+// Chain implements engine.Branch.
+func (h Half) Chain() (string, error) {
+	row, err := h.d.conn.Row("SELECT json_extract(data, '$.Address', '$.Epoch') FROM satchel_node WHERE name = 'state'")
+	if err != nil || row == nil {
+		return "", err
+	}
+	return text(row[0]), nil
+}
+
 // CycleAbove implements engine.Branch.
 func (h Half) CycleAbove() (txfile.Cycle, error) {
 	cycle, err := h.d.conn.Int("SELECT data ->> '$.Cycle.Number' FROM satchel_node WHERE name = 'state'")
