@@ -32,7 +32,7 @@ func (d *Distribution) serve(r *recipient, reloads []protocol.Reload) error {
 		return err
 	}
 	i := r.incarnation
-	hasNews := len(r.pieces) > 0 || len(reloads) > 0 || i.SentSchema != d.plan.Node.Version
+	hasNews := len(r.pieces) > 0 || len(reloads) > 0 || i.SentSchema != d.plan.Node.Version || d.lacksTerms(i)
 	if i.NeedsFile || hasNews && !i.Detached() {
 		if err := d.writeFile(r, reloads); err != nil {
 			return err
@@ -174,6 +174,10 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 	if i.NeedsDigests {
 		control.Digests = r.digests
 	}
+	if d.lacksTerms(i) {
+		control.Terms = d.plan.Terms
+		i.SentTerms = d.plan.TermsDigest
+	}
 	if i.SentSchema != d.plan.Node.Version {
 		control.Schema = d.plan.Node
 	}
@@ -192,6 +196,12 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 	}
 	i.MarkNextSent(d.plan.Node.Version, d.config.Retain)
 	return control, nil
+}
+
+// lacksTerms reports whether an incarnation's next file must have the terms. They go with every schema, and so with
+// every refresh.
+func (d *Distribution) lacksTerms(i *ledger.Incarnation) bool {
+	return i.Format > 1 && (i.SentTerms != d.plan.TermsDigest || i.SentSchema != d.plan.Node.Version)
 }
 
 // reloadsForRefresh returns the reloads that go with an incarnation's refresh, given the cycle's own reloads.

@@ -95,6 +95,7 @@ func (d *Distribution) saveSeeds() error {
 		s.risingBlocks = i.Next.RisingBlocks
 		i.RecordEpoch(d.state.Epoch())
 		i.Seed(d.record.Position, d.plan.Node.Version, d.config.Retain)
+		i.SentTerms = d.plan.TermsDigest
 		if err := d.ledger.Incarnations().Save(i); err != nil {
 			return err
 		}

@@ -76,6 +76,8 @@ type Incarnation struct {
 	Schema uint32 `json:"Schema,omitempty"`
 	// SentSchema is the last version that was sent.
 	SentSchema uint32 `json:"SentSchema,omitempty"`
+	// SentTerms is the digest of the last terms that were sent.
+	SentTerms uint32 `json:"SentTerms,omitempty"`
 
 	// Format is the version of the node's files, and so the latest that the node reads. It is 0 until this Satchel has
 	// had a file.

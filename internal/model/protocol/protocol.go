@@ -88,6 +88,8 @@ type Down struct {
 	Retain time.Duration `json:"Retain,omitempty"`
 	// Schema is the schema that the node is to have from this file on, if that is a new one.
 	Schema *schema.NodeSchema `json:"Schema,omitempty"`
+	// Terms come with a Schema, and when they have changed.
+	Terms *schema.Terms `json:"terms,omitempty" format1:"a hint"`
 	// Refresh says that every table is reloaded, and that Notices has all of the node's rejects.
 	Refresh bool `json:"Refresh,omitempty"`
 	// Kept describes, by table, the rows that a Refresh may leave out. They count as sent.

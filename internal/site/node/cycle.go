@@ -101,6 +101,9 @@ func (p *postComms) applyControl(d *download) error {
 		p.warn(err)
 	}
 	p.node.state.learnLine(control)
+	if err := p.node.keepTerms(control.Terms); err != nil {
+		return err
+	}
 	if err := p.node.expire(control.Expired); err != nil {
 		return err
 	}
