@@ -62,7 +62,7 @@ func Open(path string, extend Extend) (*Conn, error) {
 	case info.IsDir():
 		return nil, fmt.Errorf("%s is a folder; name a SQLite file", path)
 	}
-	c, err := connect(DSN(path)+"&_sync=FULL&_mutex=no", extend)
+	c, err := connect(DSN(path)+"&_sync=FULL&_mutex=no&"+libraryDefaults, extend)
 	if failure, ok := errors.AsType[sqlite3.Error](err); ok && failure.Code == sqlite3.ErrNotADB {
 		return nil, fmt.Errorf("open %s: %w; name a SQLite file, or if this was one, restore it from a backup",
 			path, err)
@@ -75,7 +75,7 @@ func Open(path string, extend Extend) (*Conn, error) {
 }
 
 // Memory opens an empty database that lasts as long as its connection.
-func Memory(extend Extend) (*Conn, error) { return connect(":memory:", extend) }
+func Memory(extend Extend) (*Conn, error) { return connect("file::memory:?"+libraryDefaults, extend) }
 
 // DSN names an existing file to go-sqlite3. Further options follow an &.
 func DSN(path string) string {
@@ -101,6 +101,9 @@ func Driver(extend Extend) *sqlite3.SQLiteDriver {
 }
 
 func connect(dsn string, extend Extend) (*Conn, error) {
+	if err := checkLibrary(); err != nil {
+		return nil, err
+	}
 	raw, err := Driver(extend).Open(dsn)
 	if err != nil {
 		return nil, classify(err)
