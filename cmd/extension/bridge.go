@@ -10,12 +10,17 @@ import "C"
 
 import (
 	"runtime/cgo"
+	"sync"
 
 	"github.com/satchel/satchel/internal/ops/extension"
 )
 
+// ballast is never touched, and so takes no memory. Without it the collector would run every few megabytes of a sync.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 16<<20) })
+
 //export satchelOpenSession
 func satchelOpenSession(path *C.char) C.uintptr_t {
+	ballast()
 	return C.uintptr_t(cgo.NewHandle(extension.NewSession(C.GoString(path))))
 }
 
