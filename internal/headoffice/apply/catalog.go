@@ -1,6 +1,8 @@
 package apply
 
 import (
+	"slices"
+
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
@@ -36,15 +38,18 @@ func (cat *catalog) tableOf(c txfile.Change) *table {
 	return t
 }
 
-// canonicalKey returns a node's key as the hub's columns hold it.
+// canonicalKey returns a node's key as the hub's columns hold it. The result may be key itself.
 func (cat *catalog) canonicalKey(t *table, key []any) ([]any, error) {
-	canonical := make([]any, len(key))
+	canonical := slices.Clip(key)
 	for i, column := range t.Key {
 		v, err := cat.types.Canonical(&t.Columns[column], key[i])
 		if err != nil {
 			return nil, err
 		}
-		canonical[i] = v
+		if !value.Same(v, key[i]) {
+			canonical = slices.Clone(canonical)
+			canonical[i] = v
+		}
 	}
 	return canonical, nil
 }

@@ -121,10 +121,12 @@ func (a *attempt) readAhead(txs []*Transaction, block []txfile.Change) error {
 			if t == nil || len(c.Key) != len(t.Key) || c.Op == txfile.Insert && len(c.New) != len(c.Columns) {
 				continue
 			}
-			if sets[t] == nil {
-				sets[t] = &readAheadSet{columns: slices.Clone(t.alwaysRead)}
+			set := sets[t]
+			if set == nil {
+				set = &readAheadSet{columns: slices.Clone(t.alwaysRead)}
+				sets[t] = set
 			}
-			a.addToReadAhead(t, sets[t], a.work.renumbering.Apply(tx.writer, c), newParents)
+			a.addToReadAhead(t, set, a.work.renumbering.Apply(tx.writer, c), newParents)
 		}
 	}
 	for _, tx := range txs {

@@ -25,6 +25,10 @@ import (
 // suspendAfter is the number of writes that pay for suspending a table's triggers.
 const suspendAfter = 200
 
+// suspendTogether is how many times fewer writes pay where another table's triggers go anyway: much of the
+// price is that SQLite then compiles every statement anew.
+const suspendTogether = 10
+
 // bulkWrites is what a transaction knows for suspending triggers.
 type bulkWrites struct {
 	// writes counts each table's writes since its triggers were last dropped or put back.
@@ -55,10 +59,7 @@ func (tx *transaction) suspendTriggers() error {
 	if b.hasUserTriggers || tx.savepoints.open > tx.savepoints.lost || tx.mode != engine.ReadWrite {
 		return nil
 	}
-	for t, count := range b.writes {
-		if !b.due(t, count) {
-			continue
-		}
+	for _, t := range b.dueTables() {
 		b.writes[t] = 0
 		l, err := tx.findSuspension(t)
 		if err != nil {
@@ -81,6 +82,21 @@ func (tx *transaction) suspendTriggers() error {
 		}
 	}
 	return nil
+}
+
+// dueTables returns the tables whose triggers are to be dropped now.
+func (b *bulkWrites) dueTables() (tables []*schema.Table) {
+	anyDue := false
+	for t, count := range b.writes {
+		anyDue = anyDue || b.due(t, count)
+		if b.due(t, suspendTogether*count) {
+			tables = append(tables, t)
+		}
+	}
+	if !anyDue {
+		return nil
+	}
+	return tables
 }
 
 // due reports whether so many writes pay for dropping a table's triggers. Doing so again takes ten times as many.
