@@ -18,7 +18,16 @@ func (tx *transaction) Select(s engine.Selection, each engine.Each) error {
 	if err := tx.usable(); err != nil {
 		return err
 	}
-	return sqlite.WithRemedy(tx.evaluator().Select(s, tx.cancellable(each), tx.conn.Select))
+	return sqlite.WithRemedy(tx.evaluator().Select(s, tx.cancellable(each), tx.selectRows))
+}
+
+// selectRows is Select, but fails if an expression fails for any row.
+func (tx *transaction) selectRows(s engine.Selection, each engine.Each) error {
+	conn := tx.conn
+	if len(s.By) > 0 && len(s.Values) < readAheadFrom {
+		return conn.Select(s, each)
+	}
+	return tx.readAhead(func(each engine.Each) error { return conn.Select(s, each) }, each)
 }
 
 func (tx *transaction) Write(writes []engine.Write) error {

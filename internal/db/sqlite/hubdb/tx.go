@@ -29,6 +29,9 @@ type transaction struct {
 	isBranch      bool
 	schemaVersion int64
 
+	// fetcher, unless nil, may be using conn.
+	fetcher *fetcher
+
 	savepoints savepoints
 	bulk       bulkWrites
 	// attributed is set once satchel_writer may name a node.
@@ -128,6 +131,7 @@ func (tx *transaction) beginWrite() error {
 // usable says why the transaction cannot go on, if it cannot. Once SQLite has
 // rolled back, each further statement would commit by itself.
 func (tx *transaction) usable() error {
+	tx.fetcher.wait()
 	switch {
 	case tx.conn == nil:
 		return errOver
@@ -265,6 +269,7 @@ func (tx *transaction) beforeCommit() error {
 }
 
 func (tx *transaction) Rollback() {
+	tx.fetcher.wait()
 	conn := tx.conn
 	if conn == nil {
 		return
