@@ -27,6 +27,7 @@ type ServeOptions struct {
 
 // Serve answers nodes over HTTP. It runs a cycle at the start, and then as `cycles` in satchel.yaml says.
 // A cycle that fails is tried again, with growing pauses, while nodes are still answered.
+// At a branch, Serve also syncs with the hub above, as `upstream` says.
 // When ctx ends, Serve stops cleanly and returns nil.
 //
 // /healthz answers 200 while the server runs, and /readyz while it can also read the database and the mailbox.

@@ -17,7 +17,8 @@ func init() {
 		about: `Runs until it is stopped. Cycles run whenever there is work, or on the schedule
 that ` + "`cycles`" + ` in satchel.yaml gives. The log goes to standard error, and the
 console's address to standard output. While there is no account, that is a link which
-signs in once. An OpenID Connect client's secret is read from $SATCHEL_OIDC_CLIENT_SECRET.`,
+signs in once. An OpenID Connect client's secret is read from $SATCHEL_OIDC_CLIENT_SECRET.
+At a branch, it also syncs with the hub above.`,
 		example: "satchel hub serve\nsatchel hub serve --listen :8443 --tls-cert hub.pem --tls-key hub.key",
 		flags: hubFlags(consoleFlags(
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8470", Usage: "take the nodes' calls at `ADDR`"},

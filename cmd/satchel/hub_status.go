@@ -125,6 +125,9 @@ func hubNotes(c *invocation, status office.Status) (notes []string) {
 	if status.Drift != "" {
 		notes = append(notes, strings.Split("Cycles are stopped: "+status.Drift, "\n")...)
 	}
+	for _, broken := range status.BrokenRules {
+		notes = append(notes, "After a change above, "+broken)
+	}
 	if stall := status.Stalled; stall != nil {
 		note := fmt.Sprintf("A cycle that began %s hangs: %s.", ago(stall.Since), stall.Cause)
 		if stall.Reason == "fenced" {

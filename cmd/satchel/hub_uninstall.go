@@ -11,7 +11,8 @@ func init() {
 		name:    "hub uninstall",
 		summary: "Take Satchel out of the hub's database",
 		about: `Your tables and rows stay, and the schema is left as it was found. The rejects and
-the nodes' keys go, so no node can sync again. It says what would be lost, and asks.`,
+the nodes' keys go, so no node can sync again. It says what would be lost, and asks.
+A branch stays a node of the hub above.`,
 		example: "satchel hub uninstall\nsatchel hub uninstall --yes",
 		flags:   hubFlags(&cli.BoolFlag{Name: "yes", Usage: "do not ask"}),
 		run:     onHub(hubUninstall),
@@ -32,7 +33,7 @@ func hubUninstall(c *invocation, h *office.Hub) error {
 	if err := h.Uninstall(c.ctx); err != nil {
 		return err
 	}
-	c.printf("Satchel is out of the database. Your tables and rows are as they were.")
+	c.printf("The database is no longer a hub. Your tables and rows are as they were.")
 	c.printNext("delete %s and the mailbox, if you will not set it up again.", c.config())
 	return nil
 }

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/satchel/satchel/txfile"
 )
@@ -13,6 +14,9 @@ const (
 	HubTriggerPrefix = "satchel_hub_"
 	// HubLogPrefix, followed by a table's id, names a hub's log of that table.
 	HubLogPrefix = "satchel_log_"
+	// HubLockSuffix, after the database's path, names the file of a hub's lock. HubLockTerm is that lease's term.
+	HubLockSuffix = "-satchel.lock"
+	HubLockTerm   = 25 * time.Second
 	// WriterAbove stands for engine.Above in satchel_writer, and in a hub's logs.
 	WriterAbove int64 = -1
 	// MarkKeyChosen marks an Insert in a hub's log as that of a new row, whatever row had its key before.

@@ -1,12 +1,15 @@
 package office
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
+	"github.com/satchel/satchel/sequence"
 )
 
 // followAbove is reinstallCapture at a branch. It binds the installed rules to the schema and the terms that the
@@ -18,8 +21,7 @@ func (pl *pipeline) followAbove(v *view, previous *plan.Plan) (*plan.Plan, error
 		return nil, err
 	}
 	if above == nil {
-		return nil, fmt.Errorf("%w: the database is no longer a node; list its tables in the rules, "+
-			"and run `satchel hub setup`", ErrDrift)
+		return previous, pl.becomeTop(v, previous)
 	}
 	in := plan.Input{Rules: pl.rules, Previous: previous, Dialect: pl.store.db.Dialect(), Extend: pl.options.Extend}
 	in.Lapsed, err = tx.Lapsed(previous.Capture())
@@ -49,4 +51,63 @@ func (pl *pipeline) followAbove(v *view, previous *plan.Plan) (*plan.Plan, error
 	}
 	v.state.Stale = append(v.state.Stale, in.Lapsed...)
 	return p, saveInstalled(v.ledger, v.state, p)
+}
+
+// catchUpWithAbove has a branch follow what its last sync has changed, for the commands that run no cycle. A failure
+// is left for the next cycle to report.
+func (pl *pipeline) catchUpWithAbove(ctx context.Context) {
+	behind := false
+	_ = pl.store.transact(ctx, engine.Read, func(v *view) error {
+		if engine.BranchOf(v.ledger.Tx) == nil {
+			return nil
+		}
+		fingerprint, err := v.ledger.Tx.Fingerprint()
+		behind = err == nil && fingerprint != v.state.Fingerprint && checkFence(v.state) == nil
+		return err
+	})
+	if behind {
+		_ = pl.writer.locked(ctx, func() error {
+			_, err := pl.repairCapture(ctx)
+			return err
+		})
+	}
+}
+
+// becomeTop installs the plan of a branch that is no longer a node as that of a hub at the top.
+func (pl *pipeline) becomeTop(v *view, p *plan.Plan) error {
+	p.BecomeTop()
+	if err := skipLeasedKeys(v.ledger, p); err != nil {
+		return err
+	}
+	if _, err := pl.reinstallCapture(v, p); err != nil {
+		return err
+	}
+	if err := v.ledger.Tx.Install(p.Capture()); err != nil {
+		return err
+	}
+	if err := v.ledger.Incarnations().RequireFileForAll(); err != nil {
+		return err
+	}
+	return saveInstalled(v.ledger, v.state, p)
+}
+
+// skipLeasedKeys has a former branch lease only keys above those that its nodes have had out of its old blocks.
+func skipLeasedKeys(l ledger.Ledger, p *plan.Plan) error {
+	incarnations, err := l.Incarnations().All()
+	if err != nil {
+		return err
+	}
+	for _, t := range p.Tables {
+		var floor int64
+		for _, i := range incarnations {
+			floor = max(floor, i.Granted[t.ID], i.Rising[t.ID].Stop)
+		}
+		if t.Bits == 0 || floor == 0 {
+			continue
+		}
+		if _, err := l.Leases().Take(t, floor, 1); err != nil && !errors.Is(err, sequence.ErrNoKeys) {
+			return err
+		}
+	}
+	return nil
 }

@@ -16,6 +16,9 @@ import (
 var errMigrateAtBranch = errors.New("a branch gets its schema from the hub above, and follows it by itself; " +
 	"run the migration at the top, with `satchel hub migrate` there, and change the branch's own tables with any tool")
 
+const noTablesAtFormerBranch = "the database is no longer a branch, so rules without tables would take them all " +
+	"from its nodes; list the tables with their merge rules, for which `satchel hub init DATABASE --all` makes a start"
+
 // draftBranchRules is draftRules for a database that is a node.
 func draftBranchRules(above *engine.Upstream, database string, choice starter.Choice) (starter.File, error) {
 	if above.Terms == nil {

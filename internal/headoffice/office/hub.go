@@ -88,7 +88,7 @@ type Hub struct {
 
 // Open reads a satchel.yaml, and connects to the database that it names. The hub
 // goes by the rules that Setup last installed, and takes only `database`,
-// `mailbox`, `mirror`, `url`, `cycles`, `retain` and `hooks` straight from the file.
+// `mailbox`, `mirror`, `url`, `cycles`, `upstream`, `retain` and `hooks` straight from the file.
 func Open(ctx context.Context, config string, options Options) (*Hub, error) {
 	h, err := configure(config, options)
 	if err != nil {
@@ -101,6 +101,7 @@ func Open(ctx context.Context, config string, options Options) (*Hub, error) {
 	if err := h.upgrade(ctx); err != nil {
 		return nil, errors.Join(err, h.store.db.Close())
 	}
+	h.pipeline.catchUpWithAbove(ctx)
 	return h, nil
 }
 

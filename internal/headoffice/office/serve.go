@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/satchel/satchel/internal/headoffice/rules"
 	"github.com/satchel/satchel/internal/line/comms/server"
 	"github.com/satchel/satchel/internal/line/mailbox"
 )
@@ -42,6 +43,8 @@ const shutdownTimeout = 10 * time.Second
 // says, and one at the start. A cycle that fails is tried again, with growing
 // pauses, while comms goes on. When ctx ends, it stops cleanly and returns nil.
 //
+// At a branch, it also syncs with the hub above, as `upstream` says.
+//
 // /healthz answers 200 while it runs, and /readyz while it can also read the
 // database and the mailbox.
 func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
@@ -53,6 +56,10 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	s := &service{hub: h, options: options, kicks: make(chan struct{}, 1)}
+	s.due = s.kicks
+	if h.rules.Cycles != rules.OnChange {
+		s.due = make(chan struct{}, 1)
+	}
 	s.handler = h.newHandler(func(string, bool) { kick(s.kicks) }, s.observe)
 	if _, err := s.handler.open(ctx); err != nil {
 		if ctx.Err() != nil {
@@ -72,6 +79,10 @@ func (h *Hub) Serve(ctx context.Context, options ServeOptions) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.runCycles(ctx) })
+	group.Go(func() error {
+		s.syncUpstream(ctx)
+		return nil
+	})
 	group.Go(func() error {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
@@ -98,6 +109,8 @@ type service struct {
 	handler *handler
 	// kicks says that a cycle would find work.
 	kicks chan struct{}
+	// due asks for a cycle, whatever `cycles` says. At a hub that runs on change, it is kicks.
+	due chan struct{}
 }
 
 // kick sends a signal, unless one is pending already.

@@ -55,12 +55,8 @@ func (s *service) runCycles(ctx context.Context) error {
 // runOn runs cycles when they are due, and again with growing pauses while one has left
 // work that another try may get done. Those pauses delay no other cycle.
 func (s *service) runOn(ctx context.Context, due schedule.Schedule, options schedule.Options) error {
-	kicks := s.kicks
-	if options.Kick == nil {
-		kicks = make(chan struct{}, 1)
-		options.Kick = kicks
-	}
-	again := time.AfterFunc(maxRetryPause, func() { kick(kicks) })
+	options.Kick = s.due
+	again := time.AfterFunc(maxRetryPause, func() { kick(s.due) })
 	defer again.Stop()
 	pauses := backoff.ExponentialBackOff{InitialInterval: firstRetryPause, MaxInterval: maxRetryPause, Multiplier: 2}
 	run := func(ctx context.Context) {

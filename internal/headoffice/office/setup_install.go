@@ -121,7 +121,14 @@ func (ins *installer) checkRole(l ledger.Ledger, options SetupOptions, first boo
 	if first && len(ins.rules.Tables)+len(ins.rules.Requests) == 0 {
 		return &rules.Error{Path: ins.rules.Path, Message: noTables}
 	}
-	return nil
+	if first || len(ins.rules.Tables) > 0 {
+		return nil
+	}
+	installed, err := l.Meta().Plan()
+	if err == nil && installed != nil && installed.FormerBranch {
+		return &rules.Error{Path: ins.rules.Path, Message: noTablesAtFormerBranch}
+	}
+	return err
 }
 
 // migrate runs the migration script, and returns all that plan.Bind must know of how the schema has changed.

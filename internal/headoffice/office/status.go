@@ -30,6 +30,8 @@ type Status struct {
 	Held int `json:"held_rejects"`
 	// Drift says how the hub's schema has changed so that cycles must stop, if it has.
 	Drift string `json:"drift,omitempty"`
+	// BrokenRules describes the rules of a branch that no longer work after a change above.
+	BrokenRules []string `json:"broken_rules,omitempty"`
 	// Stalled is set while a cycle hangs, in any process, and once the hub is fenced.
 	Stalled *Stall `json:"stalled,omitempty"`
 	// RulesChanged is set if satchel.yaml has been edited since Setup.
@@ -85,6 +87,9 @@ func (v *view) describeFleet(limited bool, now time.Time) (status Status, err er
 		Release: protocol.Release(),
 		Format:  txfile.Version,
 	}
+	if p.Branch != nil {
+		status.BrokenRules = p.Branch.Broken
+	}
 	last, err := v.ledger.Cycles().ByNumber(v.state.Cycle)
 	if err != nil {
 		return status, err
@@ -124,7 +129,7 @@ func (v *view) describeFleet(limited bool, now time.Time) (status Status, err er
 
 // describeDrift says how the schema has changed so that cycles must stop, if it has.
 func (v *view) describeDrift(p *plan.Plan, limited bool) (string, error) {
-	if limited {
+	if limited || p.Branch != nil { // a branch follows most changes by itself
 		return v.recordedDrift()
 	}
 	fingerprint, err := v.ledger.Tx.Fingerprint()

@@ -42,6 +42,8 @@ type Plan struct {
 	Depth int `json:"Depth,omitempty"`
 	// Branch is set at a branch.
 	Branch *Branch `json:"Branch,omitempty"`
+	// FormerBranch is set from the end of a branch's node until the next `hub setup`.
+	FormerBranch bool `json:"FormerBranch,omitempty"`
 	// Terms are what nodes are told beside Node, and TermsDigest changes with them. A plan of format 1 has neither.
 	Terms       *schema.Terms `json:"Terms,omitempty"`
 	TermsDigest uint32        `json:"TermsDigest,omitempty"`

@@ -105,6 +105,7 @@ func (r *reader) readRoot(root *yamlNode) *File {
 		"url":         func(e entry) { f.URLs = r.readAddresses(e) },
 		"cycles":      func(e entry) { f.Cycles = r.readCycles(e) },
 		"retain":      func(e entry) { f.Retain = r.readDuration(e) },
+		"upstream":    func(e entry) { f.Upstream = r.readUpstream(e) },
 		"lists":       func(e entry) { f.Lists = readNamed(r, e, r.readText) },
 		"tables":      func(e entry) { tables = e },
 		"defaults":    func(e entry) { defaults = e },

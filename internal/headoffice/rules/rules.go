@@ -25,6 +25,7 @@ type File struct {
 	// Cycles is a cron expression, or "on-change".
 	Cycles   string
 	Retain   time.Duration
+	Upstream Upstream
 	Lists    []List
 	Tables   []Table
 	Requests []Request

@@ -57,6 +57,7 @@ func (r *Report) decide(overdue time.Duration, mailboxErr error) {
 	r.addCounted(Unreadable, r.unreadableNodes(), "node sends", "nodes send", "files that need a later Satchel",
 		"Upgrade Satchel at the hub. The work waits in the mailbox.")
 	r.addUpstream(overdue)
+	r.addBrokenRules()
 	r.addCounted(Rejects, r.openRejects(), "reject is", "rejects are", "open",
 		"Correct and retry, or discard. Until then the work is not in the hub's tables.")
 	r.addCounted(BranchRejects, r.branchesWithRejects(), "branch has", "branches have", "open rejects",
@@ -94,6 +95,17 @@ func (r *Report) addDrift() {
 		Kind:   Drift,
 		Text:   "Cycles have stopped: " + excerpt(r.Status.Drift),
 		Advice: "Run `satchel hub setup`. The nodes' work waits in the mailbox.",
+	})
+}
+
+func (r *Report) addBrokenRules() {
+	if len(r.Status.BrokenRules) == 0 {
+		return
+	}
+	r.Conditions = append(r.Conditions, Condition{
+		Kind:   BrokenRules,
+		Text:   "After a change above, " + excerpt(strings.Join(r.Status.BrokenRules, "; ")),
+		Advice: "Correct the branch's satchel.yaml, and run `satchel hub setup`.",
 	})
 }
 

@@ -22,16 +22,17 @@ type Kind string
 
 // The kinds of condition.
 const (
-	Drift      Kind = "drift"
-	Failures   Kind = "failures"
-	Stalled    Kind = "stalled"
-	Unreadable Kind = "unreadable"
-	Rejects    Kind = "rejects"
-	Misfits    Kind = "misfits"
-	Overdue    Kind = "overdue"
-	TableKeys  Kind = "table-keys"
-	NodeKeys   Kind = "node-keys"
-	Fork       Kind = "fork"
+	Drift       Kind = "drift"
+	Failures    Kind = "failures"
+	Stalled     Kind = "stalled"
+	Unreadable  Kind = "unreadable"
+	BrokenRules Kind = "broken-rules"
+	Rejects     Kind = "rejects"
+	Misfits     Kind = "misfits"
+	Overdue     Kind = "overdue"
+	TableKeys   Kind = "table-keys"
+	NodeKeys    Kind = "node-keys"
+	Fork        Kind = "fork"
 
 	Upstream      Kind = "upstream"
 	BranchRejects Kind = "branch-rejects"
@@ -40,7 +41,7 @@ const (
 
 // kinds lists every Kind, the gravest first.
 var kinds = []Kind{
-	Drift, Failures, Stalled, Unreadable, Upstream, Rejects, BranchRejects, Misfits, Overdue,
+	Drift, Failures, Stalled, Unreadable, Upstream, BrokenRules, Rejects, BranchRejects, Misfits, Overdue,
 	TableKeys, BranchKeys, NodeKeys, Fork,
 }
 

@@ -18,16 +18,17 @@ const (
 
 // clearedTexts has the text of the alert that says a condition has cleared.
 var clearedTexts = map[Kind]string{
-	Drift:      "The hub's schema fits the rules again",
-	Failures:   "Cycles work again",
-	Stalled:    "No longer stalled",
-	Unreadable: "The hub can read their files again",
-	Rejects:    "No reject is open",
-	Misfits:    "The values fit the form at nodes again",
-	Overdue:    "No longer overdue",
-	TableKeys:  "No longer running out of keys",
-	NodeKeys:   "No longer low on keys",
-	Fork:       "Not restored or copied in the last day",
+	Drift:       "The hub's schema fits the rules again",
+	Failures:    "Cycles work again",
+	Stalled:     "No longer stalled",
+	Unreadable:  "The hub can read their files again",
+	BrokenRules: "The branch's rules work again",
+	Rejects:     "No reject is open",
+	Misfits:     "The values fit the form at nodes again",
+	Overdue:     "No longer overdue",
+	TableKeys:   "No longer running out of keys",
+	NodeKeys:    "No longer low on keys",
+	Fork:        "Not restored or copied in the last day",
 
 	Upstream:      "This branch syncs with the hub above again",
 	BranchRejects: "No reject is open there any more",

@@ -70,7 +70,8 @@ func (n *Node) installToJoin(ctx context.Context, adopt bool) error {
 		return err
 	}
 	if own > 0 {
-		return errors.New("it is a hub, or has other objects named satchel_*; join into another file")
+		return errors.New("it is a hub, or has other objects named satchel_*; join into another file, " +
+			"and if that is to be a hub too, make it a branch with `satchel hub init`")
 	}
 	if objects > 0 && !adopt {
 		return errors.New("it has tables of its own; add --adopt to make it a node, or name a new file")

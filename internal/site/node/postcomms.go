@@ -126,6 +126,14 @@ func (n *Node) applyChain(ctx context.Context, chain []*download, excluded *excl
 	if len(chain) == 0 {
 		return Applied{}, nil
 	}
+	// A branch's cycle must not see its tables change.
+	if slices.ContainsFunc(chain, func(d *download) bool { return d.control.Schema != nil }) {
+		unlock, err := n.db.LockHub(ctx, n.path)
+		if err != nil {
+			return Applied{}, err
+		}
+		defer unlock()
+	}
 	p := newPostComms(ctx, n, excluded)
 	if err := p.surveyAndRun(chain); err != nil {
 		return Applied{}, err

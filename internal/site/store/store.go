@@ -83,8 +83,11 @@ type Setup interface {
 	Install() error
 	// Upgrade takes Satchel's tables to a format from the one before. s and cycle are the node's.
 	Upgrade(format int, s *schema.NodeSchema, cycle txfile.Cycle) error
-	// Uninstall drops every object of Satchel's.
+	// Uninstall drops every object of the node's. A branch is then a hub like any other.
 	Uninstall() error
+	// LockHub waits until the hub of a branch, whose database is at path, is idle, and keeps it so. At any other
+	// node it does nothing. It is called between transactions.
+	LockHub(ctx context.Context, path string) (unlock func(), err error)
 
 	// SkipDurability speeds up the filling of a new database that is thrown away unless that succeeds.
 	// It and the next two are called between transactions.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/db/sqlite/nodedb"
 	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 )
@@ -216,13 +217,16 @@ func (tx *transaction) Uninstall() error {
 	if err := tx.forgetUserTriggers(); err != nil {
 		return err
 	}
+	tx.attributed = false
+	clear(tx.atCommit)
+	if tx.isBranch {
+		return nodedb.NewHalf(tx.conn).UninstallHub()
+	}
 	for _, kind := range []string{"trigger", "view", "index", "table"} {
 		if err := tx.dropAll(kind, "satchel_*"); err != nil {
 			return err
 		}
 	}
-	tx.attributed = false
-	clear(tx.atCommit)
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel/satchel/internal/db/engine"
+	"github.com/satchel/satchel/internal/db/sqlite"
 	"github.com/satchel/satchel/internal/system/disk"
 )
 
@@ -15,10 +16,10 @@ import (
 // SQLite's write lock, and each transaction makes sure of it under that lock too. So a
 // process that was frozen either has committed before the next holder starts, or never does.
 
-const lockSuffix = "-satchel.lock"
+const lockSuffix = sqlite.HubLockSuffix
 
 // leaseTerm is the term of the hub's lock. It is a variable for the sake of tests.
-var leaseTerm = 25 * time.Second
+var leaseTerm = sqlite.HubLockTerm
 
 // LockShared admits one applier at a time, as SQLite would.
 func (db *database) LockShared(ctx context.Context) (func(), error) { return db.LockExclusive(ctx) }

@@ -3,7 +3,6 @@ package nodedb
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
 )
@@ -97,13 +96,16 @@ func (d *DB) Install() error {
 	return d.createAll(fixedObjects())
 }
 
-// Uninstall drops every object named satchel_*.
+// Uninstall implements store.Setup.
 func (d *DB) Uninstall() error {
-	objects, err := d.readCatalog()
+	nodes, hubs, err := d.splitByRole()
 	if err != nil {
 		return err
 	}
-	return d.dropAll(slices.DeleteFunc(objects.all, func(o object) bool { return !o.isSatchels() }))
+	if err := d.dropAll(nodes); err != nil || len(hubs) == 0 {
+		return err
+	}
+	return d.leaveHubAlone(hubs)
 }
 
 // SkipDurability implements store.Setup.
