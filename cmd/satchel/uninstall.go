@@ -10,7 +10,8 @@ func init() {
 	register(command{
 		name: "uninstall", args: "DB",
 		summary: "Take Satchel out of a node, and leave its tables and rows",
-		about:   "It refuses while work is pending. The database is an ordinary one afterwards,\nor if it was a branch, an ordinary hub.",
+		about: "It refuses while work is pending. The database is an ordinary one afterwards,\n" +
+			"or if it was a branch, an ordinary hub.",
 		example: "satchel sync ana.db --wait\nsatchel uninstall ana.db",
 		flags: []cli.Flag{
 			&cli.BoolFlag{

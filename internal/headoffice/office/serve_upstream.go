@@ -16,14 +16,7 @@ func (s *service) syncUpstream(ctx context.Context) {
 		return
 	}
 	for {
-		isBranch := false
-		err := s.hub.store.read(ctx, func(v *view) error {
-			isBranch = engine.BranchOf(v.ledger.Tx) != nil
-			return nil
-		})
-		if err == nil && isBranch {
-			err = s.watchUpstream(ctx)
-		}
+		err := s.watchUpstream(ctx)
 		if err == nil || ctx.Err() != nil {
 			return
 		}
@@ -34,8 +27,17 @@ func (s *service) syncUpstream(ctx context.Context) {
 	}
 }
 
-// watchUpstream runs the branch's node until ctx ends. To the node, work that a cycle relays is a commit like any other.
+// watchUpstream runs the branch's node until ctx ends, and does nothing at any other hub. To the node, work that a
+// cycle relays is a commit like any other.
 func (s *service) watchUpstream(ctx context.Context) error {
+	isBranch := false
+	err := s.hub.store.read(ctx, func(v *view) error {
+		isBranch = engine.BranchOf(v.ledger.Tx) != nil
+		return nil
+	})
+	if err != nil || !isBranch {
+		return err
+	}
 	o := s.hub.options
 	node, err := client.Open(s.hub.rules.Database, client.Options{Extend: o.Extend, Warn: o.Warn, Now: o.Now})
 	if err != nil {

@@ -45,8 +45,8 @@ func (r *reader) readWhen(u *Upstream, e entry) {
 	default:
 		u.Cron = text
 		if _, err := schedule.Parse(text); err != nil {
-			r.faults.Add(e.Line, "upstream cannot be %q; write live, off, an interval of a second or more such as 15m, "+
-				`or a cron expression in quotes, such as "30 2 * * *"`, text)
+			r.faults.Add(e.Line, "upstream cannot be %q; write live, off, an interval of a second or more "+
+				`such as 15m, or a cron expression in quotes, such as "30 2 * * *"`, text)
 		}
 	}
 }
