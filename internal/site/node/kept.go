@@ -80,10 +80,13 @@ func (p *postComms) digestKept(d *download, table txfile.TableID) (*protocol.Dig
 	return p.digestTable(table)
 }
 
+// ErrDeclined is the warning of a node that does not apply a refresh.
+var ErrDeclined = errors.New("the hub's refresh leaves out rows that this node does not have as the hub does; " +
+	"the next syncs bring all rows")
+
 // decline stores that the node will not apply a refresh. Its notes then ask for a refresh of all rows.
 func (n *Node) decline(ctx context.Context, refresh txfile.Position) error {
-	n.warn(errors.New("the hub's refresh leaves out rows that this node does not have as the hub does; " +
-		"the next syncs bring all rows"))
+	n.warn(ErrDeclined)
 	return n.update(ctx, "node decline", func() error {
 		n.state.Declined = refresh
 		return nil

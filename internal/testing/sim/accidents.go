@@ -91,11 +91,19 @@ func (i image) put(path string) {
 func (w *world) restoreNode() {
 	s := pick(w.dice, w.sites[0], pick(w.dice, w.sites...))
 	if s.backup == nil || w.dice.chance(20) {
-		w.trace("%s is backed up", s.file)
-		s.backup = takeImage(w.path(s.file))
-		s.backupMarks = s.marks
+		w.backUpSite(s)
 		return
 	}
+	w.restoreSite(s)
+}
+
+func (w *world) backUpSite(s *site) {
+	w.trace("%s is backed up", s.file)
+	s.backup = takeImage(w.path(s.file))
+	s.backupMarks = s.marks
+}
+
+func (w *world) restoreSite(s *site) {
 	w.count("node restored")
 	w.trace("%s is restored", s.file)
 	s.close()

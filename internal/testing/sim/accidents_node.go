@@ -27,11 +27,12 @@ func unloggedKey(t *table, mark int) any {
 }
 
 // nodeLapse has a node insert or edit a row while its capture is broken.
-func (w *world) nodeLapse() {
+func (w *world) nodeLapse() { w.lapseAt(pick(w.dice, w.sites...)) }
+
+func (w *world) lapseAt(s *site) {
 	if !w.model.marksLeft() {
 		return
 	}
-	s := pick(w.dice, w.sites...)
 	t := pick(w.dice, w.model.schema.where((*table).open).where(having("note"))...)
 	w.sync(s, "", client.PreComms, nil)
 	how := pick(w.dice, "drops its triggers on", "rebuilds", "wipes its log after writing to")

@@ -129,6 +129,7 @@ func (w *world) cycle(options office.CycleOptions, f *plannedFault) {
 	w.model.interrupted = w.model.interrupted && (!whole || options.Only == office.Distribute)
 	w.noteDistribution(whole && options.Only != office.Apply)
 	w.countAbsence()
+	w.countFiles()
 }
 
 // countAbsence counts the cycles after which something waits for an absent node.
@@ -178,5 +179,6 @@ func (w *world) sync(s *site, via string, only client.Phase, f *plannedFault) {
 		s.close()
 		w.openSite(s)
 	}
+	w.countFiles()
 	w.checkSite(s)
 }

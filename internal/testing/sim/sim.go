@@ -28,6 +28,7 @@ import (
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/model/ownwork"
+	"github.com/satchel/satchel/internal/site/node"
 )
 
 // Config describes a run.
@@ -88,6 +89,9 @@ type world struct {
 	calls []call
 	// strayFiles are the files that will arrive late, in the order they left.
 	strayFiles []strayFile
+	// fileKeys open the files, and countedFiles has the paths of those that countFiles has read.
+	fileKeys     office.FileKeys
+	countedFiles map[string]bool
 
 	// mutex guards result, since warnings come from other goroutines.
 	mutex  sync.Mutex
@@ -138,6 +142,8 @@ var accidents = []action{
 	{"request to a node", 5, true, (*world).callNode},
 	{"new key", 2, false, (*world).rekey},
 	{"node migrates first", 3, true, (*world).nodeMigratesFirst},
+	{piecesLost, 2, false, (*world).losePieces},
+	{lapseBeforeRefresh, 2, false, (*world).lapseBeforeRefresh},
 }
 
 // Run plays one seed.
@@ -252,10 +258,19 @@ func (w *world) count(what string) {
 	w.result.Counts[what]++
 }
 
+func (w *world) counted(what string) int {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.result.Counts[what]
+}
+
 func (w *world) warn(err error) {
 	w.trace("    warning: %v", err)
 	if errors.Is(err, ownwork.ErrMismatch) {
 		w.count(wrongReference)
+	}
+	if errors.Is(err, node.ErrDeclined) {
+		w.count(declinedRefresh)
 	}
 }
 
@@ -299,6 +314,8 @@ func (w *world) start() {
 	w.objectsFound = w.objects()
 	get(w.hub.Setup(w.ctx, office.SetupOptions{}))
 	get(w.hub.Nodes.Add(w.ctx, w.path(""), nil, nodeNames...))
+	w.fileKeys = get(w.hub.FileKeys(w.ctx))
+	w.countedFiles = map[string]bool{}
 	w.model.snapshots = []snapshot{{}}
 	w.noteDistribution(true)
 	for _, name := range nodeNames {
