@@ -68,7 +68,7 @@ func (tx *transaction) Inspect(sql string) (engine.Statement, error) {
 
 func (tx *transaction) Run(sql string, args map[string]any, each engine.Each) ([]string, error) {
 	ready := tx.usable
-	if tx.writing {
+	if tx.writing && !isQuery(sql) {
 		ready = tx.beforeChange
 	}
 	if err := ready(); err != nil {
