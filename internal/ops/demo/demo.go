@@ -1,6 +1,6 @@
 // Package demo plays one day of a small sales force, with the packages hub and
 // client as an application would use them, and tells what happened. story.go has the
-// day's events, and demo.go the fleet that they happen to.
+// day's events, and demo.go the fleet that they happen to. shop.go has a second story, of a branch.
 package demo
 
 import (
@@ -54,15 +54,7 @@ func Run(ctx context.Context, dir string, out io.Writer) (Result, error) {
 	if err := prepareFolder(dir); err != nil {
 		return Result{}, err
 	}
-	d := &day{
-		ctx:     ctx,
-		dir:     dir,
-		out:     out,
-		nodes:   map[string]*client.Node{},
-		db:      map[string]*sql.DB{},
-		traffic: map[string]*traffic{},
-		result:  Result{Config: filepath.Join(dir, configName)},
-	}
+	d := newDay(ctx, dir, out)
 	err := d.play()
 	closeErr := d.close()
 	return d.result, errors.Join(err, closeErr)
@@ -83,6 +75,18 @@ type day struct {
 	err     error
 }
 
+func newDay(ctx context.Context, dir string, out io.Writer) *day {
+	return &day{
+		ctx:     ctx,
+		dir:     dir,
+		out:     out,
+		nodes:   map[string]*client.Node{},
+		db:      map[string]*sql.DB{},
+		traffic: map[string]*traffic{},
+		result:  Result{Config: filepath.Join(dir, configName)},
+	}
+}
+
 // traffic is what one node has sent and received.
 type traffic struct{ transactions, bytesUp, bytesDown int64 }
 
@@ -90,13 +94,17 @@ func (d *day) path(site string) string { return filepath.Join(d.dir, site+".db")
 
 // play builds the fleet, and plays the scenes until one fails.
 func (d *day) play() error {
-	if err := d.createHub(); err != nil {
+	if err := d.createHub(schemaSQL, rulesYAML); err != nil {
 		return err
 	}
 	if err := d.createNodes(); err != nil {
 		return err
 	}
-	for _, scene := range []func(){d.showShares, d.workOffline, d.exchange, d.correctDiscount, d.showTraffic} {
+	return d.playScenes(d.showShares, d.workOffline, d.exchange, d.correctDiscount, d.showTraffic)
+}
+
+func (d *day) playScenes(scenes ...func()) error {
+	for _, scene := range scenes {
 		scene()
 		if d.err != nil {
 			return d.err
@@ -106,18 +114,18 @@ func (d *day) play() error {
 }
 
 // createHub makes head office's database and its rules, and sets the hub up.
-func (d *day) createHub() (err error) {
+func (d *day) createHub(schema string, rules []byte) (err error) {
 	if err := os.WriteFile(d.path(hubSite), nil, 0o600); err != nil {
 		return err
 	}
-	if err := os.WriteFile(d.result.Config, rulesYAML, 0o666); err != nil {
+	if err := os.WriteFile(d.result.Config, rules, 0o666); err != nil {
 		return err
 	}
 	d.db[hubSite], err = sql.Open("sqlite3", sqlite.DSN(d.path(hubSite)))
 	if err != nil {
 		return err
 	}
-	if _, err := d.db[hubSite].ExecContext(d.ctx, "BEGIN;"+schemaSQL+"COMMIT"); err != nil {
+	if _, err := d.db[hubSite].ExecContext(d.ctx, "BEGIN;"+schema+"COMMIT"); err != nil {
 		return err
 	}
 	d.hub, err = office.Open(d.ctx, d.result.Config, office.Options{})
@@ -133,14 +141,18 @@ func (d *day) createNodes() error {
 	if _, err := d.hub.Nodes.Add(d.ctx, d.dir, nil, reps...); err != nil {
 		return err
 	}
-	for _, rep := range reps {
-		n, err := client.Open(d.path(rep), client.Options{})
+	return d.openNodes(reps...)
+}
+
+func (d *day) openNodes(sites ...string) error {
+	for _, site := range sites {
+		n, err := client.Open(d.path(site), client.Options{})
 		if err != nil {
 			return err
 		}
-		d.nodes[rep] = n
-		d.db[rep] = n.DB()
-		d.traffic[rep] = &traffic{}
+		d.nodes[site] = n
+		d.db[site] = n.DB()
+		d.traffic[site] = &traffic{}
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // A file called markerName is in every folder that the demo has made its own.
@@ -27,8 +28,8 @@ func prepareFolder(dir string) error {
 	if _, err := os.Stat(marker); errors.Is(err, fs.ErrNotExist) && len(entries) > 0 {
 		return fmt.Errorf("%s has files in it, and is not an earlier demo; name a new or empty folder", dir)
 	}
-	own := []string{configName, "mailbox"}
-	for _, site := range append([]string{hubSite}, reps...) {
+	own := []string{configName, "mailbox", shopName + "/" + configName, shopName + "/mailbox"}
+	for _, site := range slices.Concat([]string{hubSite, shopSite}, reps, tills) {
 		for _, suffix := range []string{"", "-wal", "-shm", "-journal", "-inbox"} {
 			own = append(own, site+".db"+suffix)
 		}

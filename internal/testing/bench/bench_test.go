@@ -38,6 +38,7 @@ func TestTinyRun(t *testing.T) {
 	t.Run("alone", func(t *testing.T) { measure(t, 7, "idle", "capture", "large", "huge", "bulk") })
 	t.Run("heal", func(t *testing.T) { measure(t, 1, "heal") })
 	t.Run("absence", func(t *testing.T) { measure(t, 1, "absence") })
+	t.Run("branches", func(t *testing.T) { measure(t, 6, "branch", "chain") })
 	t.Run("beside the peer", func(t *testing.T) { measure(t, 6, "upload", "line", "cycle", "extract") })
 	t.Run("beside an application", func(t *testing.T) { measure(t, 8, "locks") })
 	t.Run("wide", func(t *testing.T) { measure(t, len(allScenarios)-1, "-wide", "-interfaces", "command") })

@@ -27,6 +27,8 @@ var allFigures = []figure{
 	{name: "idle", measure: idle, perEngine: true},
 	{name: "extract", measure: extract, peer: true, perEngine: true},
 	{name: "absence", measure: absence},
+	{name: "branch", measure: crossing, perEngine: true},
+	{name: "chain", measure: manyShops, perEngine: true},
 	{name: "capture", measure: capture},
 	{name: "locks", measure: locks},
 	{name: "heal", measure: heal},
