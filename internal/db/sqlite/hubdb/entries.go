@@ -77,7 +77,16 @@ func (tx *transaction) readPart(
 	sql := entriesSQL(c, p.from, len(p.args))
 	only = cmp.Or(only, engine.Every)
 	read := func(from int64, tested bool, limit int, each engine.Each) error {
-		return tx.Query(sql, each, append(p.args, from, only, tested, limit)...)
+		args := append(p.args, from, only, tested, limit)
+		if len(c.Keys) > 0 {
+			return tx.Query(sql, each, args...)
+		}
+		if err := tx.usable(); err != nil {
+			return err
+		}
+		conn := tx.conn
+		query := func(each engine.Each) error { return conn.Query(sql, each, args...) }
+		return tx.readAhead(query, tx.cancellable(each))
 	}
 	var last int64
 	var stopped error
