@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-
-	"github.com/satchel/satchel/internal/system/memory"
 )
 
 // fieldReader reads the fields of a header. After its first error it reads
@@ -84,7 +82,7 @@ func appendBytes(data []byte, r io.Reader, n int) ([]byte, error) {
 		for size > max(4<<20, growth*len(data)) { // so the last step starts from an eighth of the total
 			size = (size + growth - 1) / growth
 		}
-		memory.MakeRoom(size)
+		makeRoom(size)
 		grown := make([]byte, size)
 		copy(grown, data)
 		if err := readFull(r, grown[len(data):]); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"runtime/debug"
 	"unsafe"
 
 	"github.com/klauspost/compress/zstd"
@@ -152,4 +153,12 @@ type byteCount int
 func (n *byteCount) Write(data []byte) (int, error) {
 	*n += byteCount(len(data))
 	return len(data), nil
+}
+
+// makeRoom comes before an allocation. Before a huge one it collects the garbage, which may hold the last huge block:
+// the collector would run only afterwards.
+func makeRoom(size int) {
+	if size >= 4*longValue {
+		debug.FreeOSMemory()
+	}
 }

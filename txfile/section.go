@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
-
-	"github.com/satchel/satchel/internal/system/memory"
 )
 
 const (
@@ -94,7 +92,7 @@ func (f *fieldReader) decompress(s storedSection) []byte {
 	if s.frame == nil || f.err != nil {
 		return s.plain
 	}
-	memory.MakeRoom(int(s.size))
+	makeRoom(int(s.size))
 	data, err := unzstd().DecodeAll(s.frame, make([]byte, 0, s.size))
 	if err != nil || uint64(len(data)) != s.size {
 		f.err = damaged("a section does not decompress")
