@@ -23,7 +23,10 @@ The node's owner gives that to ` + "`satchel join`." + `
 
 With --from it adds the nodes of a CSV file, as spreadsheets save it: a column headed
 name, and one for each parameter. Repeat a column for several values. If anything in the
-file is wrong, no node is added.`,
+file is wrong, no node is added.
+
+With --rebuild the node takes the place of a revoked branch whose database is lost, and can
+serve that branch's nodes. Leave it out if the database may be in the wrong hands.`,
 		example: "satchel node add ana --param region=north --param region=west\n" +
 			"satchel node add ben --ticket --expires 2d\n" +
 			"satchel node add --from shops.csv --dir nodes",
@@ -34,6 +37,7 @@ file is wrong, no node is added.`,
 			&cli.StringFlag{Name: "dir", Value: ".", Usage: "write the databases into `DIR`"},
 			&cli.BoolFlag{Name: "ticket", Usage: "print tickets, and write no database"},
 			&cli.StringFlag{Name: "expires", Value: "7d", Usage: "a ticket works for this `DURATION`"},
+			&cli.BoolFlag{Name: "rebuild", Usage: "take over the nodes of the lost branch that had the name"},
 			jsonFlag()),
 		run: func(c *invocation) error {
 			if len(c.args) == 0 && !c.flags.IsSet("from") {
@@ -120,6 +124,9 @@ func (c *invocation) newNodes(h *office.Hub) ([]office.NewNode, error) {
 	list.Add(c.args...)
 	if err := list.GiveAll(given); err != nil {
 		return nil, err
+	}
+	for at := range list.Nodes {
+		list.Nodes[at].Rebuild = c.flags.Bool("rebuild")
 	}
 	return list.Nodes, nil
 }

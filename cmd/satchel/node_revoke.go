@@ -34,6 +34,7 @@ func nodeRevoke(c *invocation, h *office.Hub) error {
 		c.printf("What was delivered and not yet applied stands in %s; `%s` shows how to apply it.",
 			count(len(kept), "reject"), c.hubCommand("rejects summary"))
 	}
-	c.printNext("`%s` gives the name a new database and key.", c.hubCommand("node add NAME"))
+	c.printNext("`%s` gives the name a new database and key; for a lost branch, add --rebuild.",
+		c.hubCommand("node add NAME"))
 	return nil
 }

@@ -7,6 +7,8 @@ type Upstream struct {
 	Schema *schema.NodeSchema
 	// Terms is nil until the hub has sent them.
 	Terms *schema.Terms
+	// Secret is the one that the database is to have as a hub. It comes with Terms.
+	Secret []byte
 	// Addresses has the URLs and the folder at which the node reaches its hub.
 	Addresses []string
 }

@@ -33,6 +33,9 @@ type Branch interface {
 	// FirstProvisional returns the Cycle of the oldest Relay that has no final verdict, or 0 if all have.
 	FirstProvisional() (txfile.Cycle, error)
 
+	// TakeRelayed returns, once, the list that the hub above has sent of the work that it has had through the branch.
+	TakeRelayed() ([]protocol.Relayed, error)
+
 	// NoticesForBelow returns the notices that wait to be passed down, and the place of the last.
 	NoticesForBelow() (notices []protocol.Notice, through int64, err error)
 	// DropNoticesForBelow drops the notices up to a place.

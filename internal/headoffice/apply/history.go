@@ -167,6 +167,9 @@ func (a *attempt) addEdit(n *news, tx *Transaction, t *table, e history.Edit) {
 		return
 	}
 	visibility := a.visibilityOf(tx, e.Writer)
+	if visibility == unseen && a.work.mayHaveSeenBeforeRestore(tx, e) {
+		visibility = unsure
+	}
 	n.add(e, visibility)
 	if visibility == unseen {
 		a.addDoubtsOfRestore(n, tx, t, e)

@@ -50,13 +50,10 @@ func (w *nodeWork) originOf(tx *Transaction) *txfile.Origin {
 	return o
 }
 
-// digestOfPart returns the digest of a part of a split transaction, or for part 0 that of the whole. They all belong
-// to one run.
+// digestOfPart returns the digest of a part of a split transaction, or for part 0 that of the whole.
 func digestOfPart(digest uint32, part int) uint32 {
-	if part == 0 {
-		return digest
-	}
-	return digest ^ uint32(1+(part-1)%0xffff)
+	const odd = 0x9e3779b1 // so that no two parts have the same digest, and few the same run
+	return digest ^ uint32(part)*odd
 }
 
 // beginRelay has all further writes go up as the current transaction.

@@ -50,6 +50,21 @@ func (w *nodeWork) visibilityAmongUnapplied(tx *Transaction, stamp engine.Stamp,
 	return seen
 }
 
+// mayHaveSeenBeforeRestore reports whether a transaction may know of an edit by a way that the restore of a branch has
+// hidden. At that branch, the edit has come from above for the second time. Above it, the edit was relayed before the
+// restore, and the branch has had the same work again since.
+func (w *nodeWork) mayHaveSeenBeforeRestore(tx *Transaction, e history.Edit) bool {
+	if e.Writer == engine.Above {
+		return tx.writer.Lost && !e.Ends()
+	}
+	stamp := e.Writer.Stamp
+	if e.Writer.Node != w.node.ID || history.IsOfIncarnation(stamp, tx.writer.Incarnation) {
+		return false
+	}
+	isBranch := func(i *ledger.Incarnation) bool { return i.IsBranch }
+	return !history.HasFlag(stamp, history.Retried) && slices.ContainsFunc(w.incarnations, isBranch)
+}
+
 // noteEditAbove notes that a transaction has not seen an edit, if that came from above. It reports whether the
 // attempt leaves the edit out of its news.
 func (a *attempt) noteEditAbove(tx *Transaction, e history.Edit) (ignored bool) {

@@ -31,7 +31,8 @@ func isInsertEdit(e history.Edit) bool { return e.Kind == history.Inserted }
 // takeSurvivors stores the rows that a node had from a past epoch, and that its refresh after a restore has replaced.
 func (in *intake) takeSurvivors(tx *Transaction, past protocol.Epoch) error {
 	expected := in.incarnation.TakeSurvivors()
-	if !expected {
+	// A branch cannot tell the rows that it has lost from those that the hub above has changed since.
+	if !expected || in.work.branch() != nil {
 		return nil
 	}
 	survivor := ledger.Survivor{

@@ -52,6 +52,9 @@ func (s *Session) ApplyUpload(u *Upload, caution *Caution) error {
 	if err := in.findQuietCycles(); err != nil {
 		return err
 	}
+	if err := in.adoptRelayed(); err != nil {
+		return err
+	}
 	err = in.run()
 	// A file that must wait, or that has met a lock, keeps the progress that it has made.
 	if err != nil && !errors.Is(err, ErrWait) && !stoppedAtLock(err) {
@@ -77,6 +80,8 @@ type intake struct {
 	ownWork        ownWorkRecorder
 	// digestCache has the stored digests that have been read, by incarnation.
 	digestCache map[txfile.Incarnation]storedDigests
+	// origins has what is known of the nodes that first committed the upload's transactions.
+	origins map[ledger.Origin]*originRecord
 	// The hub had nothing for the incarnation in the cycles after quietFrom, up to quietTo.
 	quietFrom, quietTo txfile.Cycle
 	// alignments has how far the upload's transactions have been compared with each other incarnation's.
@@ -95,6 +100,7 @@ func newIntake(w *nodeWork, i *ledger.Incarnation, u *Upload) *intake {
 	return &intake{
 		work: w, session: w.session, catalog: w.catalog, ledger: w.ledger, upload: u, incarnation: i,
 		digestCache: map[txfile.Incarnation]storedDigests{},
+		origins:     map[ledger.Origin]*originRecord{},
 		groupSize:   maxGroupSize,
 	}
 }
@@ -135,6 +141,9 @@ func (in *intake) save() error {
 	in.unsavedDigests = nil
 	err := in.ledger.Digests().Save(in.incarnation, in.incarnation.Txs, in.session.State.Cycle+1, digests)
 	if err != nil {
+		return err
+	}
+	if err := in.saveRelayed(); err != nil {
 		return err
 	}
 	if err := in.saveOwnWork(); err != nil {
@@ -205,7 +214,7 @@ func (in *intake) prepareGroup(group []*Transaction, lastNumber txfile.TxNumber)
 	isDecided := func(tx *Transaction) bool { return tx.Number <= in.incarnation.Txs }
 	undecided := slices.DeleteFunc(slices.Clone(group), isDecided)
 	in.catalog.canonicalizeForms(undecided)
-	return undecided, nil
+	return undecided, in.loadOrigins(undecided)
 }
 
 // earliestBase returns the lowest base of the transactions and of their incarnation.

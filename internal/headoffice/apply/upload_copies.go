@@ -73,7 +73,7 @@ func (in *intake) compareWithCopies(tx *Transaction) (isDuplicate bool, doubt *f
 	switch {
 	case cameIncomplete:
 		doubt = forkFailure("this is the whole of a transaction that an earlier reject has without its large values")
-	case mayOverlap:
+	case mayOverlap && tx.Origin == nil: // Relayed work is known by its origin.
 		doubt = forkFailure("the node was restored or copied, and some of this may have been applied before")
 	case in.predatesPurgedKeys(tx):
 		doubt = forkFailure("the node was restored or copied, " +

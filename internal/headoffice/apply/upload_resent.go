@@ -33,6 +33,9 @@ func (in *intake) recordAccount() error {
 	if !in.isNote() || in.upload.Ack != i.Acked {
 		return nil
 	}
+	if in.work.branch() != nil {
+		account.Names = nil // A branch's ids come from above, so no restore of its own changes them.
+	}
 	wasAwaited := i.TakeAccount(*account, in.session.State.SharedAt(i.Recovery.Branch))
 	if !wasAwaited {
 		return nil
@@ -145,9 +148,8 @@ func (in *intake) lostSchemaOf(tx *Transaction) lostSchema {
 // History can tell that work from the resent work only if no group has both.
 func (in *intake) isResent(tx *Transaction) bool {
 	i := in.incarnation
-	wasRejected := protocol.FindRejected(i.Recalled, tx.Number) != nil
 	startsNewWork := tx.writer.Lost && tx.Number == i.Recovery.Verdicts+1
-	return i.Rerun || wasRejected || in.salvagedChanges(tx) != 0 || startsNewWork
+	return i.Rerun || in.wasRejectedBefore(tx) || in.salvagedChanges(tx) != 0 || startsNewWork
 }
 
 // salvagedInParts stands for the count of changes of a transaction that an old hub had split.

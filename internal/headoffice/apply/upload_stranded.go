@@ -113,13 +113,9 @@ type strandedName struct {
 	digest ledger.Digest
 }
 
-// takeOverStranded discards the reject that a transaction has from a stranded file, if it has one. If that reject is
+// takeOverStranded discards the reject that a transaction has from a stranded file. If that reject is
 // closed already, doubt is the reason to reject the transaction.
 func (in *intake) takeOverStranded(tx *Transaction) (doubt *failure, err error) {
-	was, err := in.wasStranded(tx)
-	if !was || err != nil {
-		return nil, err
-	}
 	if err := in.loadStrandedRejects(); err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (in *intake) countGroupable(txs []*Transaction) (count int) {
 // isOrdinary reports whether a transaction needs nothing but applying. An error counts as no, since applySingle
 // then meets the error again and returns it.
 func (in *intake) isOrdinary(tx *Transaction) bool {
-	if in.isResent(tx) || tx.isUnapplied() {
+	if in.isResent(tx) || tx.isUnapplied() || in.mayRepeatRelayed(tx) {
 		return false
 	}
 	report, err := firstReport(tx)
@@ -154,7 +154,7 @@ func (in *intake) applySingle(tx *Transaction) error {
 	if report != nil && report.Joined != nil {
 		tx.Count = *report.Joined // This is the count with which a copy of the node would send it.
 	}
-	isDuplicate, doubt, err := in.compareWithEarlierWork(tx)
+	isDuplicate, doubt, err := in.compareWithEarlierWork(tx, report != nil)
 	if err != nil {
 		return err
 	}
@@ -178,8 +178,8 @@ func (in *intake) applySingle(tx *Transaction) error {
 	return in.applyOrReject(tx, doubt, func() { in.markDecided(tx) })
 }
 
-// compareWithEarlierWork is compareWithCopies, but also knows the work that was salvaged or stranded.
-func (in *intake) compareWithEarlierWork(tx *Transaction) (isDuplicate bool, doubt *failure, err error) {
+// compareWithEarlierWork is compareWithCopies, but also knows the work that was salvaged, stranded or relayed.
+func (in *intake) compareWithEarlierWork(tx *Transaction, isReport bool) (isDuplicate bool, doubt *failure, err error) {
 	isDuplicate, doubt, err = in.compareWithCopies(tx)
 	if err != nil {
 		return false, nil, err
@@ -187,8 +187,19 @@ func (in *intake) compareWithEarlierWork(tx *Transaction) (isDuplicate bool, dou
 	if isDuplicate || in.wasSalvaged(tx) {
 		return true, doubt, nil
 	}
-	settled, err := in.takeOverStranded(tx)
-	return false, cmp.Or(doubt, settled), err
+	stranded, err := in.wasStranded(tx)
+	if err != nil {
+		return false, nil, err
+	}
+	if stranded {
+		settled, err := in.takeOverStranded(tx)
+		return false, cmp.Or(doubt, settled), err
+	}
+	if isReport && tx.Origin == nil {
+		return false, doubt, nil // A node's own report is for this hub, whatever the hub above has had of it.
+	}
+	isDuplicate, relayDoubt, err := in.compareWithRelayed(tx)
+	return isDuplicate, cmp.Or(doubt, relayDoubt), err
 }
 
 // applyOrReject gives a transaction its verdict, and calls done before that verdict is committed.
@@ -276,4 +287,5 @@ func (in *intake) markDecided(tx *Transaction) {
 func (in *intake) advancePast(tx *Transaction) {
 	in.incarnation.RecordVerdict(in.upload.Position, tx.Number, tx.writer.Base)
 	in.unsavedDigests = append(in.unsavedDigests, transactionDigest(tx))
+	in.recordRelayed(tx)
 }

@@ -28,7 +28,7 @@ func (in *intake) eachTransaction(visit func(*Transaction) error) error {
 }
 
 // untriedReject returns a reject that has no reason yet, and the part of a transaction that it is to hold.
-// The reject is nil if the transaction has no work of the node's.
+// The reject is nil if the transaction has no work of the node's, or has been relayed before.
 func (in *intake) untriedReject(tx *Transaction) (_ *ledger.Reject, work *Transaction, err error) {
 	in.setWriter(tx)
 	reject := &ledger.Reject{Writer: tx.writer, Oversized: tx.lacksValues}
@@ -48,6 +48,12 @@ func (in *intake) untriedReject(tx *Transaction) (_ *ledger.Reject, work *Transa
 	if tx.Count == 0 {
 		return nil, nil, nil
 	}
+	isDuplicate, err := in.takeRelayedOnce(tx)
+	if isDuplicate || err != nil {
+		return nil, nil, err
+	}
+	reject.Relayed = tx.Origin
+	reject.Tags = tx.Digest
 	reject.Node = in.work.node.Name
 	reject.Label = strings.ToValidUTF8(tx.Label[:min(len(tx.Label), protocol.MaxLabel)], "\uFFFD")
 	return reject, tx, nil

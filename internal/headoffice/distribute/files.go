@@ -174,10 +174,6 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 	if i.NeedsDigests {
 		control.Digests = r.digests
 	}
-	if d.lacksTerms(i) {
-		control.Terms = d.plan.Terms
-		i.SentTerms = d.plan.TermsDigest
-	}
 	if i.SentSchema != d.plan.Node.Version {
 		control.Schema = d.plan.Node
 	}
@@ -191,11 +187,27 @@ func (d *Distribution) takeControl(r *recipient, reloads []protocol.Reload) (pro
 		}
 		r.hasMoreNotices = i.LastNoticeSent < node.LastNotice
 	}
+	if err := d.addForHubHalf(&control, node, i); err != nil {
+		return protocol.Down{}, err
+	}
 	if err := d.addNewsFromAbove(&control, node, i); err != nil {
 		return protocol.Down{}, err
 	}
 	i.MarkNextSent(d.plan.Node.Version, d.config.Retain)
 	return control, nil
+}
+
+// addForHubHalf gives a control part what its node needs as a branch, whether or not it is one yet.
+func (d *Distribution) addForHubHalf(control *protocol.Down, node *ledger.Node, i *ledger.Incarnation) (err error) {
+	if d.lacksTerms(i) {
+		control.Terms = d.plan.Terms
+		control.BranchSecret = d.state.BranchSecret(node)
+		i.SentTerms = d.plan.TermsDigest
+	}
+	if control.Refresh && i.Rejoined && !control.Restored {
+		control.Relayed, err = d.ledger.Relayed().ListFor(i.Name)
+	}
+	return err
 }
 
 // lacksTerms reports whether an incarnation's next file must have the terms. They go with every schema, and so with

@@ -32,12 +32,14 @@ func (d *Distribution) rejectNotices(node *ledger.Node, history depend.Writer, f
 	valueBytesLeft := maxAllCopiesBytes
 	noticeBytesLeft := maxRejectNoticeBytes
 	for _, reject := range found {
-		if !node.IsOfHolder(reject.Writer.Incarnation) {
+		inherited := node.Inherits(reject)
+		if !inherited && !node.IsOfHolder(reject.Writer.Incarnation) {
 			continue // the reject is the work of whoever had the name before
 		}
 		notice := describeReject(reject, history)
 		switch {
-		case reject.State == rejects.Split: // its changes are in the tables, or in its parts
+		// A split reject's changes are in the tables, or in its parts. An inherited one had another subset.
+		case reject.State == rejects.Split || inherited:
 			notice.Changes = "[]"
 		case noticeBytesLeft > 0:
 			changes := func(each func(txfile.Change) error) error {

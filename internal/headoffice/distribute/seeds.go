@@ -6,7 +6,6 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/routing"
 	"github.com/satchel/satchel/internal/model/protocol"
-	"github.com/satchel/satchel/internal/model/schema"
 	"github.com/satchel/satchel/internal/model/value"
 	"github.com/satchel/satchel/txfile"
 )
@@ -16,7 +15,6 @@ import (
 type Seed struct {
 	Header  txfile.Header
 	Control protocol.Down
-	Terms   *schema.Terms
 
 	incarnation  *ledger.Incarnation
 	distribution *Distribution
@@ -68,11 +66,10 @@ func (d *Distribution) seedNodes() (ids []engine.NodeID) {
 }
 
 // prepareSeeds readies the seeds to be read.
-func (d *Distribution) prepareSeeds(subsets *routing.Subsets) {
+func (d *Distribution) prepareSeeds(subsets *routing.Subsets) error {
 	for _, s := range d.seeds {
 		s.distribution = d
 		s.subsets = subsets
-		s.Terms = d.plan.Terms
 		s.Header = txfile.Header{
 			Address:  s.incarnation.Address(d.state.Hub),
 			Version:  txfile.Version,
@@ -85,7 +82,25 @@ func (d *Distribution) prepareSeeds(subsets *routing.Subsets) {
 			Release: protocol.Release(),
 			Epoch:   d.state.Epoch(),
 		}
+		if err := d.addBranchSeed(s); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// addBranchSeed gives a seed what its node needs to become a branch, or to replace a lost one.
+func (d *Distribution) addBranchSeed(s *Seed) error {
+	node, err := d.ledger.Nodes().ByName(s.incarnation.Name)
+	if err != nil {
+		return err
+	}
+	s.Control.Terms = d.plan.Terms
+	s.Control.BranchSecret = d.state.BranchSecret(node)
+	if len(node.RebuiltFrom) > 0 {
+		s.Control.Relayed, err = d.ledger.Relayed().ListFor(node.Name)
+	}
+	return err
 }
 
 // saveSeeds records that the new nodes have this cycle.

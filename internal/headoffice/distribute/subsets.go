@@ -40,8 +40,7 @@ func (d *Distribution) readSubsets() error {
 			return err
 		}
 	}
-	d.prepareSeeds(subsets)
-	return nil
+	return d.prepareSeeds(subsets)
 }
 
 // readSubset gives a recipient a piece of its own with the rows that it is to get anew, and any digests.

@@ -124,6 +124,16 @@ func (u *upkeep) announceExpired() error {
 	if backup != nil {
 		expired = min(expired, backup.Cycle)
 	}
+	if branch := engine.BranchOf(u.ledger.Tx); branch != nil {
+		// A rebuilt branch needs again all the work that has not reached the top.
+		provisional, err := branch.FirstProvisional()
+		if err != nil {
+			return err
+		}
+		if provisional != 0 {
+			expired = min(expired, provisional-1)
+		}
+	}
 	if expired > bulletin.Expired {
 		bulletin.Expired = expired
 		bulletin.ExpiredAt = u.state.Cycle + 1

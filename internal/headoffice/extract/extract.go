@@ -98,7 +98,6 @@ func (c Config) create(ctx context.Context, seed *distribute.Seed, queue *rowQue
 	content := node.Seed{
 		Header:  seed.Header,
 		Control: seed.Control,
-		Terms:   seed.Terms,
 		Key:     c.Key(name, seed.Header.Incarnation),
 		URLs:    c.URLs,
 		Via:     c.Via,

@@ -98,6 +98,9 @@ func (s HistoryStore) Purge(horizon txfile.Cycle, before time.Time) error {
 			return err
 		}
 	}
+	if err := RelayedStore(s).purge(horizon); err != nil {
+		return err
+	}
 	if err := s.purgeEdits(horizon); err != nil {
 		return err
 	}

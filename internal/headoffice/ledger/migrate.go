@@ -42,6 +42,6 @@ var migrations = map[int][]migrationStep{
 	2: {
 		addRegistryIndexes, addRevokedTable, convertEdits, reorderBlocks, repairNodeSchema,
 		addSurvivorsTable, addCallDefault, addRevocations, addOperatorTables, addAbsenceTables, addOwnWorkTable,
-		addSignaturesTable, addCopyTables,
+		addSignaturesTable, addCopyTables, addRelayedTables,
 	},
 }

@@ -147,6 +147,14 @@ const lastHolderResult = "the node was replaced before it answered"
 // rejects stay, with the new keys that they may need: their writer's key tells them apart. cycle is the hub's
 // last. The caller gives the node its new key, and saves the node.
 func (s NodeKeyStore) HandOverName(n *Node, cycle txfile.Cycle) error {
+	n.RebuiltFrom = nil
+	if err := RelayedStore(s).drop(n.Name); err != nil {
+		return err
+	}
+	return s.endHolder(n, cycle)
+}
+
+func (s NodeKeyStore) endHolder(n *Node, cycle txfile.Cycle) error {
 	n.EndedKeys = append(n.EndedKeys, n.KeyID)
 	n.AckedNotice = n.LastNotice
 	n.PausedBy = 0

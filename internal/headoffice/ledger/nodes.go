@@ -31,6 +31,8 @@ type Node struct {
 	// FirstBase is the first Base of the node's incarnations, if the name has had another holder. What that holder
 	// lost up to this cycle gives them no authority.
 	FirstBase txfile.Cycle `json:"Floor,omitempty"`
+	// RebuiltFrom has a key of each lost branch whose place the node has taken, oldest first.
+	RebuiltFrom []uint32 `json:"RebuiltFrom,omitempty"`
 	// Revocations has an entry for each key that was ended while it may have had work.
 	Revocations []*Revocation `json:"Revocations,omitempty"`
 	// Stranded has the node's files that wait although their turn will not come.

@@ -2,11 +2,26 @@ package ledger
 
 import (
 	"crypto/hkdf"
+	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 
+	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/txfile"
 )
+
+// NewState returns the first state of a hub. above is nil unless that is a branch, whose secret comes from there.
+func NewState(above *engine.Upstream) *State {
+	s := &State{Format: Format, Secret: make([]byte, len(txfile.Key{}))}
+	rand.Read(s.Secret)
+	if above != nil && above.Secret != nil {
+		s.Secret = above.Secret
+	}
+	id := s.derive("satchel hub id")
+	s.Hub = txfile.HubID(binary.LittleEndian.Uint32(id[:]))
+	return s
+}
 
 // Key returns the key of an incarnation of a node. Since it is derived, a hub
 // that is restored from a backup still knows the nodes added after it.

@@ -13,7 +13,8 @@ var baseTables string
 // Create makes the tables of a new hub.
 func (l Ledger) Create() error {
 	ddl := baseTables + blocksTable + historyTables + survivorsTable + operatorTables + revokedTable + ownWorkTable
-	if err := l.Tx.Define(ddl + signaturesTable + copyTables + absenceTables + registryIndexes); err != nil {
+	ddl += signaturesTable + relayedTables + copyTables + absenceTables + registryIndexes
+	if err := l.Tx.Define(ddl); err != nil {
 		return err
 	}
 	return l.Tx.AddCallDefault()

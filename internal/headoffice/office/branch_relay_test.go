@@ -276,7 +276,8 @@ func TestARejectAboveShowsATillOfANarrowerBranchOnlyItsOwnChanges(t *testing.T) 
 	c := newChain(t, fleettest.SQLite, "", chainRules, `tables:
   shop: {send: all, omit: [phone]}
   visit: {send: {follow: shop, where: "note <> 'secret'"}}`)
-	c.top.HQ.Write("UPDATE shop SET phone = 'secret' WHERE id = 11", "INSERT INTO visit VALUES (1001, 11, 'secret')")
+	c.top.HQ.Write("UPDATE shop SET phone = 'secret' WHERE id = 11", "INSERT INTO visit VALUES (1001, 11, 'secret')",
+		"DELETE FROM line")
 	c.top.SettleTree()
 	c.top.HQ.Write("UPDATE shop SET town = 'Ely' WHERE id = 12")
 	c.t1.Write("DELETE FROM visit WHERE id = 120", "DELETE FROM shop WHERE id = 12")

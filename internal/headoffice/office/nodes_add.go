@@ -14,13 +14,15 @@ import (
 type NewNode struct {
 	Name   string
 	Params Params
+	// Rebuild has the node take the place of a lost branch, with the nodes below it. That branch must be revoked.
+	Rebuild bool
 }
 
 // withSameParams returns nodes that all have the same parameters.
 func withSameParams(params Params, names []string) []NewNode {
 	nodes := make([]NewNode, len(names))
 	for i, name := range names {
-		nodes[i] = NewNode{name, params}
+		nodes[i] = NewNode{Name: name, Params: params}
 	}
 	return nodes
 }

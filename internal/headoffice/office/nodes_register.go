@@ -26,7 +26,7 @@ func (ns *Nodes) register(v *view, nodes []NewNode, prepare prepareNode) error {
 		if err := checkParams(added.Params); err != nil {
 			return err
 		}
-		n, err := r.claimName(added.Name)
+		n, err := r.claimName(added)
 		if err != nil {
 			return err
 		}
@@ -47,11 +47,14 @@ type registration struct {
 }
 
 // claimName returns the registry's entry for a name, free of any earlier database that had the name.
-func (r *registration) claimName(name string) (*ledger.Node, error) {
+func (r *registration) claimName(added NewNode) (*ledger.Node, error) {
+	name := added.Name
 	n, err := r.view.ledger.Nodes().ByFoldedName(name)
 	switch {
 	case err != nil:
 		return nil, err
+	case added.Rebuild && (n == nil || n.KeyID == 0):
+		return nil, fmt.Errorf("there has been no node %s, so there is none to rebuild; check the name", name)
 	case n == nil:
 		n = &ledger.Node{Name: name}
 	case n.Name != name:
@@ -62,7 +65,7 @@ func (r *registration) claimName(name string) (*ledger.Node, error) {
 		return nil, fmt.Errorf("there is a node %s already; "+
 			"to replace its database, run `satchel node revoke %[1]s` first", name)
 	default:
-		if err := r.reuseName(n); err != nil {
+		if err := r.reuseName(n, added.Rebuild); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +73,7 @@ func (r *registration) claimName(name string) (*ledger.Node, error) {
 	return n, nil
 }
 
-func (r *registration) reuseName(n *ledger.Node) error {
+func (r *registration) reuseName(n *ledger.Node, rebuild bool) error {
 	keys := r.view.ledger.NodeKeys()
 	// An add that was cut off may have left a database that has been put to work.
 	if n.Unfinished && n.State != ledger.Revoked {
@@ -79,6 +82,9 @@ func (r *registration) reuseName(n *ledger.Node) error {
 		}
 	}
 	r.reusedName = true
+	if rebuild {
+		return keys.HandOverBranch(n, r.view.state.Cycle)
+	}
 	return keys.HandOverName(n, r.view.state.Cycle)
 }
 
@@ -94,6 +100,9 @@ func (r *registration) activate(n *ledger.Node, params Params, now time.Time, pr
 		return err
 	}
 	i := n.FirstIncarnation()
+	if err := l.Notices().AddInherited(n); err != nil {
+		return err
+	}
 	if err := prepare(n, i); err != nil {
 		return err
 	}

@@ -2,8 +2,6 @@ package office
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +11,6 @@ import (
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/plan"
 	"github.com/satchel/satchel/internal/headoffice/rules"
-	"github.com/satchel/satchel/txfile"
 )
 
 // installer runs the transactions of Setup. Its caller holds the lock exclusively.
@@ -197,10 +194,11 @@ func (ins *installer) save(l ledger.Ledger, state *ledger.State, p *plan.Plan, i
 
 // createHub makes a database a hub.
 func createHub(l ledger.Ledger) (*ledger.State, error) {
-	secret := make([]byte, 36)
-	rand.Read(secret)
-	id := txfile.HubID(binary.LittleEndian.Uint32(secret))
-	state := &ledger.State{Format: ledger.Format, Hub: id, Secret: secret[4:]}
+	above, err := engine.AboveOf(l.Tx)
+	if err != nil {
+		return nil, err
+	}
+	state := ledger.NewState(above)
 	if err := l.Create(); err != nil {
 		return nil, fmt.Errorf("make the hub's tables: %w; "+
 			"if the database is a node, or has other objects named satchel_*, use another", err)

@@ -90,6 +90,10 @@ type Down struct {
 	Schema *schema.NodeSchema `json:"Schema,omitempty"`
 	// Terms come with a Schema, and when they have changed.
 	Terms *schema.Terms `json:"terms,omitempty" format1:"a hint"`
+	// BranchSecret comes with Terms. It is the secret of the hub that the node may become.
+	BranchSecret []byte `json:"secret,omitempty" format1:"a hint"`
+	// Relayed comes with the refresh of a branch that may have forgotten what it has relayed.
+	Relayed []Relayed `json:"relayed,omitempty" format1:"a hint"`
 	// Refresh says that every table is reloaded, and that Notices has all of the node's rejects.
 	Refresh bool `json:"Refresh,omitempty"`
 	// Kept describes, by table, the rows that a Refresh may leave out. They count as sent.

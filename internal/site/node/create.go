@@ -19,7 +19,6 @@ type Seed struct {
 	// Header and Control are those of the refresh that would bring the same rows.
 	Header  txfile.Header
 	Control protocol.Down
-	Terms   *schema.Terms
 	Key     txfile.Key
 	// URLs are the hub's addresses.
 	URLs []string
@@ -71,7 +70,7 @@ func (n *Node) installSeed(seed Seed) error {
 	if err := n.setSchema(seed.Control.Schema); err != nil {
 		return err
 	}
-	if err := n.keepTerms(seed.Terms); err != nil {
+	if err := n.keepForHubHalf(&seed.Control); err != nil {
 		return err
 	}
 	if err := n.leases.add(&seed.Control); err != nil {

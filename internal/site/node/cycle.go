@@ -101,7 +101,7 @@ func (p *postComms) applyControl(d *download) error {
 		p.warn(err)
 	}
 	p.node.state.learnLine(control)
-	if err := p.node.keepTerms(control.Terms); err != nil {
+	if err := p.node.keepForHubHalf(control); err != nil {
 		return err
 	}
 	if err := p.node.expire(control.Expired); err != nil {

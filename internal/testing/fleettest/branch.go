@@ -3,6 +3,9 @@ package fleettest
 import (
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/satchel/satchel/internal/headoffice/office"
 )
 
 // Branch adds a node in a folder of its own, and makes it a branch with those rules, which may be empty. It returns
@@ -52,5 +55,37 @@ func (f *Fleet) carryDown() {
 		b.SyncUp()
 		b.Cycle()
 		b.carryDown()
+	}
+}
+
+// Rebuild deletes a branch's database and all that its hub half kept, and sets a new one up in its place. The nodes
+// below are yet to be admitted.
+func (f *Fleet) Rebuild(rules string) {
+	f.T.Helper()
+	f.closeHub()
+	lost, err := filepath.Glob(f.HQ.Address + "*")
+	f.Must(err)
+	for _, path := range append(lost, f.Mailbox()) {
+		f.Must(os.RemoveAll(path))
+	}
+	above := f.Above.Hub.Nodes
+	f.Must(above.Revoke(f.T.Context(), f.name))
+	_, err = above.AddEach(f.T.Context(), f.Dir, []office.NewNode{{Name: f.name, Rebuild: true}})
+	f.Must(err)
+	f.Setup(rules)
+}
+
+// AdmitAll has the nodes call, and admits them.
+func (f *Fleet) AdmitAll() {
+	f.T.Helper()
+	f.Sync()
+	names := slices.Clone(f.Names)
+	for _, b := range f.branches {
+		b.SyncUp()
+		names = append(names, b.name)
+	}
+	f.Cycle()
+	for _, name := range names {
+		f.Must(f.Hub.Nodes.Admit(f.T.Context(), name, office.AdmitOptions{}))
 	}
 }

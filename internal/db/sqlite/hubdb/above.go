@@ -26,7 +26,8 @@ func (tx *transaction) Above() (*engine.Upstream, error) {
 		URLs []string `json:"URLs"`
 		Via  string   `json:"Via"`
 	}
-	for name, into := range map[string]any{"schema": above.Schema, "terms": &above.Terms, "state": &state} {
+	documents := map[string]any{"schema": above.Schema, "terms": &above.Terms, "secret": &above.Secret, "state": &state}
+	for name, into := range documents {
 		if err := tx.readNodeDocument(name, into); err != nil {
 			return nil, fmt.Errorf("read the node's %s: %w", name, err)
 		}

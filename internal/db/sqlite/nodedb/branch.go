@@ -1,10 +1,12 @@
 package nodedb
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/internal/db/sqlite"
+	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
 
@@ -49,6 +51,18 @@ func (h Half) Chain() (string, error) {
 func (h Half) CycleAbove() (txfile.Cycle, error) {
 	cycle, err := h.d.conn.Int("SELECT data ->> '$.Cycle.Number' FROM satchel_node WHERE name = 'state'")
 	return txfile.Cycle(cycle), err
+}
+
+// TakeRelayed implements engine.Branch.
+func (h Half) TakeRelayed() (list []protocol.Relayed, err error) {
+	row, err := h.d.conn.Row("SELECT data FROM satchel_node WHERE name = 'relayed'")
+	if err != nil || row == nil {
+		return nil, err
+	}
+	if err := json.Unmarshal([]byte(text(row[0])), &list); err != nil {
+		return nil, err
+	}
+	return list, h.exec("DELETE FROM satchel_node WHERE name = 'relayed'")
 }
 
 // isHubCapture reports whether the object is one of the hub half's triggers, or an index of its logs. They come and go
