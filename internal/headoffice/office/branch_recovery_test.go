@@ -219,7 +219,7 @@ func TestARebuiltBranchSkipsWorkThatHeadOfficeHasForgotten(t *testing.T) {
 	t.Parallel()
 	c := newChain(t, fleettest.SQLite, "", "retain: 2d\n"+chainRules, "retain: 30d")
 	c.t1.Write(oweOne)
-	for range 14 {
+	for range 19 {
 		c.top.HQ.Write("UPDATE item SET price = price + 1")
 		c.top.SettleTree()
 		c.top.Pass(12 * time.Hour)
