@@ -20,7 +20,7 @@ func (r *review) isUnrelatedArrival(s comparedSurvivor, e history.Edit) bool {
 	if e.Kind != history.Arrived || node == nil {
 		return false
 	}
-	admittedSince := !s.Branch.Unconfirmed && !ledger.SameHolder(node.KeyID, node.InheritedKey)
+	admittedSince := !s.Parting.Unconfirmed && !ledger.SameHolder(node.KeyID, node.InheritedKey)
 	atAnotherNode := e.Writer.Node != 0 && e.Writer.Node != node.ID
 	return admittedSince || atAnotherNode
 }

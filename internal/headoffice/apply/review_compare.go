@@ -97,7 +97,7 @@ func (r *review) compareWithHub(survivors []*ledger.Survivor) ([]comparedSurvivo
 				continue
 			}
 			s.row = rows[t.Row(s.Change.Key)]
-			s.edits, err = r.session.editsAfter(t, s.Change.Key, s.Branch.Shared, recent)
+			s.edits, err = r.session.editsAfter(t, s.Change.Key, s.Parting.Shared, recent)
 			if err != nil {
 				return nil, err
 			}

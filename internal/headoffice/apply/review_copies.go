@@ -116,7 +116,7 @@ func (r *review) addOriginal(o *originals, s comparedSurvivor, blocked map[int64
 		return nil
 	}
 	o.table = s.table
-	o.since = min(o.since, s.Branch.Shared)
+	o.since = min(o.since, s.Parting.Shared)
 	if !s.CopyDropped {
 		o.byFingerprint[fingerprint] = append(o.byFingerprint[fingerprint], s)
 	}

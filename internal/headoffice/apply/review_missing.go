@@ -29,7 +29,7 @@ func (r *review) isResentEdit(s comparedSurvivor, e history.Edit) bool {
 
 // isNewer reports whether the survivor's past may have lacked an edit. Such an edit explains a difference.
 func (r *review) isNewer(s comparedSurvivor, e history.Edit) bool {
-	mayBeShared := e.Cycle != 0 && e.Cycle <= s.Branch.MaybeShared
+	mayBeShared := e.Cycle != 0 && e.Cycle <= s.Parting.MaybeShared
 	return !mayBeShared && !r.isUnrelatedArrival(s, e) && !r.isResentEdit(s, e) && !bySurvivor(e)
 }
 

@@ -23,8 +23,8 @@ func (r *review) mayUndoUnseenWork(s comparedSurvivor, c txfile.Change) bool {
 	isOfAnotherPast := func(i *ledger.Incarnation) bool { return i != nil && i.Recovery.Past != s.Past }
 	for _, e := range s.edits {
 		isUndone := c.Op != txfile.Update || isInsertEdit(e) || slices.ContainsFunc(c.Columns, e.Changed.Has)
-		isAfterBranch := e.Cycle == 0 || e.Cycle > s.Branch.MaybeShared
-		if isUndone && isAfterBranch && r.isResentEdit(s, e) && isOfAnotherPast(r.writerOfEdit(e)) {
+		isAfterParting := e.Cycle == 0 || e.Cycle > s.Parting.MaybeShared
+		if isUndone && isAfterParting && r.isResentEdit(s, e) && isOfAnotherPast(r.writerOfEdit(e)) {
 			return true
 		}
 	}

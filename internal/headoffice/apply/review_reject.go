@@ -123,7 +123,7 @@ func (r *review) rejectSurvivor(s comparedSurvivor, change txfile.Change) (*ledg
 
 // closedForEarlierRestore reports whether a reject is closed, and was made for an earlier restore than the survivor's.
 func closedForEarlierRestore(s comparedSurvivor, reject *ledger.Reject) bool {
-	return reject.State.Closed() && reject.Writer.Base < s.Branch.Shared && reject.Until <= s.Branch.MaybeShared+1
+	return reject.State.Closed() && reject.Writer.Base < s.Parting.Shared && reject.Until <= s.Parting.MaybeShared+1
 }
 
 // isStillRight reports whether the open reject for a row's lost changes is still right. New work on
@@ -135,7 +135,7 @@ func (r *review) isStillRight(s comparedSurvivor, reject *ledger.Reject) bool {
 	}
 	// Any work that the lost hub had counts here, also work that this survivor had not seen.
 	seenAll := s
-	seenAll.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Past: s.Past, Branch: s.Branch}
+	seenAll.Survivor = &ledger.Survivor{Seen: ledger.MaxSeen, Past: s.Past, Parting: s.Parting}
 	isResentSince := func(e history.Edit) bool {
 		resent := r.isResentEdit(seenAll, e) || len(e.Sums) > 0 && r.mayBeResentEdit(s, e)
 		return resent && (e.Cycle == 0 || e.Cycle >= reject.Until)
@@ -191,7 +191,7 @@ func (r *review) discardIfOpen(reject *ledger.Reject, note string) error {
 // addReject stores a reject with one change, under the name of the node that had the survivor.
 func (r *review) addReject(s comparedSurvivor, c txfile.Change, why *failure) (*ledger.Reject, error) {
 	reject := &ledger.Reject{
-		Writer:        depend.Writer{Base: s.Branch.Shared, Lost: true},
+		Writer:        depend.Writer{Base: s.Parting.Shared, Lost: true},
 		Until:         r.session.State.Cycle + 1,
 		Apart:         true,
 		Restores:      c.Op,
@@ -237,7 +237,7 @@ func (r *review) rejectReason(s comparedSurvivor, c txfile.Change) *failure {
 		why.cause = rejects.CauseMayHaveSurvived
 		what += "; " + s.doubt
 	}
-	if s.Branch.Unconfirmed {
+	if s.Parting.Unconfirmed {
 		why.cause = rejects.CauseMayHaveSurvived
 		what += "; the hub has only nodes' word for that restore"
 	}

@@ -42,7 +42,7 @@ func (r *review) hadApplied(s comparedSurvivor, reject *ledger.Reject) bool {
 	if writer := r.writerOfReject(reject); writer != nil && r.lacksWorkOf(s, writer) {
 		return false
 	}
-	return reject.AppliedInPastOf(cmp.Or(s.Branch.Epoch, r.session.State.Epoch()))
+	return reject.AppliedInPastOf(cmp.Or(s.Parting.Epoch, r.session.State.Epoch()))
 }
 
 // loadOnceApplied loads the rejects whose work a lost hub had applied, and indexes their changes.

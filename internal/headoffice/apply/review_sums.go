@@ -188,19 +188,19 @@ func (r *review) mayBeResentEdit(s comparedSurvivor, e history.Edit) bool {
 	return first != 0 && slices.ContainsFunc(r.incarnations[e.Writer.Node], func(i *ledger.Incarnation) bool {
 		past := i.Recovery
 		// A writer that saw as much of the lost past as the survivor knows which of its work that past had.
-		samePast := past.Branch.Epoch == s.Branch.Epoch && past.Past == s.Past
+		samePast := past.Parting.Epoch == s.Parting.Epoch && past.Past == s.Past
 		sawAsMuch := past.Accounted && samePast && past.Cycle >= s.Seen
 		if !history.IsOfIncarnation(e.Writer.Stamp, uint64(i.ID)) || sawAsMuch && first > past.Verdicts {
 			return false
 		}
-		return first <= max(past.PackedBefore, past.Verdicts) || s.Branch.Unconfirmed || s.Branch.Rewound
+		return first <= max(past.PackedBefore, past.Verdicts) || s.Parting.Unconfirmed || s.Parting.Rewound
 	})
 }
 
 // mayBeInBackup reports whether an edit was made by the hub's own applications, in a log that was written both before
 // a backup and after that backup was put in place by hand.
 func (r *review) mayBeInBackup(s comparedSurvivor, e history.Edit) bool {
-	cycle, hadLog := r.afterCopies[s.Branch.Shared]
+	cycle, hadLog := r.afterCopies[s.Parting.Shared]
 	return hadLog && e.Cycle == cycle && e.Writer.Node == 0
 }
 
@@ -223,7 +223,7 @@ func (r *review) doubtOfSum(s comparedSurvivor, additions []addition) string {
 		return ""
 	}
 	isUnknown := func(a addition) bool { return a.unknown }
-	historyHasGap := s.Branch.Rewound || s.Branch.MaybeShared < r.session.State.Horizon
+	historyHasGap := s.Parting.Rewound || s.Parting.MaybeShared < r.session.State.Horizon
 	if historyHasGap || slices.ContainsFunc(additions, isUnknown) {
 		return "and history does not show all that has been added since"
 	}

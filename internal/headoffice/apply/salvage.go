@@ -33,8 +33,8 @@ type salvage struct {
 	session *Session
 	ledger  *ledger.Ledger
 	old     OldHubSnapshot
-	// branch is where the old hub's history left this hub's.
-	branch ledger.Branch
+	// parting is where the old hub's history left this hub's.
+	parting ledger.Parting
 	// shared is the last cycle that both hubs have.
 	shared txfile.Cycle
 }
@@ -45,7 +45,7 @@ func (s *Session) Salvage(old OldHubSnapshot) error {
 	if err := s.begin(engine.ReadWrite); err != nil {
 		return err
 	}
-	v := &salvage{session: s, ledger: s.ledger, old: old, branch: s.State.BranchFrom(old.State.Epoch())}
+	v := &salvage{session: s, ledger: s.ledger, old: old, parting: s.State.PartingFrom(old.State.Epoch())}
 	var err error
 	v.shared, err = v.findLastSharedCycle()
 	if err != nil {
@@ -62,7 +62,7 @@ func (s *Session) Salvage(old OldHubSnapshot) error {
 	if err := v.copyRejects(); err != nil {
 		return err
 	}
-	if err := s.ledger.Requests().Salvage(old.Ledger, v.branch); err != nil {
+	if err := s.ledger.Requests().Salvage(old.Ledger, v.parting); err != nil {
 		return err
 	}
 	return s.ledger.Survivors().RequireReview()
@@ -70,7 +70,7 @@ func (s *Session) Salvage(old OldHubSnapshot) error {
 
 // findLastSharedCycle compares the two hubs' records of cycles, from the latest that they may share downwards.
 func (v *salvage) findLastSharedCycle() (txfile.Cycle, error) {
-	last := min(v.old.State.Cycle, v.branch.MaybeShared)
+	last := min(v.old.State.Cycle, v.parting.MaybeShared)
 	horizon := max(v.session.State.Horizon, v.old.State.Horizon)
 	for cycle := last; cycle > horizon; cycle-- {
 		ours, err := v.ledger.Cycles().ByNumber(cycle)
@@ -90,7 +90,7 @@ func (v *salvage) findLastSharedCycle() (txfile.Cycle, error) {
 }
 
 // sharedIDs returns the ids of the tables and columns that mean the same at both hubs.
-func (v *salvage) sharedIDs() protocol.SharedIDs { return v.session.State.SharedAt(v.branch) }
+func (v *salvage) sharedIDs() protocol.SharedIDs { return v.session.State.SharedAt(v.parting) }
 
 // readOldEdits returns the old hub's edits of a table since the hubs parted. incomplete is set if other rows may
 // have changed too.
@@ -174,10 +174,10 @@ func hasColumnsOf(t, other *schema.Table) bool {
 
 // newSurvivor returns a survivor that the old hub has.
 func (v *salvage) newSurvivor(c txfile.Change) ledger.Survivor {
-	branch := v.branch
-	branch.Shared = max(branch.Shared, v.shared)
-	branch.Unconfirmed = false
-	return ledger.Survivor{Change: c, Node: OldHub, Seen: ledger.MaxSeen, Past: v.old.State.Epoch(), Branch: branch}
+	parting := v.parting
+	parting.Shared = max(parting.Shared, v.shared)
+	parting.Unconfirmed = false
+	return ledger.Survivor{Change: c, Node: OldHub, Seen: ledger.MaxSeen, Past: v.old.State.Epoch(), Parting: parting}
 }
 
 // eachRow gives the rows of a table as inserts, which also have the columns that nodes lack.

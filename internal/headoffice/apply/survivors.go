@@ -36,10 +36,10 @@ func (in *intake) takeSurvivors(tx *Transaction, past protocol.Epoch) error {
 		return nil
 	}
 	survivor := ledger.Survivor{
-		Node:   in.work.node.Name,
-		Seen:   min(in.incarnation.Recovery.Cycle, tx.Base, ledger.MaxSeen-1),
-		Past:   in.session.State.AuthenticEpoch(past),
-		Branch: in.branchOfSurvivors(),
+		Node:    in.work.node.Name,
+		Seen:    min(in.incarnation.Recovery.Cycle, tx.Base, ledger.MaxSeen-1),
+		Past:    in.session.State.AuthenticEpoch(past),
+		Parting: in.partingOfSurvivors(),
 	}
 	lost := in.lostSchemaOf(tx)
 	err := txfile.Each(tx.changes, func(c txfile.Change) error {
@@ -52,15 +52,15 @@ func (in *intake) takeSurvivors(tx *Transaction, past protocol.Epoch) error {
 	return in.ledger.Survivors().RequireReview()
 }
 
-// branchOfSurvivors returns where the past of the upload's survivors left the hub's history. The survivors of an
+// partingOfSurvivors returns where the past of the upload's survivors left the hub's history. The survivors of an
 // earlier restore come again after a later restore, and are then older than the later restore's backup.
-func (in *intake) branchOfSurvivors() ledger.Branch {
-	latest, foundIn := in.incarnation.Recovery.Branch, in.upload.Up.Epoch
-	at := slices.IndexFunc(in.session.State.Branches, func(b ledger.Branch) bool { return b.Epoch == foundIn })
+func (in *intake) partingOfSurvivors() ledger.Parting {
+	latest, foundIn := in.incarnation.Recovery.Parting, in.upload.Up.Epoch
+	at := slices.IndexFunc(in.session.State.Partings, func(b ledger.Parting) bool { return b.Epoch == foundIn })
 	if at < 0 || !latest.Epoch.After(foundIn) {
 		return latest
 	}
-	return in.session.State.Branches[at]
+	return in.session.State.Partings[at]
 }
 
 // onlySentColumns returns a change without the hub's columns that nodes lack, and so cannot know.

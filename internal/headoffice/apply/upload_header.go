@@ -290,14 +290,14 @@ func (in *intake) rejoin() error {
 	if err != nil {
 		return err
 	}
-	branch := state.BranchFrom(u.Up.Epoch)
+	parting := state.PartingFrom(u.Up.Epoch)
 	isLost := cycle == nil || cycle.Position != u.Ack
 	if acked <= state.Horizon { // The record of that cycle is purged.
-		isLost = i.Format > 1 && u.Ack != i.Acked && acked > branch.MaybeShared
+		isLost = i.Format > 1 && u.Ack != i.Acked && acked > parting.MaybeShared
 	}
 	if isLost {
 		restoreIsUnknown := u.Up.Epoch.Number() >= state.Epoch().Number()
-		i.RecordLoss(acked, branch, restoreIsUnknown)
+		i.RecordLoss(acked, parting, restoreIsUnknown)
 	}
 	i.Rejoin(u.Header)
 	return in.ledger.Files().DropThrough(i, math.MaxInt64)

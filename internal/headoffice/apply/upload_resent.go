@@ -36,7 +36,7 @@ func (in *intake) recordAccount() error {
 	if in.work.branch() != nil {
 		account.Names = nil // A branch's ids come from above, so no restore of its own changes them.
 	}
-	wasAwaited := i.TakeAccount(*account, in.session.State.SharedAt(i.Recovery.Branch))
+	wasAwaited := i.TakeAccount(*account, in.session.State.SharedAt(i.Recovery.Parting))
 	if !wasAwaited {
 		return nil
 	}

@@ -120,7 +120,7 @@ func (d *Distribution) sumsChangedSinceRestore(i *ledger.Incarnation) (map[schem
 	if !i.NeedsRefresh || i.Acked.Cycle() >= i.LostBefore || !i.Recovery.Accounted {
 		return nil, nil
 	}
-	shared := i.Recovery.Branch.Shared
+	shared := i.Recovery.Parting.Shared
 	if d.changedSums[shared] != nil {
 		return d.changedSums[shared], nil
 	}

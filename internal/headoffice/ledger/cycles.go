@@ -65,11 +65,11 @@ func (s CycleStore) SetDuration(number txfile.Cycle, took time.Duration) error {
 	return s.db.ExecQueued("UPDATE satchel_cycles SET data = ? WHERE number = ?", encode(c), number)
 }
 
-// AfterCopies returns, for each branch whose copy had entries in its log, the cycle that distributed those
+// AfterCopies returns, for each parting whose copy had entries in its log, the cycle that distributed those
 // entries, or 0 if none has yet. The key is the copy's last cycle.
 func (s CycleStore) AfterCopies(state *State) (map[txfile.Cycle]txfile.Cycle, error) {
 	cycles := map[txfile.Cycle]txfile.Cycle{}
-	for _, b := range state.Branches {
+	for _, b := range state.Partings {
 		if b.Copy.Logged == 0 {
 			continue
 		}

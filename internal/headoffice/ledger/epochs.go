@@ -9,9 +9,9 @@ import (
 	"github.com/satchel/satchel/txfile"
 )
 
-// Branch is where an epoch began: the point at which the hub's history parts from the
+// Parting is where an epoch began: the point at which the hub's history parts from the
 // one that a restore took away.
-type Branch struct {
+type Parting struct {
 	Epoch protocol.Epoch `json:"Epoch"`
 	// Shared is the last cycle whose changes both histories certainly have.
 	Shared txfile.Cycle `json:"Shared,omitempty"`
@@ -28,50 +28,50 @@ type Branch struct {
 	Rewound bool `json:"Rewound,omitempty"`
 }
 
-// maxBranches is how many branches the state keeps.
-const maxBranches = 32
+// maxPartings is how many partings the state keeps.
+const maxPartings = 32
 
 // Epoch returns the hub's present epoch.
 func (s *State) Epoch() protocol.Epoch {
-	if len(s.Branches) == 0 {
+	if len(s.Partings) == 0 {
 		return protocol.Epoch{}
 	}
-	return s.Branches[len(s.Branches)-1].Epoch
+	return s.Partings[len(s.Partings)-1].Epoch
 }
 
 // Fenced reports whether the hub has learned of a later epoch, and so must do no more work.
 func (s *State) Fenced() bool { return s.Successor.After(s.Epoch()) }
 
-// BranchFrom returns where the hub's history left that of an earlier epoch. For any other
-// epoch it returns a branch that tells nothing.
-func (s *State) BranchFrom(e protocol.Epoch) Branch {
-	at := slices.IndexFunc(s.Branches, func(b Branch) bool { return b.Epoch.After(e) })
+// PartingFrom returns where the hub's history left that of an earlier epoch. For any other
+// epoch it returns a parting that tells nothing.
+func (s *State) PartingFrom(e protocol.Epoch) Parting {
+	at := slices.IndexFunc(s.Partings, func(b Parting) bool { return b.Epoch.After(e) })
 	if at < 0 {
-		return Branch{MaybeShared: s.Cycle, Unconfirmed: true}
+		return Parting{MaybeShared: s.Cycle, Unconfirmed: true}
 	}
-	branch := s.Branches[at]
+	parting := s.Partings[at]
 	if rewound := slices.IndexFunc(s.Rewound, func(r Rewound) bool { return r.Epoch == e }); rewound >= 0 {
 		shared := s.Rewound[rewound].Shared
-		return Branch{
-			Epoch:       branch.Epoch,
+		return Parting{
+			Epoch:       parting.Epoch,
 			Shared:      shared,
 			MaybeShared: shared,
-			Unconfirmed: branch.Unconfirmed,
+			Unconfirmed: parting.Unconfirmed,
 			Rewound:     true,
 		}
 	}
 	var previous protocol.Epoch
 	if at > 0 {
-		previous = s.Branches[at-1].Epoch
+		previous = s.Partings[at-1].Epoch
 	}
 	if previous != e {
-		branch.Shared, branch.Schema = 0, 0 // that epoch itself was lost, and may have branched off earlier
+		parting.Shared, parting.Schema = 0, 0 // that epoch itself was lost, and may have parted earlier
 	}
-	return branch
+	return parting
 }
 
-// SharedAt returns the ids that are older than a branch, if they are known.
-func (s *State) SharedAt(b Branch) protocol.SharedIDs {
+// SharedAt returns the ids that are older than a parting, if they are known.
+func (s *State) SharedAt(b Parting) protocol.SharedIDs {
 	if b.Epoch != s.Epoch() || b.Schema == 0 || b.Shared == 0 {
 		return nil
 	}

@@ -15,7 +15,7 @@ const epochCounter = "epoch"
 // BeginEpoch starts an epoch that is later than all in used, and moves every counter past what those epochs may
 // have given out. It saves the state and the plan. The caller holds the hub's lock alone, and renews the hub's own
 // blocks.
-func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now time.Time, warn func(error)) error {
+func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, parting Parting, now time.Time, warn func(error)) error {
 	used.AddEpoch(s.Epoch())
 	used.AddEpoch(s.Successor)
 	if used.Number == math.MaxUint16 {
@@ -24,16 +24,16 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	if !now.After(used.Epoch.Began().Add(time.Millisecond)) {
 		now = used.Epoch.Began().Add(time.Millisecond)
 	}
-	branch.Epoch = protocol.NewEpoch(used.Number+1, now, s.proveEpoch)
-	steps := int64(branch.Epoch.Number() - s.Epoch().Number())
-	offset := newEpochOffset(branch, steps-1)
+	parting.Epoch = protocol.NewEpoch(used.Number+1, now, s.proveEpoch)
+	steps := int64(parting.Epoch.Number() - s.Epoch().Number())
+	offset := newEpochOffset(parting, steps-1)
 	copied, err := l.copyPoint(s, p)
 	if err != nil {
 		return err
 	}
-	branch.Copy = copied
+	parting.Copy = copied
 	s.addLostReuse(used)
-	s.addBranch(branch, used.Branches, p)
+	s.addParting(parting, used.Partings, p)
 
 	used.AddPlan(p)
 	p.LastTable = used.Table
@@ -52,10 +52,10 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	if _, err := l.Counters().Add(epochCounter, steps); err != nil {
 		return err
 	}
-	if err := l.inheritNodes(branch); err != nil {
+	if err := l.inheritNodes(parting); err != nil {
 		return err
 	}
-	if err := l.Rejects().outdate(branch.Epoch); err != nil {
+	if err := l.Rejects().outdate(parting.Epoch); err != nil {
 		return err
 	}
 	if err := l.Incarnations().RequireFileForAll(); err != nil {
@@ -67,15 +67,15 @@ func (l Ledger) BeginEpoch(s *State, p *plan.Plan, used Used, branch Branch, now
 	return l.Meta().SaveState(s)
 }
 
-// addBranch makes a branch's epoch the present one. replaced has the branches of the history that it replaces.
-func (s *State) addBranch(branch Branch, replaced []Branch, p *plan.Plan) {
-	s.Branches = append(s.Branches, branch)
-	s.Branches = s.Branches[max(len(s.Branches)-maxBranches, 0):]
+// addParting makes a parting's epoch the present one. replaced has the partings of the history that it replaces.
+func (s *State) addParting(parting Parting, replaced []Parting, p *plan.Plan) {
+	s.Partings = append(s.Partings, parting)
+	s.Partings = s.Partings[max(len(s.Partings)-maxPartings, 0):]
 	s.Successor = protocol.Epoch{}
 	s.addReplaced(replaced)
 
 	s.SharedIDs = nil
-	if !branch.Unconfirmed {
+	if !parting.Unconfirmed {
 		var own Used
 		own.AddPlan(p)
 		s.SharedIDs = own.Columns
@@ -84,7 +84,7 @@ func (s *State) addBranch(branch Branch, replaced []Branch, p *plan.Plan) {
 
 // inheritNodes ends the tickets that are unused, since the lost epoch may have seen them used.
 // It also marks the keys in force, which that epoch may have replaced.
-func (l Ledger) inheritNodes(branch Branch) error {
+func (l Ledger) inheritNodes(parting Parting) error {
 	nodes, err := l.Nodes().All()
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (l Ledger) inheritNodes(branch Branch) error {
 			n.Ticket.Expires = time.Unix(0, 0)
 		}
 		n.InheritedKey = n.KeyID
-		if branch.Unconfirmed {
+		if parting.Unconfirmed {
 			n.InheritedKey = 0 // the hub may have given the key since its restore
 		}
 		if err := l.Nodes().Save(n); err != nil {

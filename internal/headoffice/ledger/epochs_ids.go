@@ -22,7 +22,7 @@ type epochOffset struct {
 // goldenRatio, as a fraction in 64 bits, spreads the multiples of near numbers evenly.
 const goldenRatio = 0x9e3779b97f4a7c15
 
-func newEpochOffset(b Branch, lost int64) epochOffset {
+func newEpochOffset(b Parting, lost int64) epochOffset {
 	if b.Unconfirmed {
 		return epochOffset{lost: lost} // a node's word may be false, and must cost few keys
 	}

@@ -48,8 +48,8 @@ func (l Ledger) copyPoint(s *State, p *plan.Plan) (CopyPoint, error) {
 	return point, nil
 }
 
-func (s *State) hasBranchOf(e protocol.Epoch) bool {
-	return slices.ContainsFunc(s.Branches, func(b Branch) bool { return b.Epoch == e })
+func (s *State) hasPartingOf(e protocol.Epoch) bool {
+	return slices.ContainsFunc(s.Partings, func(b Parting) bool { return b.Epoch == e })
 }
 
 // Rewound is a lost epoch that went on from an older copy than this history did. Shared is that copy's last cycle.
@@ -60,24 +60,24 @@ type Rewound struct {
 
 // HasStartOf reports whether this history is known to have everything that the hub had when an epoch began.
 func (s *State) HasStartOf(e protocol.Epoch) bool {
-	return s.hasBranchOf(e) || slices.Contains(s.Covered, e)
+	return s.hasPartingOf(e) || slices.Contains(s.Covered, e)
 }
 
 // addReplaced adds the replaced epochs to Covered and Rewound, by how the copy that they went on from compares with
 // the copy that this history went on from.
-func (s *State) addReplaced(replaced []Branch) {
+func (s *State) addReplaced(replaced []Parting) {
 	var common protocol.Epoch
-	for len(replaced) > 0 && s.hasBranchOf(replaced[0].Epoch) {
+	for len(replaced) > 0 && s.hasPartingOf(replaced[0].Epoch) {
 		common = replaced[0].Epoch
 		replaced = replaced[1:]
 	}
 	if len(replaced) == 0 || replaced[0].Unconfirmed {
 		return
 	}
-	theirs, ours := replaced[0].Copy, s.BranchFrom(common).Copy
+	theirs, ours := replaced[0].Copy, s.PartingFrom(common).Copy
 	if !ours.before(theirs) {
 		s.Covered = append(s.Covered, replaced[0].Epoch)
-		s.Covered = s.Covered[max(len(s.Covered)-maxBranches, 0):]
+		s.Covered = s.Covered[max(len(s.Covered)-maxPartings, 0):]
 	}
 	if !theirs.before(ours) {
 		return
@@ -85,5 +85,5 @@ func (s *State) addReplaced(replaced []Branch) {
 	for _, b := range replaced {
 		s.Rewound = append(s.Rewound, Rewound{Epoch: b.Epoch, Shared: replaced[0].Copy.Cycle})
 	}
-	s.Rewound = s.Rewound[max(len(s.Rewound)-maxBranches, 0):]
+	s.Rewound = s.Rewound[max(len(s.Rewound)-maxPartings, 0):]
 }

@@ -22,8 +22,8 @@ type Used struct {
 	Reject int64 `json:"Reject,omitempty"`
 	// Reused has the keys that may have been given out twice.
 	Reused ReusedKeys `json:"Reused,omitempty"`
-	// Branches are the branches of the history that was replaced.
-	Branches []Branch `json:"Branches,omitempty"`
+	// Partings are the partings of the history that was replaced.
+	Partings []Parting `json:"Branches,omitempty"`
 }
 
 // AddEpoch counts an epoch as used.

@@ -18,8 +18,8 @@ import (
 
 // Recovery is what the hub knows of the past that an incarnation had, and the hub lost.
 type Recovery struct {
-	// Branch is where that past left the hub's.
-	Branch Branch `json:"Branch,omitzero"`
+	// Parting is where that past left the hub's.
+	Parting Parting `json:"Branch,omitzero"`
 	// Cycle is the last cycle that the incarnation had from the lost past.
 	Cycle txfile.Cycle `json:"Cycle,omitempty"`
 	// Past is the epoch of that cycle.
@@ -61,7 +61,7 @@ func (i *Incarnation) NeedsAccount(file txfile.Header) bool {
 		return false
 	}
 	resent := r.Asked && file.Version > 1
-	lostSchema := file.Schema > r.Branch.Schema
+	lostSchema := file.Schema > r.Parting.Schema
 	return resent || lostSchema
 }
 
@@ -79,9 +79,9 @@ func (i *Incarnation) Skipped(e protocol.Epoch) bool {
 
 // RecordLoss records that the node has applied cycles, up to the given cycle, which a restore took from the hub. With
 // claim, the hub did not know of that restore. The caller then calls Rejoin.
-func (i *Incarnation) RecordLoss(cycle txfile.Cycle, branch Branch, claim bool) {
+func (i *Incarnation) RecordLoss(cycle txfile.Cycle, parting Parting, claim bool) {
 	if !i.Recovering() {
-		i.beginRecovery(cycle, branch)
+		i.beginRecovery(cycle, parting)
 	}
 	i.LostBefore = untilRefresh
 	i.Recovery.Cycle = cycle
@@ -92,15 +92,15 @@ func (i *Incarnation) RecordLoss(cycle txfile.Cycle, branch Branch, claim bool) 
 	i.Next.Restored = true
 }
 
-// beginRecovery narrows a branch by what the incarnation has acknowledged, and by the lost cycle that it names.
-func (i *Incarnation) beginRecovery(cycle txfile.Cycle, branch Branch) {
-	if !branch.Rewound {
-		branch.Shared = max(i.Acked.Cycle(), branch.Shared)
+// beginRecovery narrows a parting by what the incarnation has acknowledged, and by the lost cycle that it names.
+func (i *Incarnation) beginRecovery(cycle txfile.Cycle, parting Parting) {
+	if !parting.Rewound {
+		parting.Shared = max(i.Acked.Cycle(), parting.Shared)
 	}
-	branch.MaybeShared = max(min(branch.MaybeShared, cycle-1), branch.Shared)
-	branch.Schema = max(branch.Schema, i.Schema)
-	i.LostTo = branch.Shared
-	i.Recovery = Recovery{Branch: branch, PackedBefore: i.Recovery.PackedBefore, EpochBefore: i.Recovery.EpochBefore}
+	parting.MaybeShared = max(min(parting.MaybeShared, cycle-1), parting.Shared)
+	parting.Schema = max(parting.Schema, i.Schema)
+	i.LostTo = parting.Shared
+	i.Recovery = Recovery{Parting: parting, PackedBefore: i.Recovery.PackedBefore, EpochBefore: i.Recovery.EpochBefore}
 }
 
 // TakeClaim reports, once, that the node has shown a restore that the hub did not know of.
@@ -129,8 +129,8 @@ func (i *Incarnation) TakeAccount(account protocol.Account, shared protocol.Shar
 // keepLostNames keeps the schemas of an account that the hub does not have.
 func (r *Recovery) keepLostNames(reported []protocol.Names, shared protocol.SharedIDs) {
 	r.Names = slices.DeleteFunc(slices.Clone(reported), func(names protocol.Names) bool {
-		beforeBranch := names.Before == 0 && names.Version <= r.Branch.Schema
-		return names.AtHub || beforeBranch
+		beforeParting := names.Before == 0 && names.Version <= r.Parting.Schema
+		return names.AtHub || beforeParting
 	})
 	for at := range r.Names {
 		r.Names[at].Shared = nil
@@ -192,7 +192,7 @@ func (i *Incarnation) NamesFor(base txfile.Cycle, file txfile.Header) *protocol.
 			continue
 		}
 		packedBeforeRefresh := file.Ack.Cycle() < i.LostBefore
-		if names.Before == 0 && packedBeforeRefresh && file.Schema <= i.Recovery.Branch.Schema {
+		if names.Before == 0 && packedBeforeRefresh && file.Schema <= i.Recovery.Parting.Schema {
 			return nil
 		}
 		return &i.Recovery.Names[at]

@@ -10,12 +10,12 @@ import (
 
 func TestTransitionsOfARecovery(t *testing.T) {
 	restored := protocol.Down{Restored: true}
-	branch := Branch{Shared: 5, MaybeShared: 5, Schema: 2}
+	parting := Parting{Shared: 5, MaybeShared: 5, Schema: 2}
 	earlier := protocol.Names{Version: 2, Before: 3}
 	shared := protocol.Names{Version: 2}
 	forgotten := protocol.Names{Version: 3}
 	lost := func(r Recovery) Incarnation {
-		r.Branch = branch
+		r.Parting = parting
 		return Incarnation{LostBefore: untilRefresh, LostTo: 5, Recovery: r, Next: restored}
 	}
 	needingFile := func(i Incarnation) Incarnation {
@@ -28,20 +28,20 @@ func TestTransitionsOfARecovery(t *testing.T) {
 	checkTransitions(t, []transition{
 		{
 			"a known restore", Incarnation{},
-			func(i *Incarnation) { i.RecordLoss(9, branch, false) },
+			func(i *Incarnation) { i.RecordLoss(9, parting, false) },
 			lost(Recovery{Cycle: 9}),
 		},
 		{
 			"one that only the node knows of", Incarnation{Acked: at(3), Schema: 2},
-			func(i *Incarnation) { i.RecordLoss(9, Branch{MaybeShared: 20, Unconfirmed: true}, true) },
+			func(i *Incarnation) { i.RecordLoss(9, Parting{MaybeShared: 20, Unconfirmed: true}, true) },
 			Incarnation{
 				Acked: at(3), Schema: 2, LostBefore: untilRefresh, LostTo: 3, ClaimsRestore: true, Next: restored,
-				Recovery: Recovery{Cycle: 9, Branch: Branch{Shared: 3, MaybeShared: 8, Schema: 2, Unconfirmed: true}},
+				Recovery: Recovery{Cycle: 9, Parting: Parting{Shared: 3, MaybeShared: 8, Schema: 2, Unconfirmed: true}},
 			},
 		},
 		{
 			"a further lost cycle needs a new account", lost(Recovery{Cycle: 9, Accounted: true}),
-			func(i *Incarnation) { i.RecordLoss(11, Branch{Shared: 10}, false) }, lost(Recovery{Cycle: 11}),
+			func(i *Incarnation) { i.RecordLoss(11, Parting{Shared: 10}, false) }, lost(Recovery{Cycle: 11}),
 		},
 		{
 			"a shared schema needs no names", lost(Recovery{Cycle: 9}), account(earlier, shared),
@@ -54,7 +54,7 @@ func TestTransitionsOfARecovery(t *testing.T) {
 			Incarnation{
 				LostBefore: 12, LostTo: 5, Next: protocol.Down{Restored: true, ByNames: true},
 				Recovery: Recovery{
-					Branch: branch, Accounted: true, Names: []protocol.Names{forgotten}, AwaitsSurvivors: true,
+					Parting: parting, Accounted: true, Names: []protocol.Names{forgotten}, AwaitsSurvivors: true,
 				},
 			},
 		},
@@ -74,7 +74,7 @@ func TestTransitionsOfARecovery(t *testing.T) {
 
 func TestNamesFor(t *testing.T) {
 	i := Incarnation{LostBefore: 20}
-	i.Recovery = Recovery{Branch: Branch{Schema: 2}, Names: []protocol.Names{{Version: 7, Before: 10}, {Version: 3}}}
+	i.Recovery = Recovery{Parting: Parting{Schema: 2}, Names: []protocol.Names{{Version: 7, Before: 10}, {Version: 3}}}
 	for _, row := range []struct {
 		base, ack    txfile.Cycle
 		schema, want uint32

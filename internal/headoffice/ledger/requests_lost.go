@@ -42,8 +42,8 @@ func (s RequestStore) Recall(state *State, node string, c *protocol.Call) error 
 	if c == nil || c.Receipt == nil || c.Receipt.Epoch == state.Epoch() {
 		return nil
 	}
-	branch := state.BranchFrom(c.Receipt.Epoch)
-	lost := branch.Shared == 0 || c.Receipt.Cycle > branch.Copy.Cycle
+	parting := state.PartingFrom(c.Receipt.Epoch)
+	lost := parting.Shared == 0 || c.Receipt.Cycle > parting.Copy.Cycle
 	if !lost || !hmac.Equal(c.Receipt.Seal, state.sealReceipt(node, *c)) {
 		return nil
 	}
@@ -51,9 +51,9 @@ func (s RequestStore) Recall(state *State, node string, c *protocol.Call) error 
 	return s.putBack(r, c.ID)
 }
 
-// Salvage copies the requests that an old hub has queued since a branch. A request that has no answer goes out
+// Salvage copies the requests that an old hub has queued since a parting. A request that has no answer goes out
 // again under its call, which a node runs only once.
-func (s RequestStore) Salvage(old Ledger, since Branch) error {
+func (s RequestStore) Salvage(old Ledger, since Parting) error {
 	const sql = `SELECT id, node, name, coalesce(args, ''), state, coalesce(result, ''), abs(call) FROM satchel_requests
 		WHERE id > ? AND call IS NOT NULL ORDER BY id`
 	shared := since.Copy.Request

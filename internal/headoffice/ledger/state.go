@@ -39,13 +39,13 @@ type State struct {
 	Reloaded map[txfile.TableID]txfile.Cycle `json:"Reloaded,omitempty"`
 	// Signed has, by table, the columns in which some value may have a stored signature.
 	Signed map[txfile.TableID][]txfile.ColumnID `json:"Signed,omitempty"`
-	// Branches has the starts of the hub's latest epochs, oldest first.
-	Branches []Branch `json:"Branches,omitempty"`
+	// Partings has the starts of the hub's latest epochs, oldest first.
+	Partings []Parting `json:"Branches,omitempty"`
 	// Rewound has the latest lost epochs that went on from an older copy than this history did.
 	Rewound []Rewound `json:"Rewound,omitempty"`
 	// Covered has the latest lost epochs that went on from a copy of which this history has everything.
 	Covered []protocol.Epoch `json:"Covered,omitempty"`
-	// SharedIDs are the ids from before the last branch, unless only a node has reported that branch.
+	// SharedIDs are the ids from before the last parting, unless only a node has reported that parting.
 	SharedIDs protocol.SharedIDs `json:"SharedIDs,omitempty"`
 	// HighestEnded has the highest key of a row that has ended, for each table whose keys may be used again.
 	HighestEnded map[txfile.TableID]int64 `json:"HighestEnded,omitempty"`

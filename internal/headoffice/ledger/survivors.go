@@ -26,8 +26,8 @@ type Survivor struct {
 	Seen txfile.Cycle `json:"Seen"`
 	// Past is the epoch of that cycle.
 	Past protocol.Epoch `json:"Past,omitzero"`
-	// Branch is where that past left the hub's.
-	Branch Branch `json:"Branch"`
+	// Parting is where that past left the hub's.
+	Parting Parting `json:"Branch"`
 	// Certain has the places in Change of columns that the hub's applications are known to have written.
 	Certain []int `json:"Certain,omitempty"`
 	// CopyDropped is set once a trigger has made the row a second time, and that copy has been removed.

@@ -52,15 +52,15 @@ func (e *epochs) fence(ctx context.Context, successor protocol.Epoch) (fenced er
 }
 
 // begin starts a new epoch. The caller holds the lock exclusively.
-func (e *epochs) begin(v *view, used ledger.Used, branch ledger.Branch) error {
+func (e *epochs) begin(v *view, used ledger.Used, parting ledger.Parting) error {
 	p, err := v.plan()
 	if err != nil {
 		return err
 	}
-	if !branch.Unconfirmed {
-		branch.Schema = p.Node.Version
+	if !parting.Unconfirmed {
+		parting.Schema = p.Node.Version
 	}
-	if err := v.ledger.BeginEpoch(v.state, p, used, branch, e.options.Now(), e.options.Warn); err != nil {
+	if err := v.ledger.BeginEpoch(v.state, p, used, parting, e.options.Now(), e.options.Warn); err != nil {
 		return err
 	}
 	_, err = distribute.RenewBlocks(v.ledger, p, e.options.Warn)
@@ -189,7 +189,7 @@ func (e *epochs) catchUp(v *view, report witnessReport) error {
 	}
 	e.options.Warn(errors.New("the hub was restored from a backup, and begins a new epoch; " +
 		"nodes send their work again and are refreshed"))
-	return e.begin(v, record.Used, ledger.Branch{Shared: v.state.Cycle, MaybeShared: v.state.Cycle})
+	return e.begin(v, record.Used, ledger.Parting{Shared: v.state.Cycle, MaybeShared: v.state.Cycle})
 }
 
 // retireAgain removes the accounts that a restored database has, and that were retired since its backup.

@@ -55,7 +55,7 @@ func (e *epochs) beginOnClaims(v *view, claims []*ledger.Incarnation) error {
 		return err
 	}
 	used := witness.Open(e.witnesses.readLocal(), v.state).Used
-	branch := ledger.Branch{MaybeShared: v.state.Cycle, Unconfirmed: true}
+	parting := ledger.Parting{MaybeShared: v.state.Cycle, Unconfirmed: true}
 	for _, i := range claims {
 		used.AddEpoch(i.Epoch)
 	}
@@ -68,7 +68,7 @@ func (e *epochs) beginOnClaims(v *view, claims []*ledger.Incarnation) error {
 			e.options.Warn(fmt.Errorf("%s has seen cycles that this hub has not, "+
 				"so the hub was restored from a backup, and begins a new epoch; "+
 				"such nodes send their work again and are refreshed", i.Name))
-			return e.begin(v, used, branch)
+			return e.begin(v, used, parting)
 		}
 	}
 	return nil

@@ -156,7 +156,7 @@ func (v *view) updateRecord(record *witness.Record) error {
 	}
 	record.Cycle = v.state.Cycle
 	record.Successor = v.state.Successor
-	record.Used.Branches = v.state.Branches
+	record.Used.Partings = v.state.Partings
 	record.Used.Reused = v.state.Reused
 	// The rest of the record is read again only if one of these has changed.
 	inputs := fmt.Append(nil, v.state.Epoch(), v.state.Rules, v.state.Fingerprint, registry)

@@ -108,8 +108,8 @@ func (h *Hub) takeOver(ctx context.Context, replaced ledger.Used, backup *ledger
 			used.Keys = replaced.Keys
 			used.Reject = replaced.Reject
 			used.AddEpoch(replaced.Epoch)
-			if replaced.Branches != nil {
-				used.Branches = replaced.Branches
+			if replaced.Partings != nil {
+				used.Partings = replaced.Partings
 			}
 			epoch, err = h.epochs.beginOnCopy(v, report.record)
 			return err
@@ -136,7 +136,7 @@ func (e *epochs) beginOnCopy(v *view, record witness.Record) (epoch Epoch, err e
 		return epoch, err
 	}
 	cycle := v.state.Cycle
-	if err := e.begin(v, record.Used, ledger.Branch{Shared: cycle, MaybeShared: cycle}); err != nil {
+	if err := e.begin(v, record.Used, ledger.Parting{Shared: cycle, MaybeShared: cycle}); err != nil {
 		return epoch, err
 	}
 	return v.begunEpoch(cycle, revoked)
@@ -154,7 +154,7 @@ func (v *view) begunEpoch(cycle txfile.Cycle, revoked []string) (Epoch, error) {
 }
 
 // distributeShared gives what the copy's log holds a cycle of its own, so that history tells
-// what was written before the branch from what is written after it.
+// what was written before the parting from what is written after it.
 func (h *Hub) distributeShared(ctx context.Context) error {
 	_, err := h.pipeline.distribute(ctx, &Cycle{})
 	if errors.Is(err, ErrDrift) {
@@ -165,9 +165,9 @@ func (h *Hub) distributeShared(ctx context.Context) error {
 		return err
 	}
 	return h.store.transact(ctx, engine.ReadWrite, func(v *view) error {
-		branch := &v.state.Branches[len(v.state.Branches)-1]
-		branch.Shared = v.state.Cycle
-		branch.MaybeShared = v.state.Cycle
+		parting := &v.state.Partings[len(v.state.Partings)-1]
+		parting.Shared = v.state.Cycle
+		parting.MaybeShared = v.state.Cycle
 		return v.ledger.Meta().SaveState(v.state)
 	})
 }

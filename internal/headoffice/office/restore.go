@@ -201,7 +201,7 @@ func (r *restoreRun) readReplaced(ctx context.Context) {
 		return
 	}
 	r.used.AddEpoch(state.Epoch().Later(state.Successor))
-	r.used.Branches = state.Branches
+	r.used.Partings = state.Partings
 	if p, _ := l.Meta().Plan(); p != nil {
 		_ = r.used.AddCounters(l, p) // an epoch leaves a wide gap in any case
 		r.hub.witnesses.recordCounters(state, r.used)
