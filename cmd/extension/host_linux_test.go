@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/satchel/satchel/internal/testing/exttest"
 	"github.com/satchel/satchel/internal/testing/fleettest"
@@ -58,8 +58,7 @@ type host struct {
 func startHost(t testing.TB) *host {
 	t.Helper()
 	program := compileHost(t)
-	ctx, cancel := context.WithTimeout(context.Background(), 2*fleettest.Patience)
-	process := exec.CommandContext(ctx, program, exttest.Library(t))
+	process := exec.Command(program, exttest.Library(t))
 	process.Stderr = os.Stderr
 	input, _ := process.StdinPipe() // these fail only if they are called twice
 	output, _ := process.StdoutPipe()
@@ -67,10 +66,10 @@ func startHost(t testing.TB) *host {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		defer cancel()
 		if process.ProcessState != nil {
 			return
 		}
+		defer killIfLate(process).Stop()
 		input.Close()
 		if err := process.Wait(); err != nil {
 			t.Errorf("the host has ended with %v", err)
@@ -79,8 +78,14 @@ func startHost(t testing.TB) *host {
 	return &host{t, process, input, bufio.NewReader(output)}
 }
 
+// killIfLate ends a host that hangs, unless the timer is stopped.
+func killIfLate(process *exec.Cmd) *time.Timer {
+	return time.AfterFunc(2*fleettest.Patience, func() { _ = process.Process.Kill() })
+}
+
 func (h *host) ask(command string) string {
 	h.t.Helper()
+	defer killIfLate(h.process).Stop()
 	fmt.Fprintln(h.input, command)
 	answer, err := h.output.ReadString('\n')
 	if err != nil {
