@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/office"
 )
@@ -82,7 +83,8 @@ func (f *fleet) runCycle() cost { return f.command(nil, "hub", "cycle") }
 
 // warmUp gets the first exchanges of shops out of the way, which bring their keys.
 func (f *fleet) warmUp(shops ...*shop) {
-	for range 4 {
+	const rounds = 7
+	for round := range rounds {
 		for _, s := range shops {
 			if s.tills != nil {
 				s.sync(s.tills...)
@@ -90,8 +92,22 @@ func (f *fleet) warmUp(shops ...*shop) {
 			}
 			s.syncUp()
 		}
-		f.runCycle()
+		if round < rounds-1 {
+			f.runCycle()
+		}
 	}
+}
+
+// lastFileSize returns the size of the last file that waits for a node.
+func (f *fleet) lastFileSize(node string) int {
+	names, err := filepath.Glob(f.path("mailbox/down/" + node + "/*.sat"))
+	f.fail(err)
+	if len(names) == 0 {
+		f.fail(fmt.Errorf("no file waits for %s", node))
+		return 0
+	}
+	_, size := f.sizeOf(slices.Max(names))
+	return size
 }
 
 // crossing measures the work that a branch does for its till's sales, and the bytes that head office sends it.
@@ -115,8 +131,7 @@ func crossing(f *fleet) {
 	large.runCycle()
 	large.syncUp()
 	f.runCycle()
-	_, smallBytes := f.sizeOf(f.path("mailbox/down/" + shopName(2)))
-	_, largeBytes := f.sizeOf(f.path("mailbox/down/" + shopName(3)))
+	smallBytes, largeBytes := f.lastFileSize(shopName(2)), f.lastFileSize(shopName(3))
 	down := small.syncUp().then(small.runCycle())
 
 	for _, s := range []*shop{plain, small, large} {
