@@ -121,9 +121,15 @@ func TestHubsCannotJoinInALoop(t *testing.T) {
 		_, err := client.Join(t.Context(), hub.Ticket(strings.Repeat("n", i+1)), f.HQ.Address, options)
 		expectRefusal(t, err, "it is a hub")
 	}
-	f.Setup(storeRules + "url: https://hub.invalid")
-	passDown(shop)
-	shop.Load("url: https://hub.invalid/")
-	_, err := shop.Hub.Setup(t.Context(), office.SetupOptions{})
-	expectRefusal(t, err, "would make a loop of hubs")
+}
+
+func TestBranchCannotShareTheAddressesAbove(t *testing.T) {
+	t.Parallel()
+	f := fleettest.New(t, fleettest.SQLite, storeSchema, storeRules+"url: https://hub.invalid")
+	depot := f.Branch("depot", "")
+	for _, rules := range []string{"url: https://hub.invalid/", "upstream: {via: mailbox}"} {
+		depot.Load(rules)
+		_, err := depot.Hub.Setup(t.Context(), office.SetupOptions{})
+		expectRefusal(t, err, "would make a loop of hubs")
+	}
 }

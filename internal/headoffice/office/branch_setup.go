@@ -1,6 +1,7 @@
 package office
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -31,21 +32,40 @@ func draftBranchRules(above *engine.Upstream, database string, choice starter.Ch
 	return starter.ForBranch(database), nil
 }
 
-// checkBranchSetup refuses a change of schema at a branch, and a branch that would be its own hub.
-func checkBranchSetup(file *rules.File, above *engine.Upstream, options SetupOptions) error {
+// checkBranchSetup refuses a change of schema at a branch, and a branch that would be its own hub. It comes before
+// anything is written to the mailbox.
+func (h *Hub) checkBranchSetup(ctx context.Context, options SetupOptions) error {
+	var above *engine.Upstream
+	err := retryTransient(ctx, func() error {
+		tx, err := h.store.db.Begin(ctx, engine.Read)
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback()
+		above, err = engine.AboveOf(tx)
+		return err
+	})
+	if err != nil || above == nil {
+		return err
+	}
 	if options.Migration != "" || options.Tool != nil || len(options.Renamed)+len(options.Dropped) > 0 {
 		return errMigrateAtBranch
 	}
-	const loop = "`%s` is where this database reaches the hub above, which would make a loop of hubs; " +
-		"give the branch %s of its own"
-	for _, address := range above.Addresses {
-		leadsThere := func(other string) bool { return isSamePlace(address, other) }
-		if slices.ContainsFunc(file.URLs, leadsThere) {
-			return &rules.Error{Path: file.Path, Message: fmt.Sprintf(loop, "url", "an address")}
-		}
-		if leadsThere(file.Mailbox) {
-			return &rules.Error{Path: file.Path, Message: fmt.Sprintf(loop, "mailbox", "a folder or a bucket")}
-		}
+	return checkNoLoop(h.rules, above)
+}
+
+// checkNoLoop refuses an address of the branch's that is one by which it reaches the hub above.
+func checkNoLoop(file *rules.File, above *engine.Upstream) error {
+	const loop = "`%s` is that of the hub above, which would make a loop of hubs; give the branch %s of its own"
+	leadsAbove := func(own string) bool {
+		return isSamePlace(own, file.Upstream.Via) ||
+			slices.ContainsFunc(above.Addresses, func(address string) bool { return isSamePlace(own, address) })
+	}
+	if slices.ContainsFunc(file.URLs, leadsAbove) {
+		return &rules.Error{Path: file.Path, Message: fmt.Sprintf(loop, "url", "an address")}
+	}
+	if leadsAbove(file.Mailbox) {
+		return &rules.Error{Path: file.Path, Message: fmt.Sprintf(loop, "mailbox", "a folder or a bucket")}
 	}
 	return nil
 }

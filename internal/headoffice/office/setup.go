@@ -52,6 +52,9 @@ type SetupReport struct {
 // fails, nothing has changed. Waiting files that hold what the new rules take from a
 // node are withdrawn at once, and the next cycle moves the rows.
 func (h *Hub) Setup(ctx context.Context, options SetupOptions) (report SetupReport, err error) {
+	if err := h.checkBranchSetup(ctx, options); err != nil {
+		return report, err
+	}
 	if options.Tool != nil {
 		report, err = h.setupAfterTool(ctx, options)
 	} else {

@@ -59,7 +59,7 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 	if err != nil {
 		return report, p, err
 	}
-	if err := ins.checkRole(l, options, report.First); err != nil {
+	if err := ins.checkHasTables(l, report.First); err != nil {
 		return report, p, err
 	}
 	in, err := ins.migrate(l, options, tool)
@@ -106,14 +106,11 @@ func (ins *installer) install(l ledger.Ledger, options SetupOptions, tool *toolR
 	return report, p, err
 }
 
-// checkRole refuses what does not suit a hub at the top, or a branch. first says that the database was no hub before.
-func (ins *installer) checkRole(l ledger.Ledger, options SetupOptions, first bool) error {
-	above, err := engine.AboveOf(l.Tx)
-	if err != nil {
-		return err
-	}
-	if above != nil {
-		return checkBranchSetup(ins.rules, above, options)
+// checkHasTables refuses rules without tables where that must be an oversight. first says that the database was no
+// hub before.
+func (ins *installer) checkHasTables(l ledger.Ledger, first bool) error {
+	if engine.BranchOf(l.Tx) != nil {
+		return nil
 	}
 	if first && len(ins.rules.Tables)+len(ins.rules.Requests) == 0 {
 		return &rules.Error{Path: ins.rules.Path, Message: noTables}

@@ -24,10 +24,6 @@ func (h *Hub) setupAfterTool(ctx context.Context, options SetupOptions) (report 
 	if options.DryRun {
 		return report, errors.New("a tool's work cannot be taken back, so it has no dry run; try it on a copy")
 	}
-	err = h.store.read(ctx, func(v *view) error { return h.installer.checkRole(v.ledger, options, false) })
-	if err != nil && !errors.Is(err, ErrNotSetUp) {
-		return report, err
-	}
 	// The work that has arrived is then migrated too, and the next cycle has only the tool's changes.
 	_, err = h.Cycle(ctx, CycleOptions{})
 	if err != nil && !errors.Is(err, ErrNotSetUp) && !errors.Is(err, ErrDrift) {
