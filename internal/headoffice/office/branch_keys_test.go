@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel/satchel/internal/headoffice/office"
 	"github.com/satchel/satchel/internal/testing/fleettest"
 )
 
@@ -168,4 +169,19 @@ func TestABranchThatRunsOutOfKeysSaysSoAndRecovers(t *testing.T) {
 	if got := min(keysInHand(t, till1), keysInHand(t, till2)); got < 9_000 || lowKeys() != nil {
 		t.Errorf("afterwards a till has %d keys, and the tables that are low are %v", got, lowKeys())
 	}
+}
+
+func TestARestoredBranchSkipsKeysWithinItsBlock(t *testing.T) {
+	t.Parallel()
+	f := sharedSales(t, fleettest.SQLite, countedKey, risingKeys)
+	shop := f.Branch("shop", "")
+	shop.Add("till1")
+	had, stop := keysInHand(t, shop.HQ), numberAt(t, shop.HQ, "SELECT stop FROM satchel_blocks")
+	_, err := shop.Hub.Promote(t.Context(), office.PromoteOptions{Force: true})
+	f.Must(err)
+	if left := keysInHand(t, shop.HQ); left < had/9 || left > had/2 {
+		t.Errorf("of %d keys, %d are left", had, left)
+	}
+	shop.HQ.Write(plainSale)
+	shop.HQ.Expect(fmt.Sprint("SELECT count(*) FROM sale WHERE id BETWEEN ", stop-had/2, " AND ", stop), "2")
 }
