@@ -82,6 +82,7 @@ export interface Result {
   verdicts: number;
   rejects: number;
   tables: string[];
+  refreshed?: boolean;
 }
 
 /** The state of a node, as `satchel status --json` prints it. */
@@ -99,6 +100,7 @@ export interface Status {
   pending: number;
   unpacked: number;
   unfit: number;
+  provisional: number;
   waiting: number;
   rejects: number;
   refused: number;

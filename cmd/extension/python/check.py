@@ -47,7 +47,7 @@ class Check(unittest.TestCase):
             self.node.sync()
 
     def test_results_have_the_declared_names(self) -> None:
-        self.assertEqual(set(self.node.sync()), satchel.Result.__required_keys__)
+        self.assertEqual(set(self.node.sync()) - satchel.Result.__optional_keys__, satchel.Result.__required_keys__)
         self.assertEqual(set(self.node.status()) - satchel.Status.__optional_keys__, satchel.Status.__required_keys__)
 
     def test_the_application_keeps_its_connection(self) -> None:

@@ -43,6 +43,7 @@ class Result(TypedDict):
     verdicts: int
     rejects: int
     tables: list[str]
+    refreshed: NotRequired[bool]
 
 
 class Status(TypedDict):
@@ -61,6 +62,7 @@ class Status(TypedDict):
     pending: int
     unpacked: int
     unfit: int
+    provisional: int
     waiting: int
     rejects: int
     refused: int
