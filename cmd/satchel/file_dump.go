@@ -98,6 +98,9 @@ func printRecord(w io.Writer, r dump.Record) {
 		if r.Label != "" {
 			label = " " + value.Show(r.Label)
 		}
+		if r.Origin != "" {
+			label += ", from " + value.Printable(r.Origin)
+		}
 		fmt.Fprintf(w, "\ntransaction %d%s, written on cycle %d\n", r.Tx, label, r.Base)
 		return
 	}

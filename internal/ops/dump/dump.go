@@ -163,7 +163,14 @@ func (f *File) takeHeader(h txfile.Header) error {
 		return protocol.Decode(h.Control, &protocol.Up{})
 	}
 	f.Direction = "down"
-	return protocol.Decode(h.Control, &f.Down)
+	if err := protocol.Decode(h.Control, &f.Down); err != nil {
+		return err
+	}
+	if f.Down.BranchSecret != nil { // People pass dumps around.
+		f.Down.BranchSecret = nil
+		f.Control = protocol.Encode(f.Down)
+	}
+	return nil
 }
 
 // readSegment looks for a segment where a node's inbox would have it, and then where a mailbox
