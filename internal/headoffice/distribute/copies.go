@@ -83,8 +83,9 @@ func (k *copier) addValue(c ledger.Copy, v any) error {
 	if err != nil || isStored && isCurrent {
 		return err
 	}
+	digest := slices.Clone(c.Digest[:]) // a part of c would keep c.Key in memory, and with that the whole row
 	err = k.added.Write(txfile.Change{
-		Op: txfile.Insert, Table: c.Table, Key: c.Key, Columns: []txfile.ColumnID{c.Column}, New: []any{c.Digest[:]},
+		Op: txfile.Insert, Table: c.Table, Key: c.Key, Columns: []txfile.ColumnID{c.Column}, New: []any{digest},
 	})
 	if err != nil || isStored || k.split[c.Digest] {
 		return err
