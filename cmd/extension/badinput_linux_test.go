@@ -29,7 +29,7 @@ func TestCallsInATransaction(t *testing.T) {
 	h.do("open 2 "+f.Node("a").Address, "2 BEGIN;"+visit)
 	h.expectCode("load 2", "in_transaction")
 	h.do("2 "+visit+"COMMIT", "2 SELECT load_extension('"+exttest.Library(t)+"'); "+visit+visit)
-	expectPending(f, "a", "1 2 1 1")
+	expectPending(f, "1 2 1 1")
 }
 
 func TestDatabasesThatCannotSync(t *testing.T) {
@@ -81,7 +81,7 @@ func TestAfterAFork(t *testing.T) {
 	h.expect("fork open 2 "+f.Node("a").Address+";;load 2;;2 "+visit+visit+" ;;2 SELECT satchel_sync();;close 2",
 		"ok;;ok;;ok;;error: satchel: forked: ", "parent;;ok;;")
 	h.expect("1 SELECT satchel_stop()", "1")
-	expectPending(f, "a", "1 1")
+	expectPending(f, "1 1")
 
 	early := startHost(t)
 	early.expect("fork open 1 "+f.Node("a").Address+";;load 1;;1 SELECT satchel_sync()", `"files_sent":1`)

@@ -157,10 +157,10 @@ func hostOf(f *fleettest.Fleet, node string) *host {
 
 const visit = "INSERT INTO visit SELECT id, 11, 'new' FROM satchel_next_id WHERE name = 'visit';"
 
-// expectPending takes the number of changes in each of a node's pending transactions.
-func expectPending(f *fleettest.Fleet, node, want string) {
+// expectPending takes the number of changes in each pending transaction of the node a.
+func expectPending(f *fleettest.Fleet, want string) {
 	f.T.Helper()
-	pending, err := f.Client(node).Pending(f.T.Context())
+	pending, err := f.Client("a").Pending(f.T.Context())
 	f.Must(err)
 	var got []string
 	for _, tx := range pending {

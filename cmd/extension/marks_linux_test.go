@@ -44,7 +44,7 @@ func TestEveryCommitIsMarked(t *testing.T) {
 					h.do(spell(command))
 				}
 			}
-			expectPending(f, "a", c.want)
+			expectPending(f, c.want)
 		})
 	}
 }
@@ -58,7 +58,7 @@ func TestMarksLeaveTheApplicationAlone(t *testing.T) {
 	}
 	h.do("1 " + visit + visit)
 	h.expect("commits", "3")
-	expectPending(f, "a", "1 1 1 1")
+	expectPending(f, "1 1 1 1")
 }
 
 func TestMarksOutlastAMigration(t *testing.T) {
@@ -74,5 +74,5 @@ func TestMarksOutlastAMigration(t *testing.T) {
 		h.do("1 SELECT satchel_sync()")
 	}
 	h.do("1 " + visit + visit + "UPDATE shop SET c11 = 'x' WHERE id = 11")
-	expectPending(f, "a", "1 1 1")
+	expectPending(f, "1 1 1")
 }

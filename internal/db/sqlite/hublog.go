@@ -12,11 +12,12 @@ import (
 const (
 	// HubTriggerPrefix starts the name of each of a hub's triggers.
 	HubTriggerPrefix = "satchel_hub_"
-	// HubLogPrefix, followed by a table's id, names a hub's log of that table.
+	// HubLogPrefix starts the name of a hub's log of a table. The table's id follows it.
 	HubLogPrefix = "satchel_log_"
-	// HubLockSuffix, after the database's path, names the file of a hub's lock. HubLockTerm is that lease's term.
+	// HubLockSuffix follows the database's path in the name of the file of a hub's lock.
 	HubLockSuffix = "-satchel.lock"
-	HubLockTerm   = 25 * time.Second
+	// HubLockTerm is how long that lock lasts unless it is renewed.
+	HubLockTerm = 25 * time.Second
 	// WriterAbove stands for engine.Above in satchel_writer, and in a hub's logs.
 	WriterAbove int64 = -1
 	// MarkKeyChosen marks an Insert in a hub's log as that of a new row, whatever row had its key before.
