@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/satchel/satchel/internal/model/schema"
+import (
+	"github.com/satchel/satchel/internal/model/protocol"
+	"github.com/satchel/satchel/internal/model/schema"
+)
 
 // Upstream is what a database that is a node has from its hub.
 type Upstream struct {
@@ -9,6 +12,8 @@ type Upstream struct {
 	Terms *schema.Terms
 	// Secret is the one that the database is to have as a hub. It comes with Terms.
 	Secret []byte
+	// Relabelled is set once the ids of Schema have changed, until DropRelabelled.
+	Relabelled *protocol.Relabelled
 	// Addresses has the URLs and the folder at which the node reaches its hub.
 	Addresses []string
 }
@@ -17,6 +22,8 @@ type Upstream struct {
 type AboveReader interface {
 	// Above returns nil unless the database is a node. The Fingerprint changes with its Schema and Terms.
 	Above() (*Upstream, error)
+	// DropRelabelled records that the hub half has followed Upstream.Relabelled.
+	DropRelabelled() error
 }
 
 // AboveOf returns what a database has from the hub above it, or nil if it is no node.

@@ -92,7 +92,7 @@ func (in *inspection) add(number int, c txfile.Change) error {
 	} else {
 		showWithoutRow(c, &shown)
 	}
-	lostSchema{in.session.Plan, r.Names}.showNames(c, &shown)
+	lostSchema{in.session.Plan, r.LostNames()}.showNames(c, &shown)
 	if shown.Failed && !r.State.Closed() {
 		markNamedColumns(r, &shown)
 	}

@@ -135,7 +135,10 @@ func (l lostSchema) resolve(c txfile.Change) txfile.Change {
 // changesOf returns the changes of a reject, under today's ids as far as the reject's names allow.
 func (s *Session) changesOf(r *ledger.Reject) ledger.Changes {
 	tx := &Transaction{Stream: s.ledger.Rejects().Changes(r)}
-	if r.Names != nil {
+	switch {
+	case r.WrittenUnder != nil:
+		tx.convert(lostSchema{s.Plan, r.WrittenUnder}.translate)
+	case r.Names != nil:
 		tx.convert(lostSchema{s.Plan, r.Names}.resolve)
 	}
 	return tx.Stream

@@ -195,7 +195,7 @@ func (s *splitter) rejectPart(
 	tx *Transaction, f *failure, part rejects.Part, past rejects.State,
 ) (*ledger.Reject, error) {
 	whole := s.whole
-	r, err := s.work.storeReject(lostSchema{s.session.Plan, whole.Names}, tx, f, func(r *ledger.Reject) {
+	r, err := s.work.storeReject(lostSchema{s.session.Plan, whole.LostNames()}, tx, f, func(r *ledger.Reject) {
 		r.Part = &part
 		r.Until = whole.Until
 		r.Recalled = past != "" || whole.Recalled && tx.retried

@@ -120,6 +120,7 @@ func (i *Incarnation) BeginRefresh(cycle txfile.Cycle, now time.Time) {
 	i.SentSchema = 0
 	i.Retain = 0
 	i.endRecovery(cycle)
+	i.sendNewIDs(cycle)
 }
 
 // MarkNextSent records that a file carries all that was planned for the node.

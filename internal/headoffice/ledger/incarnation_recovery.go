@@ -187,6 +187,11 @@ func (i *Incarnation) LastTakenBack(cycle txfile.Cycle) (tx txfile.TxNumber) {
 
 // NamesFor returns the names by which to read a transaction of a file, or nil if the transaction's ids hold.
 func (i *Incarnation) NamesFor(base txfile.Cycle, file txfile.Header) *protocol.Names {
+	for at, names := range i.Relabelled {
+		if base < names.Before {
+			return &i.Relabelled[at]
+		}
+	}
 	for at, names := range i.Recovery.Names {
 		if base >= cmp.Or(names.Before, i.LostBefore) {
 			continue

@@ -105,6 +105,9 @@ type Incarnation struct {
 	ClaimsRestore bool `json:"Restored,omitempty"`
 	// Recovery is the state of the node's recovery from the hub's last restore.
 	Recovery Recovery `json:"Recovery,omitzero"`
+	// Relabelled has the schemas whose ids the hub above a branch has changed, oldest first. Work with a base below
+	// an entry's Before was written under that schema.
+	Relabelled []protocol.Names `json:"Relabelled,omitempty"`
 	// Recalled has the node's transactions that were rejects in a past which the hub has lost.
 	Recalled []protocol.PastReject `json:"Recalled,omitempty"`
 	// Corrections has the decisions by which operators applied some of Recalled.

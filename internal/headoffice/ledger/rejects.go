@@ -55,6 +55,8 @@ type Reject struct {
 	NeedsApproval bool `json:"Doubtful,omitempty"`
 	// Names has the names of the reject's tables and columns that the hub had lost.
 	Names *protocol.Names `json:"Names,omitempty"`
+	// WrittenUnder is the schema whose ids the changes have, if the hub above a branch has since changed the ids.
+	WrittenUnder *protocol.Names `json:"WrittenUnder,omitempty"`
 	// Scope is what a node has set aside, if Site is the node.
 	Scope []protocol.Reload `json:"Scope,omitempty"`
 	// SplitAt is the shortest pause at which the reject would be split.

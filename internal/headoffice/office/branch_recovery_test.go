@@ -234,3 +234,52 @@ func TestARebuiltBranchSkipsWorkThatHeadOfficeHasForgotten(t *testing.T) {
 	c.top.Expect()
 	c.top.HQ.Expect(owedNow, "2")
 }
+
+func TestATillsWorkOutlivesAMigrationThatHeadOfficeLostAndRepeated(t *testing.T) {
+	for name, witnessed := range map[string]bool{"with the witness": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const (
+				mail = "ALTER TABLE shop ADD COLUMN mail TEXT; CREATE TABLE memo (id INTEGER PRIMARY KEY, body TEXT);"
+				fax  = "ALTER TABLE shop ADD COLUMN fax TEXT; CREATE TABLE tag (name TEXT PRIMARY KEY);"
+				memo = "  memo: {send: all}\n"
+				tag  = "  tag: {send: all}\n"
+			)
+			c := newChain(t, fleettest.SQLite, "", fleettest.ShopRules, "")
+			narrower := c.branch.Branch("b", "")
+			t3 := narrower.Add("t3")
+			restore := hubBackup(c.top)
+			c.top.Migrate(mail+fax, fleettest.ShopRules+memo+tag)
+			c.settled()
+			narrower.Setup("tables:\n  shop: {send: all, omit: [fax]}\n  memo: {send: all}")
+			c.t1.Write("UPDATE shop SET mail = 'sent' WHERE id = 11")
+			c.t2.Write("UPDATE shop SET mail = 'rejected' WHERE id = 11")
+			c.settled()
+			t3.Write("UPDATE shop SET mail = 'pending' WHERE id = 12", "INSERT INTO memo VALUES (1, 'pending')")
+
+			restore()
+			if !witnessed {
+				loseWitnesses(c.top)
+			}
+			c.top.Migrate(fax+mail, fleettest.ShopRules+tag+memo)
+			for range 4 {
+				c.branch.SyncUp()
+				c.top.Cycle()
+			}
+			c.top.SettleTree()
+			c.top.SettleTree()
+			c.top.Expect()
+			narrower.Expect()
+			for _, db := range []*fleettest.DB{c.top.HQ, c.t1, t3} {
+				db.Expect("SELECT mail FROM shop WHERE id < 20 ORDER BY id", "sent", "pending")
+				db.Expect("SELECT body FROM memo", "pending")
+			}
+			t3.Expect("SELECT count(*) FROM pragma_table_info('shop') WHERE name = 'fax'", "0")
+
+			retryAt(c.branch, c.branch.Expect("t2 open conflict")[0].ID, rejects.Correction{Prefer: rejects.PreferNode})
+			t3.Write("UPDATE shop SET mail = 'later' WHERE id = 12")
+			c.settled()
+			c.top.HQ.Expect("SELECT mail FROM shop WHERE id < 20 AND fax IS NULL ORDER BY id", "rejected", "later")
+		})
+	}
+}

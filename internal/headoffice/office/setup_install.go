@@ -205,6 +205,9 @@ func createHub(l ledger.Ledger) (*ledger.State, error) {
 
 // saveInstalled stores a plan, and records that capture is whole as it is now.
 func saveInstalled(l ledger.Ledger, state *ledger.State, p *plan.Plan) (err error) {
+	if err := l.FollowNewIDs(); err != nil {
+		return err
+	}
 	state.Fingerprint, err = l.Tx.Fingerprint()
 	if err != nil {
 		return err

@@ -22,8 +22,9 @@ func Follow(tx engine.Tx, in Input, above *engine.Upstream) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	was := in.Previous.Branch
-	f := &follower{previous: in.Previous, above: above, path: in.Rules.Path}
+	previous := withIDsFromAbove(in.Previous, above)
+	was := previous.Branch
+	f := &follower{previous: previous, above: above, path: in.Rules.Path}
 	installed := was.Rules.Clone()
 	f.dropTakenNames(installed)
 	r := renamer{from: was.Above, to: above.Schema, db: db}
@@ -42,6 +43,19 @@ func Follow(tx engine.Tx, in Input, above *engine.Upstream) (*Plan, error) {
 	}
 	p.Branch = &Branch{Rules: installed, Above: above.Schema, Written: was.Written, Broken: f.broken}
 	return p, nil
+}
+
+// withIDsFromAbove returns a plan whose schemas, from above and for the nodes, have the ids that their tables and
+// columns have now.
+func withIDsFromAbove(p *Plan, above *engine.Upstream) *Plan {
+	if above.Relabelled == nil {
+		return p
+	}
+	relabelled, branch := *p, *p.Branch
+	branch.Above = above.Relabelled.Shared.Relabel(branch.Above, above.Schema)
+	relabelled.Node = above.Relabelled.Shared.Relabel(p.Node, above.Schema)
+	relabelled.Branch = &branch
+	return &relabelled
 }
 
 // follower is the state of one call of Follow.

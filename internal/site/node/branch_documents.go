@@ -4,9 +4,10 @@ import "github.com/satchel/satchel/internal/model/protocol"
 
 // The store.Documents that only the hub half of a branch reads.
 const (
-	termsDocument   = "terms"
-	secretDocument  = "secret"
-	relayedDocument = "relayed"
+	termsDocument      = "terms"
+	secretDocument     = "secret"
+	relayedDocument    = "relayed"
+	relabelledDocument = "relabelled"
 )
 
 // keepForHubHalf stores what a download has for the hub that the node is, or may become.

@@ -26,7 +26,10 @@ func (tx *transaction) Above() (*engine.Upstream, error) {
 		URLs []string `json:"URLs"`
 		Via  string   `json:"Via"`
 	}
-	documents := map[string]any{"schema": above.Schema, "terms": &above.Terms, "secret": &above.Secret, "state": &state}
+	documents := map[string]any{
+		"schema": above.Schema, "terms": &above.Terms, "secret": &above.Secret, "relabelled": &above.Relabelled,
+		"state": &state,
+	}
 	for name, into := range documents {
 		if err := tx.readNodeDocument(name, into); err != nil {
 			return nil, fmt.Errorf("read the node's %s: %w", name, err)
@@ -37,6 +40,10 @@ func (tx *transaction) Above() (*engine.Upstream, error) {
 		above.Addresses = append(above.Addresses, state.Via)
 	}
 	return above, nil
+}
+
+func (tx *transaction) DropRelabelled() error {
+	return tx.ExecQueued("DELETE FROM satchel_node WHERE name = 'relabelled'")
 }
 
 // readNodeDocument decodes one of the documents of a branch's node, if the node has it.
