@@ -94,12 +94,12 @@ func (c *invocation) printOutcome(o office.Outcome, said string, dryRun bool) {
 	}
 	switch {
 	case o.Action == "closed":
-		c.printf("Reject %d of %s: %s: %s.", r.ID, r.Node, said, r.Closure())
+		c.printf("Reject %d of %s: %s: %s.", r.ID, r.Origin, said, r.Closure())
 	case o.Failed() || o.Action == "opened":
-		c.printf("Reject %d of %s: %s: %s: %s", r.ID, r.Node, said, r.Kind, r.Message)
+		c.printf("Reject %d of %s: %s: %s: %s", r.ID, r.Origin, said, r.Kind, r.Message)
 		c.printDetail("  ", r.Detail)
 	default:
-		c.printf("Reject %d of %s: %s.", r.ID, r.Node, said)
+		c.printf("Reject %d of %s: %s.", r.ID, r.Origin, said)
 	}
 	for _, fault := range o.Faults {
 		c.printf("  Also @%d, %s: %s", fault.Change, fault.Kind, fault.Message)

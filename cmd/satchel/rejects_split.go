@@ -19,12 +19,12 @@ func (c *invocation) printSplits(outcomes []office.Outcome, dryRun bool) (open i
 			parts = append(parts, r)
 			open++
 		case "split":
-			c.printf("Reject %d of %s: %s into %d parts.", r.ID, r.Node, tense(dryRun, "split"), r.Parts)
+			c.printf("Reject %d of %s: %s into %d parts.", r.ID, r.Origin, tense(dryRun, "split"), r.Parts)
 			c.printParts(parts, r.Parts-len(parts)+1, dryRun)
 			parts = nil
 		case "failed":
 			if c.flags.Bool("split") && r.Parts < 2 {
-				c.printf("Reject %d of %s has no pause to split it at, so it was tried whole.", r.ID, r.Node)
+				c.printf("Reject %d of %s has no pause to split it at, so it was tried whole.", r.ID, r.Origin)
 			}
 		}
 	}

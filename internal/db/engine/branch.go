@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"math/rand/v2"
+
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/txfile"
 )
@@ -72,4 +74,15 @@ func RelayReport(b Branch, r Relay, report protocol.Report) error {
 		return err
 	}
 	return b.EndRelay()
+}
+
+// RefuseCall answers a call from above for a node that is not below the branch. cycle is the Relay's.
+func RefuseCall(b Branch, call protocol.Notice, cycle txfile.Cycle) error {
+	result := &protocol.Result{
+		ID: call.Call.ID, State: protocol.Rejected, Result: protocol.ErrNoSuchNode.Error(), Call: call.Call,
+	}
+	relay := Relay{Cycle: cycle}
+	relay.Origin = &txfile.Origin{Path: call.For.Path}
+	relay.Digest = rand.Uint32()
+	return RelayReport(b, relay, protocol.Report{Result: result})
 }

@@ -3,7 +3,6 @@ package distribute
 import (
 	"cmp"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/satchel/satchel/internal/db/engine"
@@ -117,11 +116,7 @@ func (d *Distribution) refuseCallFromAbove(n protocol.Notice) error {
 	if n.Call == nil {
 		return nil
 	}
-	result := &protocol.Result{ID: n.Call.ID, State: protocol.Rejected, Result: errNoSuchNode.Error(), Call: n.Call}
-	relay := engine.Relay{Cycle: d.cycle() + 1}
-	relay.Origin = &txfile.Origin{Path: n.For.Path}
-	relay.Digest = rand.Uint32()
-	return engine.RelayReport(d.above.branch, relay, protocol.Report{Result: result})
+	return engine.RefuseCall(d.above.branch, n, d.cycle()+1)
 }
 
 // oneStepDown returns a notice from above as the first node of its path is to get it.
@@ -156,7 +151,7 @@ func (d *Distribution) oneStepDown(n protocol.Notice) ledger.Notice {
 func (d *Distribution) rejectOneStepDown(r *protocol.Reject, tx txfile.TxNumber) *protocol.Reject {
 	passed := &protocol.Reject{
 		ID: r.ID + idStepPerBranch, State: r.State, Kind: r.Kind, Label: r.Label, Message: r.Message,
-		Tx: tx, Above: true,
+		Tx: tx, Above: true, Gone: r.Gone,
 	}
 	if !slices.ContainsFunc(d.plan.Tables, func(t *plan.Table) bool { return t.Narrowed }) {
 		passed.Changes = r.Changes

@@ -62,8 +62,6 @@ func (d *Distribution) queueCall(request ledger.Request, node *ledger.Node) (que
 	return true, d.ledger.Nodes().Save(node)
 }
 
-var errNoSuchNode = errors.New("there is no such node")
-
 // checkCall returns why a request cannot be sent to its node, or nil. node may be nil.
 func checkCall(s *schema.NodeSchema, request ledger.Request, node *ledger.Node) error {
 	declared, known := s.Requests[request.Name]
@@ -71,7 +69,7 @@ func checkCall(s *schema.NodeSchema, request ledger.Request, node *ledger.Node) 
 		return errors.New("the rules have no such request with `at: node`")
 	}
 	if node == nil || node.State == ledger.Revoked {
-		return errNoSuchNode
+		return protocol.ErrNoSuchNode
 	}
 	if _, err := protocol.BindArgs(request.Args, declared.Args, request.Node); err != nil {
 		return err

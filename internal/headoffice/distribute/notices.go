@@ -81,6 +81,7 @@ func newNoticeBatch(node *ledger.Node, i *ledger.Incarnation) *noticeBatch {
 
 // add takes a notice, drops it, or leaves it for the next file.
 func (b *noticeBatch) add(n ledger.Notice) {
+	b.shareReject(&n)
 	switch {
 	case n.RejectID != 0:
 		b.rejectIDs = append(b.rejectIDs, n.RejectID)
@@ -107,6 +108,15 @@ func (b *noticeBatch) add(n ledger.Notice) {
 		b.received[n.Call.ID] = n.ID <= b.node.AckedNotice
 	}
 	b.notices = append(b.notices, n.Notice)
+}
+
+// shareReject fits a reject from above for an incarnation that lacks its transaction, since all of a holder's
+// incarnations list its rejects. To this incarnation, the transaction's number means other work.
+func (b *noticeBatch) shareReject(n *ledger.Notice) {
+	if n.Reject != nil && n.About != nil && b.node.IsOfHolder(n.About.Incarnation) && !b.history.Saw(*n.About) {
+		n.Reject.Tx = 0
+		n.About = nil
+	}
 }
 
 // withoutAnsweredCalls returns a batch's notices less the calls that a restored or copied node must not run again.

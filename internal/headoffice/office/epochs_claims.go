@@ -59,6 +59,10 @@ func (e *epochs) beginOnClaims(v *view, claims []*ledger.Incarnation) error {
 	for _, i := range claims {
 		used.AddEpoch(i.Epoch)
 	}
+	accident := "restored from a backup"
+	if p.Depth > 0 {
+		accident = "rebuilt or " + accident
+	}
 	for _, i := range claims {
 		affordable, err := v.chargeClaim(i.Name, p)
 		if err != nil {
@@ -66,8 +70,8 @@ func (e *epochs) beginOnClaims(v *view, claims []*ledger.Incarnation) error {
 		}
 		if affordable {
 			e.options.Warn(fmt.Errorf("%s has seen cycles that this hub has not, "+
-				"so the hub was restored from a backup, and begins a new epoch; "+
-				"such nodes send their work again and are refreshed", i.Name))
+				"so the hub was %s, and begins a new epoch; "+
+				"such nodes send their work again and are refreshed", i.Name, accident))
 			return e.begin(v, used, parting)
 		}
 	}

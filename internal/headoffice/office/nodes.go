@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/satchel/satchel/internal/headoffice/distribute"
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/headoffice/rules"
+	"github.com/satchel/satchel/internal/model/protocol"
 )
 
 // Nodes adds the hub's nodes, changes their parameters and states, and queues requests for them.
@@ -52,7 +54,10 @@ func (v *view) unknownNode(name string) error {
 		known = append(known, n.Name)
 	}
 	next := "add it with `satchel node add`"
-	if len(known) > 0 {
+	switch branch, below := protocol.SplitPath(name); {
+	case below != "" && slices.Contains(known, branch):
+		next = fmt.Sprintf("a node below a branch is managed there, so run this at %s, for %q", branch, below)
+	case len(known) > 0:
 		next = rules.Suggest(name, known)
 	}
 	return errors.Join(notFoundError(fmt.Sprintf("there is no node %q; %s", name, next)), err)

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"encoding/json"
+	"errors"
 
 	"github.com/satchel/satchel/txfile"
 )
@@ -36,6 +37,8 @@ type Reject struct {
 	// Above is set if the node's hub is a branch that accepted the transaction, and the reject stands further up.
 	// Changes is then empty if the branch cannot tell which of them the node may see.
 	Above bool `json:"Above,omitempty" format1:"no branch has such a node"`
+	// Gone is set if the hub further up no longer has the reject, as after its restore. Only the ID then counts.
+	Gone bool `json:"Gone,omitempty" format1:"no branch has such a node"`
 }
 
 // Result is the outcome of a request, in either direction.
@@ -53,6 +56,9 @@ const (
 	Done     = "done"
 	Rejected = "rejected"
 )
+
+// ErrNoSuchNode is why a call is rejected if its path names no node.
+var ErrNoSuchNode = errors.New("there is no such node")
 
 // Call is a request that the node is to run, once.
 type Call struct {

@@ -13,7 +13,7 @@ import (
 // applyNotices stores the rejects, new keys, results and calls that a cycle brings.
 func (p *postComms) applyNotices(control *protocol.Down) error {
 	if control.Refresh {
-		if err := p.writer.notify(store.RejectsTable, p.db.DropAllRejects); err != nil {
+		if err := p.dropRejects(control.Notices); err != nil {
 			return err
 		}
 	}
@@ -58,6 +58,9 @@ func (p *postComms) hasSeveralKeyColumns(id txfile.TableID) bool {
 
 // applyReject stores a reject. repeated is set in a refresh, which sends the rejects that the node knows again.
 func (p *postComms) applyReject(r *protocol.Reject, origin *txfile.Origin, repeated bool) error {
+	if r.Gone {
+		return p.writer.notify(store.RejectsTable, func() error { return p.db.DropReject(r.ID) })
+	}
 	before, known, err := p.db.RejectState(r.ID)
 	if err != nil {
 		return err

@@ -49,10 +49,11 @@ func (n *Node) PostComms(ctx context.Context) (Applied, error) {
 		return Applied{}, n.db.WithRemedy(err)
 	}
 	ran, callErr := n.runCalls(ctx)
-	if ran {
+	refused, refusalErr := n.refuseStrandedCalls(ctx)
+	if ran || refused {
 		applied.Urgent = true
 	}
-	return applied, errors.Join(err, callErr)
+	return applied, errors.Join(err, callErr, refusalErr)
 }
 
 // exclusions records the failures that the database cannot take back by themselves. Post-comms

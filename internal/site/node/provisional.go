@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+
 	"github.com/satchel/satchel/internal/model/protocol"
 	"github.com/satchel/satchel/internal/site/store"
 	"github.com/satchel/satchel/txfile"
@@ -63,6 +65,44 @@ func (p *postComms) passDown(notices []protocol.Notice) (own []protocol.Notice, 
 		own = append(own, n)
 	}
 	return own, nil
+}
+
+// dropRejects makes room for the rejects among a refresh's notices, and tells the nodes below which of theirs are gone.
+func (p *postComms) dropRejects(notices []protocol.Notice) error {
+	standing := map[int64]bool{}
+	for _, n := range notices {
+		if n.Reject != nil {
+			standing[n.Reject.ID] = true
+		}
+	}
+	known, err := p.db.RelayedRejects()
+	if err != nil {
+		return err
+	}
+	for _, n := range known {
+		if standing[n.Reject.ID] {
+			continue
+		}
+		n.Reject = &protocol.Reject{ID: n.Reject.ID, Gone: true}
+		if err := p.db.PassDown(n); err != nil {
+			return err
+		}
+	}
+	return p.writer.notify(store.RejectsTable, p.db.DropAllRejects)
+}
+
+// refuseStrandedCalls answers the calls for nodes below a node that is no branch, and reports whether there were any.
+func (n *Node) refuseStrandedCalls(ctx context.Context) (bool, error) {
+	stranded, err := n.db.HasStrandedCalls()
+	if err != nil || !stranded {
+		return false, err
+	}
+	return true, n.update(ctx, "node call", func() error {
+		if err := n.db.RefuseStrandedCalls(); err != nil {
+			return err
+		}
+		return n.cutUnlessAhead()
+	})
 }
 
 // relayedAs returns the node's own number for a relayed transaction. A hub that is itself a branch does not say it.

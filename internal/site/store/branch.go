@@ -27,6 +27,12 @@ type Below interface {
 	RelayedAs(o txfile.Origin) (txfile.TxNumber, error)
 	// PassDown queues a notice that is For a node below.
 	PassDown(n protocol.Notice) error
+	// RelayedRejects returns a notice of each reject of work from below.
+	RelayedRejects() ([]protocol.Notice, error)
+	// HasStrandedCalls reports whether calls are queued for nodes below, though the node is no branch.
+	HasStrandedCalls() (bool, error)
+	// RefuseStrandedCalls logs a refusal of each queued call, for Cut to find, and drops the calls.
+	RefuseStrandedCalls() error
 	// OpenHubLog has the hub half log the writes that follow as engine.Above's. It returns nil unless the node is a
 	// branch.
 	OpenHubLog() (HubLog, error)

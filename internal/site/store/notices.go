@@ -25,6 +25,8 @@ type Rejects interface {
 	SetRejectSource(id int64, above bool, origin *txfile.Origin) error
 	// SetRejectPart records which changes of its transaction a reject holds, or with nil, that it holds all.
 	SetRejectPart(id int64, part *protocol.Span) error
+	// DropReject removes one reject.
+	DropReject(id int64) error
 	// DropAllRejects empties RejectsTable.
 	DropAllRejects() error
 	// RejectState returns the state of a reject, if the node knows of it.

@@ -78,7 +78,7 @@ func catalogOfNewNode() (*catalog, error) {
 	return scratch.readCatalog()
 }
 
-// UninstallHub drops the hub half's objects, and the notices that wait for it.
+// UninstallHub drops the hub half's objects, and the notices that wait for it. Calls stay, to be refused.
 func (h Half) UninstallHub() error {
 	_, hubs, err := h.d.splitByRole()
 	if err != nil {
@@ -88,7 +88,7 @@ func (h Half) UninstallHub() error {
 	if err := h.d.dropAll(hubs); err != nil {
 		return err
 	}
-	return h.exec("DELETE FROM satchel_below")
+	return h.exec("DELETE FROM satchel_below WHERE NOT (" + isCall + ")")
 }
 
 // leaveHubAlone gives the objects of a hub half the names that they have at any other hub. The node's must be gone.

@@ -46,6 +46,14 @@ func (d *DB) SetRejectPart(id int64, part *protocol.Span) error {
 	return d.exec("INSERT OR REPLACE INTO satchel_parts VALUES (?, ?, ?)", id, part.First, part.Last)
 }
 
+// DropReject implements store.Rejects.
+func (d *DB) DropReject(id int64) error {
+	if err := d.exec("DELETE FROM satchel_reject_sources WHERE reject = ?", id); err != nil {
+		return err
+	}
+	return d.exec("DELETE FROM satchel_rejects WHERE id = ?", id)
+}
+
 // DropAllRejects implements store.Rejects.
 func (d *DB) DropAllRejects() error {
 	if err := d.exec("DELETE FROM satchel_reject_sources"); err != nil {
