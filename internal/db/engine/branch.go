@@ -76,11 +76,9 @@ func RelayReport(b Branch, r Relay, report protocol.Report) error {
 	return b.EndRelay()
 }
 
-// RefuseCall answers a call from above for a node that is not below the branch. cycle is the Relay's.
-func RefuseCall(b Branch, call protocol.Notice, cycle txfile.Cycle) error {
-	result := &protocol.Result{
-		ID: call.Call.ID, State: protocol.Rejected, Result: protocol.ErrNoSuchNode.Error(), Call: call.Call,
-	}
+// RefuseCall answers a call from above that no node below the branch will answer. cycle is the Relay's.
+func RefuseCall(b Branch, call protocol.Notice, why string, cycle txfile.Cycle) error {
+	result := &protocol.Result{ID: call.Call.ID, State: protocol.Rejected, Result: why, Call: call.Call}
 	relay := Relay{Cycle: cycle}
 	relay.Origin = &txfile.Origin{Path: call.For.Path}
 	relay.Digest = rand.Uint32()

@@ -129,7 +129,7 @@ func (r revokedUpload) addReject(e *expansion, digest ledger.Digest, why *failur
 		return err
 	}
 	if report != nil {
-		if err := r.applyReport(*report); err != nil {
+		if err := r.applyReport(e.tx, *report); err != nil {
 			return err
 		}
 	}
@@ -178,16 +178,20 @@ func (r revokedUpload) recognize(tx *Transaction, digest ledger.Digest) (known, 
 }
 
 // applyReport acts on the reports that still matter, if they came before the revocation.
-func (r revokedUpload) applyReport(report protocol.Report) error {
+func (r revokedUpload) applyReport(tx *Transaction, report protocol.Report) error {
 	in := r.intake
 	if !r.delivered {
 		return nil
 	}
+	in.setWriter(tx)
+	tx.cleanOrigin()
 	switch {
 	case report.Out != nil:
 		in.incarnation.RecordTakenOut(*report.Out)
+	case report.Result != nil && report.Result.Call != nil && report.Result.Call.Hops > 0:
+		return in.work.relayResult(tx, *report.Result)
 	case report.Result != nil:
-		return in.ledger.Requests().SaveResult(in.work.node.Name, *report.Result)
+		return in.ledger.Requests().SaveResult(protocol.PathOf(in.work.node.Name, tx.Origin), *report.Result)
 	}
 	return nil
 }

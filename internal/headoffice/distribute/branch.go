@@ -116,7 +116,7 @@ func (d *Distribution) refuseCallFromAbove(n protocol.Notice) error {
 	if n.Call == nil {
 		return nil
 	}
-	return engine.RefuseCall(d.above.branch, n, d.cycle()+1)
+	return engine.RefuseCall(d.above.branch, n, protocol.ErrNoSuchNode.Error(), d.cycle()+1)
 }
 
 // oneStepDown returns a notice from above as the first node of its path is to get it.

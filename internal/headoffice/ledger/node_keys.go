@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/satchel/satchel/internal/db/engine"
 	"github.com/satchel/satchel/txfile"
@@ -161,8 +162,10 @@ func (s NodeKeyStore) endHolder(n *Node, cycle txfile.Cycle) error {
 	n.ForkPoints = nil
 	// The next cycle records the loss of what the last holder had.
 	n.FirstBase = cycle + 1
+	pathsBelow := n.Name + "/"
 	err := s.db.ExecQueued(`UPDATE satchel_requests SET state = 'rejected', result = ?, call = coalesce(call, 0)
-		WHERE node = ? AND state = 'pending'`, lastHolderResult, n.Name)
+		WHERE (node = ? OR substr(node, 1, CAST(? AS INTEGER)) = ?) AND state = 'pending'`,
+		lastHolderResult, n.Name, utf8.RuneCountInString(pathsBelow), pathsBelow)
 	if err != nil {
 		return err
 	}

@@ -95,3 +95,47 @@ func TestHeadOfficeSaysWhereATillIsManaged(t *testing.T) {
 		t.Errorf("revoking a till at head office gave %v", err)
 	}
 }
+
+func TestACallEndsWhenANodeOnItsPathIsReplaced(t *testing.T) {
+	for name, replace := range map[string]func(c chain){
+		"till": func(c chain) {
+			c.top.Must(c.branch.Hub.Nodes.Revoke(c.top.T.Context(), "t1"))
+			_, err := c.branch.Hub.Nodes.Add(c.top.T.Context(), c.top.T.TempDir(), nil, "t1")
+			c.top.Must(err)
+		},
+		"branch":   func(c chain) { c.branch.Rebuild("") },
+		"hub half": func(c chain) { c.top.Must(c.branch.Hub.Uninstall(c.top.T.Context())) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			fleettest.Each(t, func(t *testing.T, engine fleettest.Engine) {
+				c := newChain(t, engine, "", chainRules, "")
+				callCountVisits(c.top, "a/t1")
+				c.top.SettleTree()
+				c.top.SettleTree()
+				callCountVisits(c.top, "a/t1")
+				c.top.Cycle()
+				c.branch.SyncUp()
+				c.branch.Cycle()
+				replace(c)
+				c.branch.SyncUp()
+				c.top.Cycle()
+				c.top.HQ.Expect(callStates,
+					`a/t1|done|[{"visits":1}]`, "a/t1|rejected|the node was replaced before it answered")
+			})
+		})
+	}
+}
+
+func TestAnAnswerThatWasDeliveredOutlivesTheRevocationsOnItsPath(t *testing.T) {
+	t.Parallel()
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
+	callCountVisits(c.top, "a/t1")
+	c.top.SettleTree()
+	c.branch.Sync("t1")
+	c.top.Must(c.branch.Hub.Nodes.Revoke(t.Context(), "t1"))
+	c.branch.Cycle()
+	c.branch.SyncUp()
+	c.top.Must(c.top.Hub.Nodes.Revoke(t.Context(), "a"))
+	c.top.Cycle()
+	c.top.HQ.Expect(callStates, `a/t1|done|[{"visits":1}]`)
+}

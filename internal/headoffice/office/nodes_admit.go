@@ -89,6 +89,9 @@ func chooseApplicant(n *ledger.Node, chosen string) (uint32, error) {
 // admit gives a revoked node's name to a new database.
 func (v *view) admit(n *ledger.Node, key uint32, params Params) error {
 	if n.KeyID != 0 {
+		if err := v.ledger.EndCallsFromAbove(n, v.state.Cycle); err != nil {
+			return err
+		}
 		if err := v.ledger.NodeKeys().HandOverName(n, v.state.Cycle); err != nil {
 			return err
 		}

@@ -81,6 +81,9 @@ func (r *registration) reuseName(n *ledger.Node, rebuild bool) error {
 			return err
 		}
 	}
+	if err := r.view.ledger.EndCallsFromAbove(n, r.view.state.Cycle); err != nil {
+		return err
+	}
 	r.reusedName = true
 	if rebuild {
 		return keys.HandOverBranch(n, r.view.state.Cycle)

@@ -20,13 +20,26 @@ func (h *Hub) Uninstall(ctx context.Context) error {
 	return nil
 }
 
-// uninstall is the transaction of Uninstall. A branch first tells the hub above to forget the nodes below.
+// uninstall is the transaction of Uninstall.
 func (v *view) uninstall() error {
 	if engine.BranchOf(v.ledger.Tx) != nil {
-		ended := protocol.Report{Summary: &protocol.Summary{Ended: true}}
-		if err := v.ledger.ReportAbove(ended, v.state.Cycle); err != nil {
+		if err := v.reportEndOfBranch(); err != nil {
 			return err
 		}
 	}
 	return v.ledger.Tx.Uninstall()
+}
+
+// reportEndOfBranch tells the hub above to forget the nodes below, and to expect no more answers from them.
+func (v *view) reportEndOfBranch() error {
+	nodes, err := v.ledger.Nodes().All()
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		if err := v.ledger.EndCallsFromAbove(n, v.state.Cycle); err != nil {
+			return err
+		}
+	}
+	return v.ledger.ReportAbove(protocol.Report{Summary: &protocol.Summary{Ended: true}}, v.state.Cycle)
 }

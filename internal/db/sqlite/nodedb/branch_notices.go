@@ -57,7 +57,7 @@ func (d *DB) RefuseStrandedCalls() error {
 		if n.Call == nil {
 			continue
 		}
-		if err := engine.RefuseCall(half, n, firstCycle); err != nil {
+		if err := engine.RefuseCall(half, n, protocol.ErrNoSuchNode.Error(), firstCycle); err != nil {
 			return err
 		}
 	}
