@@ -43,7 +43,7 @@ func TestAReadOnlyRoleSeesTheStatusAndNothingElse(t *testing.T) {
 		want, err := f.Hub.Status(ctx)
 		got, failure := monitor.Hub.Status(ctx)
 		f.Must(errors.Join(err, failure))
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(office.NodeStatus{})); diff != "" {
 			t.Errorf("the role sees another status:\n%s", diff)
 		}
 		return got
