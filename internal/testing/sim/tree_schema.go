@@ -49,8 +49,8 @@ func audited(text string) string { return "INSERT INTO audit (text) VALUES (" + 
 
 // Head office alone refuses the transactions that are in veto.
 const (
-	sqliteVeto = `CREATE TRIGGER veto BEFORE INSERT ON entry WHEN new.side = 'end' AND new.mark IN (SELECT mark FROM veto)
-		BEGIN SELECT RAISE(ABORT, 'vetoed'); END;`
+	sqliteVeto = `CREATE TRIGGER veto BEFORE INSERT ON entry
+		WHEN new.side = 'end' AND new.mark IN (SELECT mark FROM veto) BEGIN SELECT RAISE(ABORT, 'vetoed'); END;`
 	postgresVeto = `CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 		IF new.side = 'end' AND new.mark IN (SELECT mark FROM veto) THEN RAISE 'vetoed'; END IF; RETURN new; END $$;
 		CREATE TRIGGER veto BEFORE INSERT ON entry FOR EACH ROW EXECUTE FUNCTION veto();`
