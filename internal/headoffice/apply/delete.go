@@ -27,7 +27,7 @@ func (a *attempt) delete(t *table, key []any, c txfile.Change) error {
 	}
 	if r == nil || n.ended {
 		a.noteDeletedAlready(t, key, n)
-		return nil
+		return a.checkNotRemovedAbove(t, key)
 	}
 	if err := a.tx.checkSameRow(t, key, n); err != nil {
 		if !preferHub {

@@ -30,7 +30,7 @@ func (a *attempt) update(t *table, key []any, c txfile.Change) error {
 		return err
 	}
 	if before == nil {
-		return a.dropOrFailUpdate(t, key, cells, t.failDeleted(key))
+		return a.updateMissingRow(t, key, cells)
 	}
 	n, err := a.updateNews(t, key, before, cells)
 	if err != nil {
@@ -120,6 +120,14 @@ func (a *attempt) findMovedRow(t *table, key []any, c txfile.Change) ([]any, *ro
 		return key, nil, err
 	}
 	return newKey, r, nil
+}
+
+// updateMissingRow handles the update of a key that no row has.
+func (a *attempt) updateMissingRow(t *table, key []any, cells []cell) error {
+	if err := a.checkNotRemovedAbove(t, key); err != nil {
+		return err
+	}
+	return a.dropOrFailUpdate(t, key, cells, t.failDeleted(key))
 }
 
 // dropOrFailUpdate handles the update of a row that the hub no longer has. It returns why, unless

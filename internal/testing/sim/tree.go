@@ -21,7 +21,7 @@ type tree struct {
 	top *member
 	// members has the top first, and every branch before its nodes.
 	members []*member
-	// txs has the transactions by mark.
+	// txs has the transactions by mark. The first stands for survivors.
 	txs []*treeTx
 	// verdicts has every reject that any hub has had, as it was first seen.
 	verdicts []treeReject
@@ -31,6 +31,8 @@ type tree struct {
 	migrations int
 	// moved is set once an account may have changed its region.
 	moved bool
+	// recovered is set once a hub has been restored or rebuilt.
+	recovered bool
 }
 
 // member is a database of the tree: the top, a branch or a plain node.
@@ -57,6 +59,8 @@ type member struct {
 	forked      bool
 	backup      image
 	backupMarks marks
+	// hubBackup is the path of a hub's last backup, if that can be restored.
+	hubBackup string
 }
 
 // path returns the member's name as the top knows it.
@@ -92,6 +96,9 @@ var treeAccidents = []treeAction{
 	{"request to a node", 4, (*tree).callNode},
 	{"node backup or restore", 10, (*tree).restoreTill},
 	{"node copy", 2, (*tree).copyTill},
+	{hubRestores, 8, (*tree).restoreTop},
+	{"branch backup or restore", 8, (*tree).restoreBranch},
+	{"branch rebuilt", 3, (*tree).rebuildBranch},
 }
 
 // RunTree plays one seed on a tree of hubs.
@@ -106,7 +113,7 @@ func (t *tree) play() {
 	t.start()
 	actions := slices.Clone(treeEveryday)
 	for _, a := range treeAccidents {
-		chosen := t.dice.chance(40)
+		chosen := t.dice.chance(35)
 		if a.name == t.config.Often {
 			chosen = true
 			a.weight *= 3
@@ -136,9 +143,9 @@ func (t *tree) start() {
 	t.startStep(0)
 	must(os.RemoveAll(t.path("")))
 	must(os.MkdirAll(t.path(""), 0o700))
-	t.txs = []*treeTx{{}}
 	t.top = &member{name: "top", file: "top.db", regions: []int{1, 2, 3}, isHub: true}
 	t.members = []*member{t.top}
+	t.txs = []*treeTx{{site: t.top}}
 	if t.config.Postgres == "" {
 		must(os.WriteFile(t.path(t.top.file), nil, 0o600))
 	}
@@ -164,7 +171,7 @@ func (t *tree) add(hub, m *member) *member {
 		m.regions = hub.regions
 	}
 	t.trace("%s has the regions %v; narrows %v", m.path(), m.regions, m.narrows)
-	t.install(m)
+	t.install(m, false)
 	t.members = append(t.members, m)
 	return m
 }

@@ -24,6 +24,7 @@ func (t *tree) refresh() {
 // migrate adds or renames a column at the top.
 func (t *tree) migrate() {
 	t.migrations++
+	t.top.hubBackup = "" // its restore would have to be followed by the migration again
 	name := pick(t.dice, "account", "sale", "line")
 	words := t.top.app.columnNames(&table{name: name})["words"]
 	script := pick(t.dice,

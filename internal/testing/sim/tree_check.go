@@ -43,7 +43,7 @@ func (t *tree) checkMember(m *member) {
 // checkFinal fails the run if a node takes a transaction for accepted for good, and the top does not have it.
 func (t *tree) checkFinal(m *member) {
 	doubtful := m.marks.minus(t.top.app.entries())
-	if doubtful.empty() {
+	if doubtful.empty() || t.top.forked {
 		return
 	}
 	labels := m.app.texts("SELECT label AS text FROM satchel_provisional UNION SELECT label FROM satchel_rejects")

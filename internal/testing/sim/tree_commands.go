@@ -9,18 +9,24 @@ import (
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/internal/headoffice/office"
+	"github.com/satchel/satchel/internal/line/comms"
 )
 
 func (t *tree) mailboxOf(hub *member) string { return t.path(hub.name + "-mailbox") }
 func (t *tree) configOf(hub *member) string  { return t.path(hub.name + "-hub/satchel.yaml") }
 
-// install has the hub above make a member's database, and sets that up.
-func (t *tree) install(m *member) {
+func (m *member) params() office.Params {
 	params := office.Params{}
 	for _, region := range m.regions {
 		params["region"] = append(params["region"], fmt.Sprint(region))
 	}
-	get(m.above.hub.Nodes.Add(t.ctx, t.path(""), params, m.name))
+	return params
+}
+
+// install has the hub above make a member's database, and sets that up.
+func (t *tree) install(m *member, rebuild bool) {
+	node := office.NewNode{Name: m.name, Params: m.params(), Rebuild: rebuild}
+	get(m.above.hub.Nodes.AddEach(t.ctx, t.path(""), []office.NewNode{node}))
 	t.open(m)
 	if m.isHub {
 		get(m.hub.Setup(t.ctx, office.SetupOptions{}))
@@ -106,6 +112,10 @@ func (t *tree) sync(m *member, options client.SyncOptions, f *plannedFault, mean
 	t.at(m, f, meanwhile, func(ctx context.Context) error {
 		done, err := m.node.Sync(ctx, options)
 		t.trace("    %d files sent, %d received, %d cycles applied", done.FilesSent, done.FilesReceived, done.Cycles)
+		if comms.RestrictionIn(err) != "" && m.above.forked {
+			t.trace("    %v", err)
+			return nil
+		}
 		return err
 	})
 	t.checkFinal(m)

@@ -152,6 +152,9 @@ func (t *tree) misinformedAt(m *member, fates map[*treeTx][]treeReject) string {
 
 func (t *tree) unansweredCall() string {
 	for _, r := range t.top.app.rows("SELECT id, state, CAST(result AS TEXT) AS result FROM satchel_requests") {
+		if t.recovered && r["state"] == "rejected" {
+			continue
+		}
 		if r["state"] != "done" || !strings.Contains(r.text("result"), `"`+t.tokens[r["id"].(int64)]+`"`) {
 			return fmt.Sprintf("no blocking: a call lacks its answer, %s", r)
 		}

@@ -27,6 +27,11 @@ func (r treeReject) stands() bool { return r.State == rejects.Open || r.State ==
 func (t *tree) rejectsAt(hub *member) (found []treeReject) {
 	for _, listed := range get(hub.hub.Rejects.List(t.ctx, rejects.Filter{Closed: true})) {
 		r := treeReject{Reject: listed, hub: hub}
+		if r.Survivor && hub == t.top && hub.forked {
+			r.tx = t.txs[0]
+			found = append(found, r)
+			continue
+		}
 		for mark := range tokensIn(r.Label).all() {
 			r.tx = t.txs[mark]
 		}
@@ -73,7 +78,7 @@ func (t *tree) chooseOrder(r treeReject) (order office.Order) {
 		t.top.app.exec("DELETE FROM veto WHERE mark = $1", r.tx.mark)
 	}
 	switch {
-	case roll < 25:
+	case roll < 25 || r.Survivor:
 		order.Discard = true
 	case r.Kind == rejects.Conflict && roll < 85:
 		order.Correction.Prefer = side
@@ -116,25 +121,30 @@ func (t *tree) hasCause(r treeReject, rejected map[*treeTx]int) bool {
 	switch {
 	case r.Kind == rejects.Constraint && r.hub == t.top && tx.vetoed:
 		return true
+	case t.recovered && r.Kind != rejects.Schema:
+		return true // the hub may lack what the transaction builds on, or the history by which to judge it
 	case r.Kind == rejects.Collision && tx.site.forked:
 		return true
 	case r.hub.narrows && t.moved:
 		return true // such a branch cannot leave the verdict on a row that has left to the hub above
 	}
-	return slices.ContainsFunc(t.txs[1:], func(other *treeTx) bool {
-		switch {
-		case other == tx || !tx.meets(other):
-			return false
-		case tx.saw.has(other.mark):
-			// What it saw may have been taken back, or changed by an operator.
-			return rejected[other] > 0
-		case r.Kind == rejects.Collision || r.Kind == rejects.Fork || r.Kind == rejects.Schema:
-			return false
-		default:
-			// Later work gets ahead only of a transaction that has waited as a reject.
-			return !other.saw.has(tx.mark) || rejected[tx] > 1
-		}
-	})
+	return slices.ContainsFunc(t.txs[1:], func(other *treeTx) bool { return r.mayComeOf(other, rejected) })
+}
+
+// mayComeOf reports whether another transaction explains the reject.
+func (r treeReject) mayComeOf(other *treeTx, rejected map[*treeTx]int) bool {
+	switch {
+	case other == r.tx || !r.tx.meets(other):
+		return false
+	case r.tx.saw.has(other.mark):
+		// What it saw may have been taken back, or changed by an operator.
+		return rejected[other] > 0
+	case r.Kind == rejects.Collision || r.Kind == rejects.Fork || r.Kind == rejects.Schema:
+		return false
+	default:
+		// Later work gets ahead only of a transaction that has waited as a reject.
+		return !other.saw.has(r.tx.mark) || rejected[r.tx] > 1
+	}
 }
 
 // meets reports whether the order of two transactions can matter.
