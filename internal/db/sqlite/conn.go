@@ -101,7 +101,7 @@ func Driver(extend Extend) *sqlite3.SQLiteDriver {
 }
 
 func connect(dsn string, extend Extend) (*Conn, error) {
-	if err := checkLibrary(); err != nil {
+	if err := checkLibrary("Satchel", oldestLibrary); err != nil {
 		return nil, err
 	}
 	raw, err := Driver(extend).Open(dsn)

@@ -85,7 +85,7 @@ func explainMissing(err error) string {
 	return ""
 }
 
-const registerRemedy = "register it from a Go program that embeds Satchel"
+const registerRemedy = "register it for every connection in a program that embeds Satchel, or drop what uses it"
 
 // missingMessages are SQLite's messages for what only another connection has.
 var missingMessages = []struct{ message, kind, remedy string }{

@@ -16,11 +16,17 @@ const libraryDefaults = "cache=private&_foreign_keys=off&_recursive_triggers=off
 // oldestLibrary is the first version whose RETURNING and DROP COLUMN are sound. The extension's header repeats it.
 const oldestLibrary = 3_035_005
 
-func checkLibrary() error {
+// oldestHubLibrary is the first version with octet_length, which a hub's ledger calls.
+const oldestHubLibrary = 3_043_000
+
+// CheckHubLibrary fails if this program's SQLite is too old to hold a hub.
+func CheckHubLibrary() error { return checkLibrary("a SQLite hub", oldestHubLibrary) }
+
+func checkLibrary(user string, oldest int) error {
 	name, number, _ := sqlite3.Version()
-	if number < oldestLibrary {
-		return fmt.Errorf("this program runs on SQLite %s, and Satchel needs 3.35.5 or later; "+
-			"build it without the tag libsqlite3", name)
+	if number < oldest {
+		return fmt.Errorf("this program runs on SQLite %s, and %s needs 3.%d.%d or later; "+
+			"build it without the tag libsqlite3", name, user, oldest/1000%1000, oldest%1000)
 	}
 	return nil
 }

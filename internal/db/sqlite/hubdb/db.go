@@ -64,6 +64,9 @@ type connection struct {
 // Open opens a hub's database, which must exist, and changes nothing in it.
 // extend may be nil.
 func Open(path string, extend sqlite.Extend) (engine.DB, error) {
+	if err := sqlite.CheckHubLibrary(); err != nil {
+		return nil, err
+	}
 	db := &database{path: path, extend: extend, turn: make(chan struct{}, 1)}
 	c, err := db.acquireConn()
 	if err != nil {
