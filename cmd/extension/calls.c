@@ -22,7 +22,7 @@ static const struct function functions[] = {
 	{PREFIX "watch", 0, 1, 1, SQLITE_TXN_NONE},
 	{PREFIX "status", 0, 0, 1, SQLITE_TXN_READ},
 	{PREFIX "stop", 0, 1, 0, SQLITE_TXN_WRITE},
-	{PREFIX "events", 0, 1, 0, SQLITE_TXN_WRITE},
+	{PREFIX "events", 0, 2, 0, SQLITE_TXN_WRITE},
 };
 
 // binding is the user data of one function on one connection.

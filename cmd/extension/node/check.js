@@ -7,6 +7,7 @@ import assert from "node:assert/strict";
 import { on, once } from "node:events";
 import { createServer } from "node:net";
 import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { load, SatchelError } from "satchel-sync";
 
 const [ticket, driver] = process.argv.slice(2);
@@ -72,6 +73,29 @@ await test("closing the connection ends its sync and its watch", async (t) => {
   db.close();
   await assert.rejects(syncing, { code: "canceled" });
   assert.equal(await watching, undefined);
+});
+
+await test("each load of a connection gets the results of its own syncs", { timeout: 60_000 }, async () => {
+  const { db, node } = open();
+  const results = await Promise.all([node, load(db), node].map((each) => each.sync()));
+  assert.deepEqual(results.map((result) => result.rejects), [0, 0, 0]);
+  db.close();
+});
+
+await test("an abort ends the calls that wait for the caller's own write lock", { timeout: 30_000 }, async () => {
+  const { db, node } = open();
+  const controller = new AbortController();
+  db.exec("UPDATE shop SET town = 'Ely' WHERE id = 11");
+  const syncing = node.sync({ wait: true, signal: controller.signal });
+  const watching = node.watch({ live: true, signal: controller.signal });
+  db.exec("BEGIN IMMEDIATE");
+  await setTimeout(300);
+  controller.abort();
+  await Promise.all([assert.rejects(syncing, { name: "AbortError" }), watching]);
+  db.exec("COMMIT");
+  await node.sync({ wait: true });
+  assert.equal(node.status().pending, 0);
+  db.close();
 });
 
 await test("a watch sends a commit", async () => {

@@ -2,7 +2,7 @@
 
 import type { EventEmitter } from "node:events";
 
-/** Loads Satchel into a connection, which then marks each commit. Call it once for each connection. */
+/** Loads Satchel into a connection, which then marks each commit. */
 export function load(db: Database): Node;
 
 /** The path of the SQLite extension that does all the work. */

@@ -3,11 +3,10 @@
 /** @import * as api from "./index.js" */
 
 import { EventEmitter } from "node:events";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 /**
- * A job is a join, a sync or a watch that runs in the extension.
- * @typedef {{ isWatch: boolean, resolve(result?: unknown): void, reject(error: unknown): void }} Job
  * @typedef {{ result: api.Result, error?: { code: api.Code, message: string } }} Outcome
  * @typedef {{ job: number } & (
  *   | { event: "progress", done: number, total: number }
@@ -17,9 +16,9 @@ import { fileURLToPath } from "node:url";
  * )} Event
  */
 
-// The milliseconds between two reads of the events: while a caller waits for a result, and while only watches run.
-const busyPoll = 5;
-const idlePoll = 100;
+// The milliseconds between two reads of a job's events.
+const syncPoll = 5;
+const watchPoll = 100;
 
 const suffix = process.platform === "win32" ? "dll" : process.platform === "darwin" ? "dylib" : "so";
 
@@ -60,10 +59,6 @@ function errorOf({ error }) {
 class Node extends EventEmitter {
   /** @type {api.Database} */
   #db;
-  /** @type {Map<number, Job>} */
-  #jobs = new Map();
-  /** @type {NodeJS.Timeout | undefined} */
-  #timer;
 
   /** @param {api.Database} db */
   constructor(db) {
@@ -75,21 +70,26 @@ class Node extends EventEmitter {
   async join(ticket, { signal, ...options } = {}) {
     signal?.throwIfAborted();
     const job = this.#select("satchel_join(?, ?)", ticket, JSON.stringify({ ...options, background: true }));
-    return /** @type {api.Status} */ (await this.#follow(Number(job), false, signal));
+    return /** @type {api.Status} */ (await this.#follow(Number(job), syncPoll, signal));
   }
 
   /** @param {api.SyncOptions} options @returns {Promise<api.Result>} */
   async sync({ signal, ...options } = {}) {
     signal?.throwIfAborted();
     const job = this.#select("satchel_sync(?)", JSON.stringify({ ...options, background: true }));
-    return /** @type {api.Result} */ (await this.#follow(Number(job), false, signal));
+    return /** @type {api.Result} */ (await this.#follow(Number(job), syncPoll, signal));
   }
 
   /** @param {api.WatchOptions} options @returns {Promise<void>} */
   async watch({ signal, onCommit, ...options } = {}) {
     if (signal?.aborted) return;
     const job = this.#select("satchel_watch(?)", JSON.stringify({ ...options, on_commit: onCommit }));
-    await this.#follow(Number(job), true, signal);
+    try {
+      await this.#follow(Number(job), watchPoll, signal);
+    } catch (error) {
+      const stopped = signal?.aborted && error === signal.reason;
+      if (!stopped && !this.#isClosed()) throw error;
+    }
   }
 
   /** @returns {api.Status} */
@@ -109,17 +109,26 @@ class Node extends EventEmitter {
   }
 
   /**
-   * Waits for the end of a job, and stops it if the signal aborts.
-   * @param {number} job @param {boolean} isWatch @param {AbortSignal | undefined} signal @returns {Promise<unknown>}
+   * Emits the events of a job until its end, and stops it if the signal aborts.
+   * @param {number} job @param {number} poll @param {AbortSignal | undefined} signal @returns {Promise<unknown>}
    */
-  async #follow(job, isWatch, signal) {
+  async #follow(job, poll, signal) {
     const stop = () => this.#isClosed() || this.#select("satchel_stop(CAST(? AS INTEGER))", job);
     signal?.addEventListener("abort", stop);
     try {
-      return await new Promise((resolve, reject) => {
-        this.#jobs.set(job, { isWatch, resolve, reject });
-        this.#pollSoon();
-      });
+      for (;;) {
+        await setTimeout(poll);
+        const events = this.#readEvents(job);
+        // Each event has a task of its own, so that a listener which throws loses none of the others.
+        for (const event of events) queueMicrotask(() => this.#deliver(event));
+        for (const event of events) {
+          if (event.event !== "done") continue;
+          if (event.error) throw errorOf(event);
+          return event.result;
+        }
+        // The stop has run out of time. The job may be waiting for a write lock that the caller holds.
+        signal?.throwIfAborted();
+      }
     } catch (error) {
       throw signal?.aborted && error instanceof SatchelError && error.code === "canceled" ? signal.reason : error;
     } finally {
@@ -127,40 +136,10 @@ class Node extends EventEmitter {
     }
   }
 
-  /** @returns {void} */
-  #pollSoon() {
-    clearTimeout(this.#timer);
-    if (this.#jobs.size === 0) return;
-    const onlyWatches = [...this.#jobs.values()].every((job) => job.isWatch);
-    this.#timer = setTimeout(() => this.#poll(), onlyWatches ? idlePoll : busyPoll);
-  }
-
-  /** @returns {void} */
-  #poll() {
-    /** @type {Event[]} */
-    let events;
-    try {
-      events = JSON.parse(String(this.#select("satchel_events()")));
-    } catch (error) {
-      this.#abandonJobs(error);
-      return;
-    }
-    // Each event has a task of its own, so that a listener which throws loses none of the others.
-    for (const event of events) queueMicrotask(() => this.#deliver(event));
-    queueMicrotask(() => this.#pollSoon());
-  }
-
-  /**
-   * Settles the jobs whose events cannot be read. Closing the connection has stopped them.
-   * @param {unknown} error @returns {void}
-   */
-  #abandonJobs(error) {
-    for (const job of this.#jobs.values()) {
-      if (!this.#isClosed()) job.reject(error);
-      else if (job.isWatch) job.resolve();
-      else job.reject(new SatchelError("canceled", "the connection is closed"));
-    }
-    this.#jobs.clear();
+  /** @param {number} job @returns {Event[]} */
+  #readEvents(job) {
+    if (this.#isClosed()) throw new SatchelError("canceled", "the connection is closed");
+    return JSON.parse(String(this.#select("satchel_events(0, CAST(? AS INTEGER))", job)));
   }
 
   /** @param {Event} event @returns {void} */
@@ -178,12 +157,6 @@ class Node extends EventEmitter {
       case "synced":
         this.emit("synced", event.result, errorOf(event));
         break;
-      case "done": {
-        const job = this.#jobs.get(event.job);
-        this.#jobs.delete(event.job);
-        if (event.error) job?.reject(errorOf(event));
-        else job?.resolve(event.result);
-      }
     }
   }
 }

@@ -8,7 +8,9 @@ import sys
 import threading
 import unittest
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import satchel
 
@@ -71,6 +73,39 @@ class Check(unittest.TestCase):
             self.node.sync(via=f"http://127.0.0.1:{silent_hub.getsockname()[1]}")
         self.assertEqual(self.node.db.execute("SELECT satchel_stop()").fetchone(), (0,))
         self.assertEqual(self.node.sync()["rejects"], 0)
+
+    def test_a_folder_may_be_a_path(self) -> None:
+        with self.fails_with("offline"):
+            self.node.sync(via=Path("no stick"))
+
+    def test_a_second_load_takes_no_events_of_the_first(self) -> None:
+        with self.node.watch(live=True) as watch:
+            satchel.load(self.node.db).sync()
+            self.assertTrue(any(event["event"] == "synced" for event in watch))
+
+    def test_closing_stops_a_watch_though_a_cursor_is_open(self) -> None:
+        silent_hub = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        silent_hub.settimeout(20)
+        self.node.watch(schedule="@every 1s", via=f"http://127.0.0.1:{silent_hub.getsockname()[1]}")
+        call = self.enterContext(silent_hub.accept()[0])
+        cursor = self.node.db.execute("SELECT * FROM shop")
+        self.node.close()
+        call.settimeout(20)
+        while call.recv(4096):  # the watch hangs up, or this times out
+            pass
+        del cursor
+
+    def test_a_watch_ends_with_its_connection(self) -> None:
+        with self.node.watch() as watch:
+            self.node.db.close()
+            self.assertEqual(list(watch), [])
+
+    def test_a_stop_from_the_wrong_thread_can_be_repeated(self) -> None:
+        watch = self.node.watch()
+        with ThreadPoolExecutor() as pool:
+            self.assertIsInstance(pool.submit(watch.stop).exception(), sqlite3.ProgrammingError)
+        watch.stop()
+        self.assertEqual(self.node.db.execute("SELECT satchel_stop(), satchel_events()").fetchone(), (0, "[]"))
 
     def test_a_watch_sends_a_commit(self) -> None:
         with self.node.watch(live=True) as watch:

@@ -41,19 +41,18 @@ const maxEvents = 1000
 type eventQueue struct {
 	mutex  sync.Mutex
 	unread []event
-	// filled is closed while there are unread events.
-	filled chan struct{}
+	// added is closed, and replaced, whenever an event is added.
+	added chan struct{}
 }
 
-func newEventQueue() *eventQueue { return &eventQueue{unread: []event{}, filled: make(chan struct{})} }
+func newEventQueue() *eventQueue { return &eventQueue{added: make(chan struct{})} }
 
 // add appends an event. One of progress or of changed tables takes the place of the job's previous one.
 func (q *eventQueue) add(e event) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	if len(q.unread) == 0 {
-		close(q.filled)
-	}
+	close(q.added)
+	q.added = make(chan struct{})
 	previous := slices.IndexFunc(q.unread, func(old event) bool { return old.Job == e.Job && old.Kind == e.Kind })
 	if previous >= 0 && (e.Kind == progressEvent || e.Kind == changedEvent) {
 		e.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(q.unread[previous].Tables, e.Tables))))
@@ -69,21 +68,19 @@ func (q *eventQueue) add(e event) {
 // isDispensable reports whether a host that misses the event still draws the right rows, and waits for no job.
 func (e event) isDispensable() bool { return e.Kind != changedEvent && e.Kind != doneEvent }
 
-// whenFilled returns a channel that is closed once there is an event to take.
-func (q *eventQueue) whenFilled() <-chan struct{} {
+// take removes the events of a job or of allJobs. It also returns a channel that the next event closes.
+func (q *eventQueue) take(number int64) (taken []event, added <-chan struct{}) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	return q.filled
-}
-
-// take empties the queue.
-func (q *eventQueue) take() []event {
-	q.mutex.Lock()
-	defer q.mutex.Unlock()
-	taken := q.unread
-	if len(taken) > 0 {
-		q.unread = []event{}
-		q.filled = make(chan struct{})
+	taken = []event{}
+	var left []event
+	for _, e := range q.unread {
+		if number == allJobs || number == e.Job {
+			taken = append(taken, e)
+		} else {
+			left = append(left, e)
+		}
 	}
-	return taken
+	q.unread = left
+	return taken, q.added
 }

@@ -31,14 +31,14 @@ func (s *Session) join(call Call) (any, error) {
 			j.warn(err)
 		}
 		n, err := client.Join(j.ctx, call.Args[0], s.path, client.JoinOptions{
-			Options: client.Options{Warn: j.warn}, SyncOptions: o.forSync(j), Adopt: o.Adopt,
+			Options: client.Options{Warn: j.warn}, SyncOptions: o.forSync(j), Adopt: bool(o.Adopt),
 		})
 		if err != nil {
 			return nil, err
 		}
 		defer n.Close()
 		return n.Status(context.WithoutCancel(j.ctx))
-	}, o.Background)
+	}, bool(o.Background))
 }
 
 // makePrivateIfEmpty gives a file that the host's SQLite has just made the permissions
@@ -61,7 +61,7 @@ func (s *Session) sync(call Call) (any, error) {
 	}
 	return s.run(call, s.onNode(func(j *job, n *client.Node) (any, error) {
 		return n.Sync(j.ctx, o.forSync(j))
-	}), o.Background)
+	}), bool(o.Background))
 }
 
 func (s *Session) status(call Call) (any, error) {
@@ -79,7 +79,8 @@ func (s *Session) watch(call Call) (any, error) {
 	}
 	return s.run(call, s.onNode(func(j *job, n *client.Node) (any, error) {
 		return nil, n.Watch(j.ctx, client.WatchOptions{
-			SyncOptions: o.forSync(j), Schedule: o.Schedule, Live: o.Live, OnCommit: o.OnCommit || o.CommitFlag,
+			SyncOptions: o.forSync(j), Schedule: o.Schedule,
+			Live: bool(o.Live), OnCommit: bool(o.OnCommit || o.CommitFlag),
 			OnSync: func(result client.Result, err error) {
 				j.emit(event{Kind: syncedEvent, Result: result, Error: failureOf(err)})
 			},
@@ -88,12 +89,9 @@ func (s *Session) watch(call Call) (any, error) {
 }
 
 func (s *Session) stop(call Call) (any, error) {
-	if call.Args[0] == "" {
-		return s.cancel(allJobs), nil
-	}
-	number, err := strconv.ParseInt(call.Args[0], 10, 64)
-	if err != nil || number <= 0 {
-		return nil, misusef("%q is not the number of a job", call.Args[0])
+	number, err := parseJob(call.Args[0])
+	if err != nil {
+		return nil, err
 	}
 	return s.cancel(number), nil
 }
@@ -103,8 +101,36 @@ func (s *Session) readEvents(call Call) (any, error) {
 	if err != nil || wait < 0 {
 		return nil, misusef("%q is not a number of milliseconds", call.Args[0])
 	}
-	if !call.await(s.events.whenFilled(), time.After(wait)) {
-		return nil, errInterrupted
+	number, err := parseJob(call.Args[1])
+	if err != nil {
+		return nil, err
 	}
-	return s.events.take(), nil
+	deadline := time.Now().Add(wait)
+	for {
+		// A job that has ended by now has added its last event.
+		mayCome := number == allJobs || s.isRunning(number)
+		events, added := s.events.take(number)
+		switch {
+		case len(events) > 0:
+			return events, nil
+		case !mayCome:
+			return nil, misusef("this connection has no job %d, or its last event has been read", number)
+		case !time.Now().Before(deadline):
+			return events, nil
+		case !call.await(added, time.After(time.Until(deadline))):
+			return nil, errInterrupted
+		}
+	}
+}
+
+// parseJob reads the number of a job. No text means allJobs.
+func parseJob(text string) (int64, error) {
+	if text == "" {
+		return allJobs, nil
+	}
+	number, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || number <= 0 {
+		return 0, misusef("%q is not the number of a job", text)
+	}
+	return number, nil
 }

@@ -2,6 +2,7 @@ package extension
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/satchel/satchel/client"
@@ -28,17 +29,18 @@ type work func(*job) (result any, err error)
 // only when it has that lock, which the host itself may be holding.
 const stopWait = 2 * time.Second
 
-// allJobs is the number by which cancel means every job.
+// allJobs is the number that means every job of a session.
 const allJobs = 0
+
+// lastJob numbers the jobs of all sessions, so that a connection which is opened again repeats no number.
+var lastJob atomic.Int64
 
 // start begins a job. The end of a job in the background is an event.
 func (s *Session) start(do work, background bool) *job {
-	j := &job{events: s.events, done: make(chan struct{})}
+	j := &job{number: lastJob.Add(1), events: s.events, done: make(chan struct{})}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.lastJob++
-	j.number = s.lastJob
 	s.running[j.number] = j
 	go func() {
 		defer close(j.done)
@@ -68,6 +70,12 @@ func (s *Session) run(call Call, do work, background bool) (any, error) {
 		return nil, errInterrupted
 	}
 	return j.result, j.err
+}
+
+func (s *Session) isRunning(number int64) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.running[number] != nil
 }
 
 // cancel stops a job or all jobs, waits for them up to stopWait, and returns how many there were.

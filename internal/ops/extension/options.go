@@ -3,6 +3,7 @@ package extension
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,14 +21,14 @@ type options struct {
 	CA         string       `json:"ca"`
 	Cert       string       `json:"cert"`
 	Key        string       `json:"key"`
-	Adopt      bool         `json:"adopt"`
+	Adopt      boolean      `json:"adopt"`
 	Only       client.Phase `json:"only"`
-	Wait       bool         `json:"wait"`
+	Wait       boolean      `json:"wait"`
 	Schedule   string       `json:"schedule"`
-	Live       bool         `json:"live"`
-	OnCommit   bool         `json:"on_commit"`
-	CommitFlag bool         `json:"on-commit"`
-	Background bool         `json:"background"`
+	Live       boolean      `json:"live"`
+	OnCommit   boolean      `json:"on_commit"`
+	CommitFlag boolean      `json:"on-commit"`
+	Background boolean      `json:"background"`
 }
 
 // lineOptions names the options that every function takes if it syncs.
@@ -46,14 +47,18 @@ func parseOptions(text string, own ...string) (o options, err error) {
 			return o, misusef("there is no option %q; there are %s", name, strings.Join(known, ", "))
 		}
 	}
-	if err := json.Unmarshal(content, &o); err != nil {
+	err = json.Unmarshal(content, &o)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return o, misusef("the option %q takes text, and not %s", wrong.Field, given[wrong.Field])
+	}
+	if err != nil {
 		return o, misusef("%v", err)
 	}
 	return o, o.check()
 }
 
 func (o options) check() error {
-	if err := (client.SyncOptions{Only: o.Only, Wait: o.Wait}).Check(); err != nil {
+	if err := (client.SyncOptions{Only: o.Only, Wait: bool(o.Wait)}).Check(); err != nil {
 		return misusef("%v", err)
 	}
 	if o.Schedule == "" {
@@ -71,11 +76,26 @@ func (o options) forSync(j *job) client.SyncOptions {
 		Via:      o.Via,
 		HTTP:     client.HTTPOptions{CAFile: o.CA, CertFile: o.Cert, KeyFile: o.Key},
 		Only:     o.Only,
-		Wait:     o.Wait,
+		Wait:     bool(o.Wait),
 		Timeout:  time.Duration(o.Timeout),
 		Progress: func(done, total int64) { j.emit(event{Kind: progressEvent, Done: &done, Total: &total}) },
 		Changed:  func(tables []string) { j.emit(event{Kind: changedEvent, Tables: tables}) },
 	}
+}
+
+// boolean also takes 1 and 0, which SQLite's json_object makes of TRUE and FALSE.
+type boolean bool
+
+func (b *boolean) UnmarshalJSON(text []byte) error {
+	switch string(text) {
+	case "true", "1":
+		*b = true
+	case "false", "0", "null":
+		*b = false
+	default:
+		return fmt.Errorf("%s is neither true nor false", text)
+	}
+	return nil
 }
 
 // duration is a length of time above zero, spelled as in "90s".

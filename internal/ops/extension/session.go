@@ -19,7 +19,6 @@ type Session struct {
 	events *eventQueue
 
 	mutex   sync.Mutex
-	lastJob int64
 	running map[int64]*job
 	// idle is an open node that no job is using, or nil.
 	idle   *openNode

@@ -2,6 +2,7 @@ package extension
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -32,11 +33,56 @@ func TestAFullQueueKeepsWhatAHostMustSee(t *testing.T) {
 	for range 2 * maxEvents {
 		q.add(event{Kind: syncedEvent, Job: 2})
 	}
-	events := q.take()
+	events, _ := q.take(allJobs)
 	first, _ := json.Marshal(events[:2])
 	const want = `[{"event":"done","job":1},{"event":"changed","job":2,"tables":["item","shop","visit"]}]`
 	if len(events) != maxEvents || string(first) != want {
 		t.Fatalf("there are %d events, from %s", len(events), first)
+	}
+}
+
+func TestTheEventsOfOneJobAreReadAlone(t *testing.T) {
+	s, other := NewSession("none.db"), NewSession("none.db")
+	defer s.Close()
+	defer other.Close()
+	eventsOf := func(s *Session, j *job, wait string) Reply {
+		args := [2]string{wait, fmt.Sprint(j.number)}
+		return s.Answer(Call{Function: "events", Args: args, Interrupted: func() bool { return false }})
+	}
+	untilStopped := func(j *job) (any, error) { return <-j.ctx.Done(), nil }
+	first, second := s.start(untilStopped, true), s.start(untilStopped, true)
+	other.start(untilStopped, true)
+
+	first.cancel()
+	<-first.done
+	if got := eventsOf(s, second, "1"); got.JSON != "[]" {
+		t.Errorf("a job that is running has %+v", got)
+	}
+	second.cancel()
+	for _, j := range []*job{second, first} {
+		want := fmt.Sprintf(`[{"event":"done","job":%d,"result":{}}]`, j.number)
+		if got := eventsOf(s, j, "60000"); got.JSON != want {
+			t.Errorf("got %+v, want %s", got, want)
+		}
+	}
+	for _, session := range []*Session{s, other} {
+		if got := eventsOf(session, first, "60000"); !strings.HasPrefix(got.Error, "satchel: misuse: ") {
+			t.Errorf("a job that can have no more events has %+v", got)
+		}
+	}
+}
+
+func TestOptionsOfAnotherType(t *testing.T) {
+	if o, err := parseOptions(`{"wait": 1, "live": 0}`, "wait", "live"); err != nil || o != (options{Wait: true}) {
+		t.Errorf("SQLite's booleans give %+v, %v", o, err)
+	}
+	for text, want := range map[string]string{
+		`{"wait": "yes"}`: `wrong argument: "yes" is neither true nor false`,
+		`{"timeout": 90}`: `wrong argument: the option "timeout" takes text, and not 90`,
+	} {
+		if _, err := parseOptions(text, "wait"); err == nil || err.Error() != want {
+			t.Errorf("%s gives %v, want %s", text, err, want)
+		}
 	}
 }
 

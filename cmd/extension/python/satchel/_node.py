@@ -5,10 +5,9 @@ import os
 import re
 import sqlite3
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Self, Unpack, cast
 
@@ -40,7 +39,7 @@ def connect(path: str | os.PathLike[str], **options: Any) -> "Node":
 
 
 def load(db: sqlite3.Connection) -> "Node":
-    """Loads Satchel into a connection, which then marks each commit. Call it once for each connection."""
+    """Loads Satchel into a connection, which then marks each commit."""
     if not hasattr(db, "enable_load_extension"):
         raise Error("host", "this Python was built without SQLite extensions; use Debian's, Homebrew's or conda's")
     db.enable_load_extension(True)
@@ -63,22 +62,34 @@ def _coded_errors() -> Iterator[None]:
         raise Error(cast(Code, found[1]), found[2]) from error
 
 
+def _select(db: sqlite3.Connection, call: str, *arguments: object) -> Any:
+    cursor = db.cursor()
+    cursor.row_factory = None
+    with _coded_errors():
+        return cursor.execute(f"SELECT {call}", arguments).fetchall()[0][0]
+
+
+def _is_open(db: sqlite3.Connection) -> bool:
+    try:
+        db.in_transaction
+    except sqlite3.ProgrammingError:
+        return False
+    return True
+
+
 class Node:
     """A connection that has Satchel loaded. A `with` block closes it at the end."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        # The unread events of each job that is running. The lock guards them.
-        self._events: dict[int, deque[Any]] = {}
-        self._lock = threading.Lock()
 
     def join(
         self, ticket: str, *, adopt: bool = False, on_event: Callable[[Event], object] | None = None,
         **line: Unpack[LineOptions],
     ) -> Status:
         """Makes the database a node, and fills it. If it is cut off, call it again with the same ticket."""
-        job = self._start("satchel_join(?, ?)", ticket, json.dumps({"background": True, "adopt": adopt, **line}))
-        return cast(Status, self._finish(job, on_event))
+        job = self._start("satchel_join(?, ?)", ticket, background=True, adopt=adopt, **line)
+        return cast(Status, job.finish(on_event))
 
     def sync(
         self, *, wait: bool = False, only: Literal["precomms", "comms", "postcomms"] | None = None,
@@ -88,8 +99,8 @@ class Node:
 
         An exception cancels it, whether that comes from on_event or from Ctrl-C.
         """
-        job = self._start("satchel_sync(?)", json.dumps({"background": True, "wait": wait, "only": only or "", **line}))
-        return cast(Result, self._finish(job, on_event))
+        job = self._start("satchel_sync(?)", background=True, wait=wait, only=only, **line)
+        return cast(Result, job.finish(on_event))
 
     def watch(
         self, *, schedule: str = "", live: bool = False, on_commit: bool = False, wait: bool = False,
@@ -97,16 +108,18 @@ class Node:
     ) -> "Watch":
         """Starts to sync in the background, as `satchel watch` does."""
         options = {"schedule": schedule, "live": live, "on_commit": on_commit, "wait": wait, **line}
-        return Watch(self, self._start("satchel_watch(?)", json.dumps(options)))
+        return Watch(self._start("satchel_watch(?)", **options))
 
     def status(self) -> Status:
         """Returns the state of the node."""
-        return cast(Status, json.loads(self._select("satchel_status()")))
+        return cast(Status, json.loads(_select(self.db, "satchel_status()")))
 
     def close(self) -> None:
         """Stops what is running, and closes the connection without a commit."""
+        # SQLite puts off a close, and so the end of the jobs, for as long as any cursor has a statement.
+        with suppress(Error, sqlite3.Error):
+            _select(self.db, "satchel_stop()")
         self.db.close()
-        self._events.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -114,51 +127,61 @@ class Node:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _select(self, call: str, *arguments: object) -> Any:
-        cursor = self.db.cursor()
-        cursor.row_factory = None
-        with _coded_errors():
-            return cursor.execute(f"SELECT {call}", arguments).fetchall()[0][0]
+    def _start(self, call: str, *arguments: object, **options: object) -> "_Job":
+        return _Job(self.db, _select(self.db, call, *arguments, json.dumps(options, default=os.fspath)))
 
-    def _start(self, call: str, *arguments: object) -> int:
-        with self._lock:
-            job: int = self._select(call, *arguments)
-            self._events[job] = deque()
-        return job
 
-    def _stop(self, job: int) -> None:
-        if self._events.pop(job, None) is not None:
-            self._select("satchel_stop(?)", job)
+class _Job:
+    """A join, a sync or a watch that runs in the extension."""
 
-    def _next_event(self, job: int, wait_ms: int) -> Any:
-        """Returns a job's next event, or None if none comes in that time. If the job has failed, it raises that."""
-        with self._lock:
-            unread = self._events.get(job, deque())
-            if not unread:
-                self._fetch_events(wait_ms)
-            event = unread.popleft() if unread else None
-        if event and event["event"] == "done":
-            self._events.pop(job, None)
+    def __init__(self, db: sqlite3.Connection, number: int) -> None:
+        self._db = db
+        self._number = number
+        self._unread: deque[Any] = deque()
+        self._ended = False
+
+    def is_running(self) -> bool:
+        return not self._ended and _is_open(self._db)
+
+    def next_event(self, wait_ms: int) -> Any:
+        """Returns the next event, or None if none comes in that time. If the job has failed, it raises that."""
+        if not self._unread:
+            self._fetch_events(wait_ms)
+        if self._ended or not self._unread:
+            return None
+        event = self._unread.popleft()
+        del event["job"]
+        if event["event"] == "done":
+            self._ended = True
             if "error" in event:
                 raise Error(event["error"]["code"], event["error"]["message"])
         return event
 
     def _fetch_events(self, wait_ms: int) -> None:
-        for event in json.loads(self._select("satchel_events(?)", wait_ms)):
-            unread = self._events.get(event.pop("job"))
-            if unread is not None:
-                unread.append(event)
-
-    def _finish(self, job: int, on_event: Callable[[Event], object] | None) -> object:
         try:
-            while True:
-                event = self._next_event(job, _WAIT_MS)
+            self._unread += json.loads(_select(self._db, "satchel_events(?, ?)", wait_ms, self._number))
+        except (Error, sqlite3.Error):
+            if self.is_running():  # else another thread has stopped the job meanwhile
+                raise
+
+    def finish(self, on_event: Callable[[Event], object] | None) -> object:
+        """Returns the result. An exception stops the job."""
+        try:
+            while self.is_running():
+                event = self.next_event(_WAIT_MS)
                 if event and event["event"] == "done":
                     return event["result"]
                 if event and on_event:
                     on_event(event)
+            raise Error("canceled", "the connection is closed")
         finally:
-            self._stop(job)
+            self.stop()
+
+    def stop(self) -> None:
+        if self.is_running():
+            _select(self._db, "satchel_stop(?)", self._number)
+            self._ended = True
+            self._fetch_events(0)  # else they would stay in the connection's queue
 
 
 class Watch:
@@ -167,8 +190,7 @@ class Watch:
     It runs whether or not its events are read. If it cannot go on, as at a revoked node, reading them raises Error.
     """
 
-    def __init__(self, node: Node, job: int) -> None:
-        self._node = node
+    def __init__(self, job: _Job) -> None:
         self._job = job
 
     def poll(self) -> Iterator[Event]:
@@ -178,13 +200,13 @@ class Watch:
 
     def __iter__(self) -> Iterator[Event]:
         """Yields events as they come, until the watch is stopped."""
-        while self._is_running():
+        while self._job.is_running():
             if event := self._next(_WAIT_MS):
                 yield event
 
     def stop(self) -> None:
         """Ends the watch, and cancels a sync that is running."""
-        self._node._stop(self._job)
+        self._job.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -192,11 +214,6 @@ class Watch:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def _is_running(self) -> bool:
-        return self._job in self._node._events
-
     def _next(self, wait_ms: int) -> Event | None:
-        if not self._is_running():
-            return None
-        event = self._node._next_event(self._job, wait_ms)
+        event = self._job.next_event(wait_ms) if self._job.is_running() else None
         return event if event and event["event"] != "done" else None

@@ -1,5 +1,6 @@
 """What the extension takes and returns. The names are those of its JSON."""
 
+from os import PathLike
 from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 Code: TypeAlias = Literal[
@@ -23,11 +24,11 @@ class Error(Exception):
 class LineOptions(TypedDict, total=False):
     """How to reach the hub, as with the command's flags. A time-out is text, such as "90s"."""
 
-    via: str
+    via: str | PathLike[str]
     timeout: str
-    ca: str
-    cert: str
-    key: str
+    ca: str | PathLike[str]
+    cert: str | PathLike[str]
+    key: str | PathLike[str]
 
 
 class Result(TypedDict):
