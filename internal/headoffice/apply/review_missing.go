@@ -114,12 +114,20 @@ func (r *review) lostSpelling(s comparedSurvivor, newer []history.Edit) (update 
 // edit has written the column, or a node's work has had the hub fill it in again.
 func (r *review) isExplained(s comparedSurvivor, newer []history.Edit, id txfile.ColumnID, survived any) bool {
 	writes := func(e history.Edit) bool { return isInsertEdit(e) || e.Changed.Has(id) }
-	if slices.ContainsFunc(newer, writes) {
+	replaces := func(e history.Edit) bool { return writes(e) && !r.isUnansweredInsert(s, newer, e) }
+	if slices.ContainsFunc(newer, replaces) {
 		return true
 	}
 	writesForNode := func(e history.Edit) bool { return e.Writer.Node != 0 && writes(e) }
 	isFilled := s.table.writableColumn(id) >= 0 && r.isFilledText(s.table, id, survived)
 	return isFilled && slices.ContainsFunc(s.edits, writesForNode)
+}
+
+// isUnansweredInsert reports whether one of the newer edits is an insert that its node had packed before it knew of
+// the restore, and had no verdict for. The survivor's past had a row under that key, so the insert is no later write:
+// either that past had it too, or it is of another row.
+func (r *review) isUnansweredInsert(s comparedSurvivor, newer []history.Edit, e history.Edit) bool {
+	return isInsertEdit(e) && r.mayBeResentEdit(s, e) && !slices.ContainsFunc(newer, history.Edit.MayEnd)
 }
 
 // missingDelete is missingChange for a survivor which says that a row was gone.

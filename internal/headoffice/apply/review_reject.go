@@ -250,9 +250,14 @@ func (r *review) describeLostUpdate(s comparedSurvivor, c txfile.Change) (cause,
 	if doubts := r.doubtsOfSums(s, c); doubts != "" {
 		return rejects.CauseMayHaveLostAddition, "may have lost an addition when the hub was restored: " + doubts
 	}
+	newer := r.newerEdits(s)
+	if slices.ContainsFunc(newer, func(e history.Edit) bool { return r.isUnansweredInsert(s, newer, e) }) {
+		return rejects.CauseMayHaveSurvived,
+			"has changes that were lost when the hub was restored, or was another row than a node's with that key"
+	}
 	overwritesNewer := func(id txfile.ColumnID) bool {
 		changes := func(e history.Edit) bool { return e.Changed.Has(id) }
-		return slices.ContainsFunc(r.newerEdits(s), changes) && r.newerAdditions(s, id) == nil
+		return slices.ContainsFunc(newer, changes) && r.newerAdditions(s, id) == nil
 	}
 	if len(s.Certain) > 0 && slices.ContainsFunc(c.Columns, overwritesNewer) {
 		return rejects.CauseSurvivedClash, "has changes that were lost when the hub was restored, and newer ones"
