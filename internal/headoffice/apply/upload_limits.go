@@ -2,6 +2,7 @@ package apply
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/satchel/satchel/internal/headoffice/ledger"
 	"github.com/satchel/satchel/internal/model/protocol"
@@ -64,7 +65,20 @@ func (in *intake) waitForMissingFile() error {
 		return err // The earlier file may be here, and waiting.
 	}
 	const format = "its file %d has not arrived, and later ones wait behind it"
-	return &WaitError{ledger.StallMissing, fmt.Sprintf(format, in.incarnation.Up.Number+1)}
+	cause := fmt.Sprintf(format, in.incarnation.Up.Number+1)
+	if in.mayBeReplaced() {
+		cause += "; the node was restored or copied, so if the database that wrote them is gone, " +
+			"no sync will help, and their work becomes fork rejects after `retain`"
+	}
+	return &WaitError{ledger.StallMissing, cause}
+}
+
+// mayBeReplaced reports whether another database under the same key has called as lately as the upload's own.
+func (in *intake) mayBeReplaced() bool {
+	i := in.incarnation
+	return slices.ContainsFunc(in.work.incarnations, func(other *ledger.Incarnation) bool {
+		return other != i && ledger.KeyID(other.ID) == ledger.KeyID(i.ID) && !other.LastContact.Before(i.LastContact)
+	})
 }
 
 const (

@@ -202,7 +202,8 @@ func (p *postComms) warnOfLosses() {
 	}
 	if p.dangling > 0 {
 		p.warn(fmt.Errorf("rows of the node's own refer to keys that the hub has deleted or changed, "+
-			"and may give to other rows (rows: %d); mend them, or give their foreign keys an ON DELETE action",
+			"and may give to other rows (rows: %d); mend them; an ON DELETE action sees to deleted rows, "+
+			"but not to changed keys",
 			p.dangling))
 	}
 }
