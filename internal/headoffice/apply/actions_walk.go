@@ -282,7 +282,7 @@ func (w *actionWalk) judgeChild(step actionStep, r transition, n news) error {
 		overwritten = child.mask(step.sets)
 	}
 	switch {
-	case holds && n.anyIn(overwritten), !holds && (w.deletes || expendable):
+	case holds && w.attempt.tx.mayNotHaveSeen(n, overwritten), !holds && (w.deletes || expendable):
 		w.addUnseen(step, r.before)
 	case deleted:
 		return w.judgeOrphan(step, r.before)

@@ -50,6 +50,12 @@ func (w *nodeWork) visibilityAmongUnapplied(tx *Transaction, stamp engine.Stamp,
 	return seen
 }
 
+// mayNotHaveSeen is news.anyIn for a row that the transaction reaches without naming it, as by a cascade. A branch
+// compares only the rows that an unapplied transaction names, so the branch's other work on this row is news too.
+func (tx *Transaction) mayNotHaveSeen(n news, columns engine.Mask) bool {
+	return n.anyIn(columns) || tx.isUnapplied() && n.own.Mask&columns != 0
+}
+
 // mayHaveSeenBeforeRestore reports whether a transaction may know of an edit by a way that the restore of a branch has
 // hidden. At that branch, the edit has come from above for the second time. Above it, the edit was relayed before the
 // restore, and the branch has had the same work again since.

@@ -213,7 +213,7 @@ func (a *attempt) unseenRows(t *table, rows []*row) ([]*row, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !holds && !allNews[i].insertedByOwnWork || allNews[i].any() {
+		if !holds && !allNews[i].insertedByOwnWork || a.tx.mayNotHaveSeen(allNews[i], engine.Every) {
 			unseen = append(unseen, r)
 		}
 	}

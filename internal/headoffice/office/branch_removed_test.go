@@ -35,3 +35,19 @@ func TestAPreferenceAtABranchDropsNoChangeToARowThatHasOnlyLeft(t *testing.T) {
 		c.branch.Expect()
 	}
 }
+
+func TestAnUnappliedDeleteTakesNoChildThatAnotherTillHasAdded(t *testing.T) {
+	t.Parallel()
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
+	c.t1.Write("UPDATE shop SET town = 'Bath' WHERE id = 12", "DELETE FROM visit WHERE id = 110")
+	c.t2.Write("INSERT INTO line VALUES (5000, 110, 1, 7)")
+	c.branch.Sync("t2")
+	c.branch.Cycle()
+	c.top.HQ.Write("UPDATE route SET region_id = 2 WHERE driver = 'a'")
+	c.branch.SyncUp()
+	c.top.Cycle()
+	c.branch.SyncUp()
+	c.settled()
+	c.top.HQ.Expect("SELECT quantity FROM line WHERE id = 5000", "7")
+	c.top.Expect("a open conflict")
+}

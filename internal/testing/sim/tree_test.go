@@ -8,7 +8,7 @@ import (
 )
 
 func TestTreeOnSQLite(t *testing.T) {
-	playAll(t, configs(t, "2-3"), func(c Config) Result { return RunTree(t.Context(), c) })
+	playAll(t, configs(t, "1-2"), func(c Config) Result { return RunTree(t.Context(), c) })
 }
 
 func TestTreeOnPostgres(t *testing.T) {
