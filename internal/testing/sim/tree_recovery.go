@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -58,6 +59,12 @@ func (t *tree) rebuildBranch() {
 	for _, node := range below {
 		node.downUntil = 0
 		t.plainSync(node)
+	}
+	if _, err := m.hub.Cycle(t.ctx, office.CycleOptions{}); errors.Is(err, office.ErrFenced) {
+		t.trace("%s is fenced, and promoted", m.name)
+		get(m.hub.Promote(t.ctx, office.PromoteOptions{Force: true}))
+	} else {
+		must(err)
 	}
 	t.plainCycle(m)
 	admitted := map[string]bool{}
