@@ -76,9 +76,9 @@ func (m *member) url() string {
 	return m.server.URL
 }
 
-// at runs a command at a member under a fault, which may be nil, and reports whether no fault struck it. After one of
-// its commits it may run meanwhile, which may be nil too.
-func (t *tree) at(m *member, f *plannedFault, meanwhile func(), run func(context.Context) error) bool {
+// at runs a command at a member under a fault, which may be nil. After one of its commits it may run meanwhile,
+// which may be nil too.
+func (t *tree) at(m *member, f *plannedFault, meanwhile func(), run func(context.Context) error) {
 	var commits int
 	due := 1 + t.dice.IntN(3)
 	committed := func() {
@@ -96,7 +96,6 @@ func (t *tree) at(m *member, f *plannedFault, meanwhile func(), run func(context
 		t.open(m)
 	}
 	t.checkMember(m)
-	return !struck
 }
 
 func (t *tree) sync(m *member, options client.SyncOptions, f *plannedFault, meanwhile func()) {

@@ -139,7 +139,8 @@ func (t *tree) misinformedAt(m *member, fates map[*treeTx][]treeReject) string {
 		const shown = "SELECT state AS text FROM satchel_rejects WHERE label = $1 AND state <> 'applied'"
 		got := m.app.texts(shown, token(mark))
 		// A database that was restored or copied need not hear of rejects that are closed.
-		if !slices.Equal(got, want) && !(m.forked && got == nil && !fates[tx][0].stands()) {
+		mayLack := m.forked && got == nil && len(fates[tx]) > 0 && !fates[tx][0].stands()
+		if !slices.Equal(got, want) && !mayLack {
 			return fmt.Sprintf(" shows %s as %s, and it is %s", tx, got, want)
 		}
 		states := m.app.texts("SELECT state AS text FROM satchel_requests WHERE args ->> 'token' = $1", token(mark))

@@ -25,8 +25,6 @@ INSERT INTO sale (account, name, history) SELECT id, 's' || id, '' FROM account 
 INSERT INTO line (sale, name, history) SELECT id, 'l' || id, '' FROM sale ORDER BY id;
 `
 
-const treeAccounts = 4
-
 // topTriggers are head office's triggers. A line of the audit is an edit's text, or one end of a transaction.
 var topTriggers = []struct{ event, table, when, body string }{
 	{"INSERT", "entry", "", audited("new.side || ' ' || new.mark")},
