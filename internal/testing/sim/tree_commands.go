@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/satchel/satchel/client"
 	"github.com/satchel/satchel/internal/headoffice/office"
@@ -150,9 +151,30 @@ func (t *tree) someCycle() {
 	options := office.CycleOptions{Only: pick(t.dice, "", "", "", office.Apply, office.Distribute)}
 	var meanwhile func()
 	if t.dice.chance(40) && m != t.top {
-		meanwhile = func() { t.plainSync(m) }
+		meanwhile = func() { t.syncDuringCycle(m) }
 	}
 	t.cycle(m, options, t.someFault(), meanwhile)
+}
+
+// syncDuringCycle syncs a branch whose cycle stands still. A sync that brings a schema waits for that cycle to end, and
+// so is cancelled.
+func (t *tree) syncDuringCycle(m *member) {
+	if t.step < m.downUntil {
+		return
+	}
+	t.trace("sync %s", m.file)
+	t.at(m, nil, nil, func(ctx context.Context) error {
+		const patience = 2 * time.Second
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_, err := m.node.Sync(ctx, client.SyncOptions{Via: t.mailboxOf(m.above)})
+		if ctx.Err() != nil || comms.RestrictionIn(err) != "" && m.above.forked {
+			t.trace("    %v", err)
+			return nil
+		}
+		return err
+	})
+	t.checkFinal(m)
 }
 
 // exchange carries a node's work some levels up, and the answers some of the way down again.
