@@ -9,12 +9,13 @@ import (
 
 // belowTable has the notices that wait for a branch's hub half to pass them down.
 const belowTable = `
-CREATE TABLE satchel_below (id INTEGER PRIMARY KEY, notice TEXT NOT NULL);
+CREATE TABLE satchel_below (id INTEGER PRIMARY KEY, notice TEXT NOT NULL, is_call INTEGER NOT NULL);
 `
 
 // PassDown implements store.Below.
 func (d *DB) PassDown(n protocol.Notice) error {
-	return d.exec("INSERT INTO satchel_below (notice) VALUES (?)", string(protocol.Encode(n)))
+	const sql = "INSERT INTO satchel_below (notice, is_call) VALUES (?, ?)"
+	return d.exec(sql, string(protocol.Encode(n)), flagValue(n.Call != nil))
 }
 
 // NoticesForBelow implements engine.Branch.
@@ -32,16 +33,13 @@ func (h Half) DropNoticesForBelow(through int64) error {
 	return h.exec("DELETE FROM satchel_below WHERE id <= ?", through)
 }
 
-// isCall is the test for a row of satchel_below that holds a call.
-const isCall = "notice ->> '$.Call' NOT NULL"
-
 // HasStrandedCalls implements store.Below.
 func (d *DB) HasStrandedCalls() (bool, error) {
 	hasHub, err := d.hasHub()
 	if err != nil || hasHub {
 		return false, err
 	}
-	row, err := d.conn.Row("SELECT 1 FROM satchel_below WHERE " + isCall + " LIMIT 1")
+	row, err := d.conn.Row("SELECT 1 FROM satchel_below WHERE is_call LIMIT 1")
 	return row != nil, err
 }
 
@@ -61,7 +59,7 @@ func (d *DB) RefuseStrandedCalls() error {
 			return err
 		}
 	}
-	return d.exec("DELETE FROM satchel_below WHERE " + isCall)
+	return d.exec("DELETE FROM satchel_below WHERE is_call")
 }
 
 // RelayedRejects implements store.Below.

@@ -88,7 +88,7 @@ func (h Half) UninstallHub() error {
 	if err := h.d.dropAll(hubs); err != nil {
 		return err
 	}
-	return h.exec("DELETE FROM satchel_below WHERE NOT (" + isCall + ")")
+	return h.exec("DELETE FROM satchel_below WHERE NOT is_call")
 }
 
 // leaveHubAlone gives the objects of a hub half the names that they have at any other hub. The node's must be gone.
