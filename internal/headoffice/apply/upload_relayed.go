@@ -153,16 +153,13 @@ func (in *intake) recordRelayed(tx *Transaction) {
 	}
 }
 
-// takeRelayedOnce records a transaction that is outside its node's chain, and reports whether the hub has had it.
-func (in *intake) takeRelayedOnce(tx *Transaction) (isDuplicate bool, err error) {
+// wasRelayedBefore reports whether the hub has had a transaction that is outside its node's chain.
+func (in *intake) wasRelayedBefore(tx *Transaction) (isDuplicate bool, err error) {
 	tx.cleanOrigin()
 	if err := in.loadOrigins([]*Transaction{tx}); err != nil {
 		return false, err
 	}
 	isDuplicate, _, err = in.compareWithRelayed(tx)
-	if err == nil && !isDuplicate {
-		in.recordRelayed(tx)
-	}
 	return isDuplicate, err
 }
 

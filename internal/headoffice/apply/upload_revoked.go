@@ -144,6 +144,7 @@ func (r revokedUpload) addReject(e *expansion, digest ledger.Digest, why *failur
 	if err := in.session.addUnannouncedReject(reject, tx.changes); err != nil {
 		return err
 	}
+	in.recordRelayed(tx)
 	in.session.pendingTally.Add(ledger.Tally{Transactions: 1, Changes: tx.Count})
 	return in.ledger.NodeKeys().SaveRevokedTx(in.work.node.ID, r.revocation.KeyID, tx.Number, digest)
 }

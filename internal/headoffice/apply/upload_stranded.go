@@ -78,6 +78,7 @@ func (in *intake) keepStrandedTransaction(tx *Transaction) error {
 	if err := in.session.addUnannouncedReject(reject, work.changes); err != nil {
 		return err
 	}
+	in.recordRelayed(work)
 	return in.ledger.NodeKeys().SaveStrandedTx(in.work.node, tx.Number, digest)
 }
 

@@ -28,7 +28,8 @@ func (in *intake) eachTransaction(visit func(*Transaction) error) error {
 }
 
 // untriedReject returns a reject that has no reason yet, and the part of a transaction that it is to hold.
-// The reject is nil if the transaction has no work of the node's, or has been relayed before.
+// The reject is nil if the transaction has no work of the node's, or has been relayed before. A caller that
+// stores the reject then calls recordRelayed.
 func (in *intake) untriedReject(tx *Transaction) (_ *ledger.Reject, work *Transaction, err error) {
 	in.setWriter(tx)
 	reject := &ledger.Reject{Writer: tx.writer, Oversized: tx.lacksValues}
@@ -48,7 +49,7 @@ func (in *intake) untriedReject(tx *Transaction) (_ *ledger.Reject, work *Transa
 	if tx.Count == 0 {
 		return nil, nil, nil
 	}
-	isDuplicate, err := in.takeRelayedOnce(tx)
+	isDuplicate, err := in.wasRelayedBefore(tx)
 	if isDuplicate || err != nil {
 		return nil, nil, err
 	}
