@@ -199,11 +199,6 @@ func (s IncarnationStore) All() ([]*Incarnation, error) {
 	return queryAll[Incarnation](s.db, "SELECT data FROM satchel_incarnations ORDER BY node, id")
 }
 
-// Count returns how many incarnations there are.
-func (s IncarnationStore) Count() (int64, error) {
-	return queryInt(s.db, "SELECT count(*) FROM satchel_incarnations")
-}
-
 // Due returns the incarnations that need a file, or that may have missed one.
 func (s IncarnationStore) Due() ([]*Incarnation, error) {
 	return queryAll[Incarnation](s.db, "SELECT data FROM satchel_incarnations WHERE due = 1")
