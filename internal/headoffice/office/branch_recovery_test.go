@@ -1,8 +1,10 @@
 package office_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -282,4 +284,26 @@ func TestATillsWorkOutlivesAMigrationThatHeadOfficeLostAndRepeated(t *testing.T)
 			c.top.HQ.Expect("SELECT mail FROM shop WHERE id < 20 AND fax IS NULL ORDER BY id", "rejected", "later")
 		})
 	}
+}
+
+func TestWorkPastTheLimitOfALostBranchsKeyComesAgain(t *testing.T) {
+	t.Parallel()
+	const limit = 2000
+	c := newChain(t, fleettest.SQLite, "", chainRules, "")
+	c.settled()
+	c.t1.Script("BEGIN;" + strings.Repeat(labelled("")+";"+oweOne+";"+labelled("")+";"+
+		"UPDATE shop SET owed = owed - 1 WHERE id = 11;", limit/2) + "COMMIT")
+	c.t1.Write(labelled("last"), "UPDATE shop SET town = 'Ely' WHERE id = 12")
+	c.branch.Settle(1)
+	late := t.TempDir()
+	c.top.Must(c.branch.SyncVia("a", late))
+
+	c.branch.Rebuild("")
+	c.top.Must(os.CopyFS(filepath.Join(c.top.Mailbox(), "up"), os.DirFS(filepath.Join(late, "up"))))
+	c.top.Cycle()
+	c.branch.AdmitAll()
+	c.branch.Settle(4)
+	c.top.SettleTree()
+	c.top.HQ.Expect("SELECT count(*) FROM satchel_rejects", fmt.Sprint(limit))
+	c.top.HQ.Expect("SELECT town FROM shop WHERE id = 12", "Ely")
 }
